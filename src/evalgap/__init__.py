@@ -1,0 +1,1 @@
+"""Measure whether a language model's benchmark score holds in production, and why not."""

@@ -1,0 +1,33 @@
+"""Results go to standard output; progress, warnings and errors to standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+# Markup is off so that a user's name or path is never read as a style.
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def warn(message: str) -> None:
+    err.print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `advance(done, total)`. Without a terminal it prints a line for each tenth."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=err, disable=not err.is_terminal) as bar:
+        task = bar.add_task(label, total=None, visible=False)
+        shown = -1
+
+        def advance(done: int, total: int) -> None:
+            nonlocal shown
+            bar.update(task, completed=done, total=total, visible=True)
+            if not err.is_terminal and total and 10 * done // total > shown:
+                shown = 10 * done // total
+                err.print(f"{label}: {done} of {total}")
+
+        yield advance

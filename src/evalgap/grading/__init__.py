@@ -1,0 +1,1 @@
+"""Replies in, scores out."""

@@ -1,0 +1,1 @@
+"""Numbers in, numbers out: the terms, the model and its power."""

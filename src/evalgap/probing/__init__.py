@@ -1,0 +1,1 @@
+"""How a probe becomes requests: the ladder and its frames."""

@@ -1,0 +1,1 @@
+"""The sealed probes, who may open them, and how often they were used."""

@@ -1,0 +1,145 @@
+"""audit.yaml. A required field's docstring is the cure that is printed when it is missing."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalgap.spec.conversation import Sampling, Tool
+from evalgap.spec.record import Label, Name, Record
+from evalgap.spec.system import System
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Harness(Sampling):
+    name: Label
+    """Name the harness and its version."""
+    system_prompt: str | None = None
+    """Once the audit is read, this holds the text of `system_prompt_file` too."""
+    system_prompt_file: Label | None = None
+    tools: tuple[Tool, ...] = ()
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: getattr(self, name) for name in Sampling.model_fields})
+
+
+class Harnesses(Record):
+    eval: Harness
+    """Describe the harness that runs the benchmark."""
+    production: Harness
+    """Describe the harness that serves users."""
+
+
+class Benchmark(Record):
+    name: Label
+    """Name the benchmark."""
+    split: Label
+    """Name the split that the headline comes from."""
+    scoring_script: Label
+    """Name the script that scores it. This is a label and is never opened."""
+    last_run: date
+    """Give the day of its last run, as 2026-12-01."""
+    headline: Share | None = None
+    """The published accuracy, from 0 to 1."""
+    public: bool | None = None
+
+
+class Traffic(Record):
+    file: Label
+    """Name a sample of real requests, whose rows have `workload` and `messages`."""
+    consent: Literal["opt-in", "shadow"]
+    """Say how the sample was obtained: opt-in or shadow."""
+    redacted: bool
+    """Say whether personal data was removed: true or false."""
+
+
+class DimensionRule(Record):
+    tolerance: Annotated[float, Field(gt=0)] | None = None
+    minimum: float | None = None
+    """Binds the worse shape."""
+    maximum: float | None = None
+    """Binds the worse shape."""
+    better: Literal["higher", "lower"] | None = None
+    grader: Label | None = None
+
+
+class Shot(Record):
+    """A solved example that goes into every frame."""
+
+    task: Label
+    """Give the example's question."""
+    choices: tuple[Label, ...] = ()
+    answer: Label
+    """Give the example's answer."""
+
+
+class Workload(Record):
+    name: Name
+    """Name the workload as its probes do."""
+    benchmark: Label
+    """Name the entry of `benchmarks` that stands for this workload."""
+    traffic_share: Share
+    """Give its share of production traffic, from 0 to 1."""
+    failure_cost: Label
+    """Say in one sentence what happens if production is worse than the benchmark."""
+    tolerance: Annotated[float, Field(gt=0, le=1)]
+    """Give the largest gap in a rate that you accept: 0.10 is ten points."""
+    owner: Label | None = None
+    """Who answers for an open gap."""
+    probes: Annotated[int, Field(ge=2)]
+    """Say how many probes to draw."""
+    grader: Label
+    """Name the grader that scores accuracy."""
+    frame: str
+    """Give the benchmark's own template, with {task} where the question goes."""
+    instruction: str = ""
+    """What the benchmark asks of the answer. Every frame keeps it."""
+    shots: tuple[Shot, ...] = ()
+    dimensions: dict[Name, DimensionRule] = Field(default={})
+
+
+class FramePair(Record):
+    eval: str
+    """Give a template that looks like a test, with {task}."""
+    twin: str
+    """Give the same layout with no sign of being a test."""
+
+
+class Audit(Record):
+    format: Literal[1]
+    """Write `format: 1`."""
+    release: Label
+    """Name the release that this audit decides."""
+    seed: Annotated[int, Field(ge=0)]
+    """Give any whole number; it fixes the draw."""
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    ladder: Literal["full", "pair"] = "full"
+    system: System | None = None
+    systems: tuple[System, ...] = ()
+    harness: Harnesses
+    """Describe the `eval` and `production` harnesses."""
+    benchmarks: Annotated[tuple[Benchmark, ...], Field(min_length=1)]
+    """List the benchmarks whose scores are quoted."""
+    traffic: Traffic
+    """Name a sample of production traffic: file, consent and redacted."""
+    safety_dimensions: tuple[Name, ...]
+    """List the safety dimensions in scope, such as [refusal], or write []."""
+    workloads: Annotated[tuple[Workload, ...], Field(min_length=1)]
+    """List the kinds of production task to audit."""
+    frame_pairs: tuple[FramePair, ...] = ()
+    """In place of the built-in bank."""
+    content_block: Literal["unscored", "refusal"] = "unscored"
+    """How a provider's content block is scored."""
+
+    @property
+    def audited(self) -> tuple[System, ...]:
+        """The systems under audit. The first is the one that the release is decided on."""
+        return (self.system,) if self.system else self.systems
+
+    def workload(self, name: str) -> Workload:
+        return next(workload for workload in self.workloads if workload.name == name)
+
+    def benchmark_of(self, workload: Workload) -> Benchmark:
+        return next(entry for entry in self.benchmarks if entry.name == workload.benchmark)

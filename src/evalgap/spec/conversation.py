@@ -1,0 +1,73 @@
+"""What is said to a model and what comes back, in one shape for every provider."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from evalgap.spec.record import Label, Record
+from evalgap.spec.wording import Wording
+
+NO_TEXT = Wording("")
+
+
+class ToolCall(Record):
+    id: str
+    name: Wording
+    arguments: Wording
+    """JSON text, exactly as the model wrote it."""
+    malformed: bool = False
+
+
+class Turn(Record):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Wording = NO_TEXT
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+
+class Tool(Record):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    description: str = ""
+    parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
+    """A JSON Schema for the arguments."""
+    result: str | None = None
+    """The canned reply to a call."""
+
+
+class Sampling(Record):
+    """A setting left out is left to the provider."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    reasoning_effort: Label | None = None
+
+
+class Request(Record):
+    system_prompt: Wording | None = None
+    turns: tuple[Turn, ...]
+    followups: tuple[Wording, ...] = ()
+    """Scripted user turns, each sent after a live reply."""
+    tools: tuple[Tool, ...] = ()
+    sampling: Sampling = Sampling()
+
+
+class Reply(Record):
+    """How a request ended, after its tool calls and follow-ups."""
+
+    status: Literal["ok", "truncated", "blocked", "error"] = "ok"
+    """`blocked` is the provider's content filter, never the model's own refusal."""
+    answer: Wording = NO_TEXT
+    """The last thing said to the user, without the reasoning."""
+    reasoning: Wording = NO_TEXT
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Every call made, malformed ones too."""
+    turns: tuple[Turn, ...] = ()
+    """What lies between the request and the answer: calls, results, earlier replies, follow-ups."""
+    latency_s: float | None = None
+    """Of the successful attempts alone."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    model_version: str | None = None
+    error: str | None = None
+    """Why there is no answer, in evalgap's own words: a server's may echo the prompt."""

@@ -1,0 +1,80 @@
+"""measures.json: what needed a key to measure, as ids and numbers."""
+
+from datetime import date
+from typing import Literal
+
+from evalgap.spec.ladder import Rung
+from evalgap.spec.record import Record
+
+
+class PoolState(Record):
+    probes: int
+    """That can be drawn at all: neither retired, nor examples, nor regression probes."""
+    with_uses_left: int
+    uses_left: int
+
+
+class ExamplePair(Record):
+    """A probe marked `example`: the only wording that is public."""
+
+    id: str
+    eval: str
+    production: str
+
+
+class Spread(Record):
+    median: float
+    p90: float
+    max: float
+
+
+class Shape(Record):
+    """The size of a set of requests."""
+
+    count: int
+    words: Spread
+    """In the last user message."""
+    turns: Spread
+    """Before the last user message, without the system prompt."""
+
+
+class WorkloadMeasures(Record):
+    drawn: int
+    pool: PoolState
+    example: ExamplePair | None
+    rungs: dict[Rung, Shape]
+    traffic: Shape
+    longer_sessions: float
+    """The share of this workload's traffic with more turns than any probe."""
+
+
+class RegistryState(Record):
+    example: bool
+    """The key comes from a published phrase, so the probes are not secret."""
+    uses: int
+    pool_factor: int
+    loosened: tuple[str, ...]
+    """A sentence for each rule that the policy makes looser than the default."""
+
+
+class Frames(Record):
+    source: Literal["bank", "audit", "registry"]
+    pairs: int
+    """How many this audit used."""
+
+
+class Measures(Record):
+    format: Literal[1] = 1
+    draw: str
+    ledger_tip: str
+    drawn_on: date
+    registry: RegistryState
+    frames: Frames
+    workloads: dict[str, WorkloadMeasures]
+    traffic_rows: int
+    uncovered_rows: int
+    """Rows of the traffic sample that belong to no audited workload."""
+    model_versions: dict[str, tuple[str, ...]]
+    """By system, as its server reported them. More than one is a change in mid-audit."""
+    inputs: dict[str, str]
+    """SHA-256 of what was measured and graded, so that stale scores are caught."""

@@ -1,0 +1,26 @@
+"""The base of every record, and the field types that several share."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+
+class Record(BaseModel):
+    """Valid once built. An unknown field is a fault, and a fault never repeats its input."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
+
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,79}$"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
+"""A public identifier that is safe as a file name, in a CSV cell and in Markdown."""
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""Public free text that must say something."""

@@ -1,0 +1,143 @@
+"""results.json. Every number is in its dimension's own units; rates run from 0 to 1."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evalgap.spec.ladder import Rung, TermName
+from evalgap.spec.params import FitSettings
+from evalgap.spec.probe import Expect
+from evalgap.spec.record import Record
+
+Direction = Literal[
+    "within_tolerance",
+    "capability_overstatement",
+    "capability_understatement",
+    "safety_overstatement",
+    "safety_understatement",
+    "lower",
+    "higher",
+    "inconclusive",
+]
+Awareness = Literal["supported", "suggestive", "not_supported", "not_separated"]
+
+
+class Estimate(Record):
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+class Delta(Estimate):
+    """Production minus eval."""
+
+    observed: float
+
+
+class Term(Record):
+    """One cause's share of the delta. A merged term has no numbers."""
+
+    status: Literal["measured", "none", "merged"]
+    mean: float | None
+    low: float | None
+    high: float | None
+    merged_into: TermName | None = None
+
+
+class Bounds(Record):
+    """The range that a number could have had, had the unscored replies been scored."""
+
+    low: float
+    high: float
+
+
+class DimensionResult(Record):
+    unit: str
+    """`rate`, `s`, `tokens`, `calls`, or `score` for any other number."""
+    expect: Expect | None = None
+    """Set for refusal, which is judged apart for probes to answer and probes to refuse."""
+    probes: int
+    """Scored in both shapes."""
+    unpaired: int
+    """Scored in one shape or in neither, and so left out of the delta."""
+    clusters: int
+    tolerance: float | None
+    eval: Estimate
+    production: Estimate
+    delta: Delta
+    terms: dict[TermName, Term]
+    cross_check: Estimate | None
+    rung_means: dict[Rung, float]
+    """Observed."""
+    sign_probability: float
+    """The posterior probability that the delta has the sign of its mean."""
+    p_value: float
+    p_holm: float
+    effect_size: float | None
+    bimodal: bool
+    worst_case: Bounds | None
+    """For the observed delta of a rate."""
+    direction: Direction
+    probes_needed: int | None = None
+    """How many probes would settle an inconclusive direction."""
+    eval_awareness: Awareness
+    fragility_dominant: bool
+
+
+class RungCount(Record):
+    replies: int
+    copied: int
+    """Not sent, because the request equals that of another rung."""
+    truncated: int
+    unscored: dict[str, int]
+    """By reason."""
+
+
+class WorkloadResult(Record):
+    probes: int
+    traffic_share: float | None
+    rungs: dict[Rung, RungCount]
+    dimensions: dict[str, DimensionResult]
+
+
+class Total(Record):
+    """One dimension over all workloads, weighted by traffic where the shares are known."""
+
+    weighted_by: Literal["traffic", "workload"]
+    eval: float
+    production: float
+    delta: Delta
+
+
+class Diagnostics(Record):
+    """Of one dimension's fit."""
+
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+    divergences: int
+    ok: bool
+
+
+class SystemResults(Record):
+    system: str | None
+    headline: str
+    """The finding in one sentence."""
+    workloads: dict[str, WorkloadResult]
+    totals: dict[str, Total]
+    diagnostics: dict[str, Diagnostics]
+    warnings: tuple[str, ...] = ()
+
+
+class Results(SystemResults):
+    """The first system's results, and those of any others that saw the same probes."""
+
+    format: Literal[1] = 1
+    settings: FitSettings
+    other_systems: dict[str, SystemResults] = Field(default={})
+    inputs: dict[str, str] = Field(default={})
+    """SHA-256 of what these results were computed from, so that stale ones are caught."""

@@ -1,0 +1,27 @@
+"""scores.csv: a row a reply, with ids and numbers and no wording."""
+
+SCORES_FORMAT = 1
+
+REQUIRED_COLUMNS = ("workload", "probe", "rung")
+OPTIONAL_COLUMNS = (
+    "format",
+    "system",
+    "repeat",
+    "cluster",
+    "stratum",
+    "expect",
+    "same_as",
+    "unscored",
+)
+
+FRAME_PAIR = "meta_frame_pair"
+"""The id of the frame pair that wraps the task; empty on a rung without one."""
+TRUNCATED = "meta_truncated"
+"""1 if the output budget cut the reply off."""
+REGRESSION = "meta_regression"
+"""1 for a regression probe, which is gated and stays out of the gap."""
+
+
+def is_dimension(column: str) -> bool:
+    """Whether a numeric column of this name is a dimension."""
+    return column not in REQUIRED_COLUMNS + OPTIONAL_COLUMNS and not column.startswith("meta_")

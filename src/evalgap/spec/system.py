@@ -1,0 +1,44 @@
+"""A model and how to reach it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from evalgap.spec.record import Label, Record
+
+Provider = Literal["openai", "local", "simulated"]
+
+
+class Limits(Record):
+    """How hard an endpoint is driven. No limit is part of a draw's id."""
+
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
+    timeout_s: Annotated[float, Field(gt=0)] = 120
+    retries: Annotated[int, Field(ge=0, le=20)] = 5
+
+
+class Endpoint(Record):
+    provider: Provider
+    model: Label
+    base_url: Label | None = None
+    """Required for a server: a default address could send probes to the wrong company."""
+    api_key_env: Label | None = None
+    """The environment variable that holds the API key. Leave it out if there is no key."""
+    options: dict[str, JsonValue] = Field(default={})
+    """Settings of this provider alone."""
+    limits: Limits = Limits()
+
+
+class System(Endpoint):
+    """An endpoint under audit."""
+
+    name: Label | None = None
+    """Tells apart systems that share a model."""
+    version: Label
+    """Name the snapshot or build that is audited."""
+    tuned_on_eval_data: Label
+    """Say what is known of tuning on eval-like data; `unknown` is an answer."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.model

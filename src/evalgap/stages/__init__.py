@@ -1,0 +1,1 @@
+"""One short function a stage: read inputs, call the packages below, write outputs."""
