@@ -23,7 +23,7 @@ class DrawOrder(Record):
     sizes: dict[str, int]
     """Probes wanted, by workload."""
     exposure: str
-    """A hash of who sees the probes and how: systems, harnesses, frames, repeats, ladder version."""
+    """A hash of who sees what: systems, harnesses, frames, repeats, ladder version."""
     tolerances: dict[str, dict[str, float]]
     """By workload and dimension. Registered with the draw, and no part of its id."""
 
