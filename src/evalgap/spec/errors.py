@@ -23,3 +23,7 @@ class OutsideError(EvalgapError):
     """Something outside failed: a provider, the ledger's remote, a system library."""
 
     exit_status = 3
+
+
+class NoKeyError(InputError):
+    """The caller has no key file, or the registry has granted that key nothing."""
