@@ -1,0 +1,22 @@
+"""The stated limits on a user's file. Past one, a file is refused before it can fill memory."""
+
+MEGABYTE = 1 << 20
+
+FILE_BYTES = 256 * MEGABYTE
+"""A file that is read whole. CSV and JSON Lines may be any size where they are streamed."""
+ROW_BYTES = 16 * MEGABYTE
+"""A line of a streamed file, or a cell."""
+YAML_BYTES = 16 * MEGABYTE
+YAML_ALIASED_VALUES = 1_000_000
+"""How many values aliases may add to those that are written out."""
+YAML_ALIASED_CHARACTERS = 256 * MEGABYTE
+WORKBOOK_BYTES = 256 * MEGABYTE
+"""An xlsx file once unpacked."""
+DEPTH = 64
+"""Lists and mappings inside one another."""
+COLUMNS = 2_000
+FAULTS_SHOWN = 50
+
+
+def megabytes(size: int) -> str:
+    return f"{size // MEGABYTE} MB"
