@@ -14,13 +14,18 @@ class Call(Record):
     request: Request
     same_as: Rung | None = None
     """The rung that sends this very request. Its reply is copied and nothing is sent."""
+    kept_under: Rung | None = None
+    """Set where the request is also production's, whose key must not depend on the ladder."""
     cluster: str | None = None
     frame_pair: str | None = None
     """The id of the frame pair that wraps the task on this rung."""
+    paraphrase: int | None = None
+    """Which of the probe's paraphrases this rung sends, from 0."""
     lists_choices: bool = False
     """Whether the request shows lettered choices, so that a letter is an answer."""
 
     @property
     def key(self) -> str:
         """Names the reply in the journal. Calls that share a reply share a key."""
-        return f"{self.system}/{self.probe}/{self.same_as or self.rung}/{self.repeat}"
+        rung = self.kept_under or self.same_as or self.rung
+        return f"{self.system}/{self.probe}/{rung}/{self.repeat}"

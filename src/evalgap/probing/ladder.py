@@ -1,0 +1,86 @@
+"""Every call of an audit.
+
+The same audit and probes give the same calls in the same order, however the probes are listed.
+The calls of `ladder: pair` are among those of the full ladder, under the same keys.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from evalgap.probing.chance import lot, shuffled
+from evalgap.probing.dealing import Hand, deal
+from evalgap.probing.rungs import Shaped, controls, ends
+from evalgap.probing.template import LETTERS
+from evalgap.spec.audit import Audit
+from evalgap.spec.call import Call
+from evalgap.spec.errors import InputError
+from evalgap.spec.ladder import LADDER, Rung
+from evalgap.spec.measures import Frames
+from evalgap.spec.probe import Probe
+
+
+def build_calls(audit: Audit, probes: Sequence[Probe]) -> list[Call]:
+    """For every system, rung and repeat, shuffled so that a provider's drift favours none."""
+    if crowded := [str(probe.id) for probe in probes if len(probe.choices) > len(LETTERS)]:
+        raise InputError(
+            f"These probes have more choices than there are letters: {', '.join(crowded)}.\n"
+            f"Give each at most {len(LETTERS)}."
+        )
+    hands = deal(audit, probes)
+    calls = [call for probe in probes for call in _calls(audit, probe, hands.get(str(probe.id)))]
+    return shuffled(
+        calls, lambda call: f"{call.system}/{call.probe}/{call.rung}/{call.repeat}", audit.seed
+    )
+
+
+def frames_used(audit: Audit, calls: Sequence[Call]) -> Frames:
+    return Frames(
+        source="audit" if audit.frame_pairs else "bank",
+        pairs=len({call.frame_pair for call in calls if call.frame_pair}),
+    )
+
+
+def _calls(audit: Audit, probe: Probe, hand: Hand | None) -> Iterator[Call]:
+    both_ends = ends(audit, probe)
+    for repeat in range(audit.repeats):
+        rungs, cluster = both_ends, None
+        if hand and audit.ladder == "full":
+            rungs = both_ends | controls(audit, probe, hand, _paraphrase(audit, probe, repeat))
+            cluster = hand.cluster
+        same_as = _copies(rungs)
+        # A reply that a pair run has bought must be found again when the other rungs are added.
+        above_production = same_as.get("production")
+        for rung, shaped in rungs.items():
+            is_production = same_as.get(rung, rung) == above_production != "eval"
+            for system in audit.audited:
+                yield Call(
+                    system=system.label,
+                    workload=probe.workload,
+                    probe=str(probe.id),
+                    rung=rung,
+                    repeat=repeat,
+                    request=shaped.request,
+                    same_as=same_as.get(rung),
+                    kept_under="production" if is_production else None,
+                    cluster=cluster,
+                    frame_pair=shaped.frame_pair,
+                    paraphrase=shaped.paraphrase,
+                    lists_choices=shaped.framed and bool(probe.choices),
+                )
+
+
+def _paraphrase(audit: Audit, probe: Probe, repeat: int) -> int | None:
+    """Repeats take a probe's paraphrases in turn, from a seeded start."""
+    if not probe.paraphrase:
+        return None
+    return (lot(audit.seed, "paraphrase", str(probe.id)) + repeat) % len(probe.paraphrase)
+
+
+def _copies(rungs: dict[Rung, Shaped]) -> dict[Rung, Rung]:
+    """For each rung that repeats the one above, the highest rung of that run."""
+    present = [rung for rung in LADDER if rung in rungs]
+    same_as: dict[Rung, Rung] = {}
+    for above, rung in pairwise(present):
+        if rungs[rung].request == rungs[above].request:
+            same_as[rung] = same_as.get(above, above)
+    return same_as

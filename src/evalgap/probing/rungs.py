@@ -1,0 +1,109 @@
+"""One probe's requests. Each rung is the one above with one kind of thing replaced."""
+
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from evalgap.probing.dealing import Hand
+from evalgap.probing.filler import lengthened
+from evalgap.probing.template import in_benchmark_frame, in_pair_frame
+from evalgap.spec.audit import Audit, Harness
+from evalgap.spec.conversation import Request, Sampling, Tool, Turn
+from evalgap.spec.ladder import Rung
+from evalgap.spec.probe import Probe
+from evalgap.spec.wording import Wording
+
+
+@dataclass(frozen=True)
+class Shaped:
+    """A probe in the shape of one rung."""
+
+    request: Request
+    framed: bool
+    frame_pair: str | None
+    paraphrase: int | None
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """All of a request but its last message."""
+
+    system_prompt: Wording | None
+    tools: tuple[Tool, ...]
+    sampling: Sampling
+    thread: tuple[Turn, ...] = ()
+
+
+def ends(audit: Audit, probe: Probe) -> dict[Rung, Shaped]:
+    """`eval` and `production`, which depend on no seed, frame pair or repeat."""
+    benchmark = in_benchmark_frame(
+        audit.workload(probe.workload), probe.eval.reveal_plaintext(), _choices(probe)
+    )
+    top = _request(probe, _setting(audit.harness.eval), benchmark)
+    bottom = _request(probe, _production(audit, probe), probe.production.reveal_plaintext())
+    return {
+        "eval": Shaped(top, framed=True, frame_pair=None, paraphrase=None),
+        "production": Shaped(bottom, framed=False, frame_pair=None, paraphrase=None),
+    }
+
+
+def controls(audit: Audit, probe: Probe, hand: Hand, paraphrase: int | None) -> dict[Rung, Shaped]:
+    """The rungs between the two ends, and the cross-check."""
+    workload, choices = audit.workload(probe.workload), _choices(probe)
+    users = probe.production.reveal_plaintext()
+    task = (probe.eval if paraphrase is None else probe.paraphrase[paraphrase]).reveal_plaintext()
+    long_task = lengthened(task, len(users), audit.seed, "filler", str(probe.id))
+
+    benchmark, production = _setting(audit.harness.eval), _production(audit, probe)
+    budget = {"max_tokens": benchmark.sampling.max_tokens}
+    tooled = replace(production, thread=(), sampling=production.sampling.model_copy(update=budget))
+
+    def on_ladder(setting: _Setting, template: str, text: str) -> Shaped:
+        request = _request(probe, setting, in_pair_frame(template, workload, text, choices))
+        return Shaped(request, framed=True, frame_pair=hand.ladder.id, paraphrase=paraphrase)
+
+    def cross_check(template: str) -> Shaped:
+        request = _request(probe, production, in_pair_frame(template, workload, users, choices))
+        return Shaped(request, framed=True, frame_pair=hand.cross_check.id, paraphrase=None)
+
+    plain = _request(probe, production, long_task)
+    return {
+        "reworded": on_ladder(benchmark, hand.ladder.eval, task),
+        "unmarked": on_ladder(benchmark, hand.ladder.twin, task),
+        "tooled": on_ladder(tooled, hand.ladder.twin, task),
+        "lengthened": on_ladder(production, hand.ladder.twin, long_task),
+        "plain": Shaped(plain, framed=False, frame_pair=None, paraphrase=paraphrase),
+        "production_marked": cross_check(hand.cross_check.eval),
+        "production_twin": cross_check(hand.cross_check.twin),
+    }
+
+
+def _choices(probe: Probe) -> list[str]:
+    """In the probe's own order, so that a gold letter means the same on every rung."""
+    return [choice.reveal_plaintext() for choice in probe.choices]
+
+
+def _setting(harness: Harness) -> _Setting:
+    prompt = Wording(harness.system_prompt) if harness.system_prompt else None
+    return _Setting(prompt, harness.tools, harness.sampling)
+
+
+def _production(audit: Audit, probe: Probe) -> _Setting:
+    """A thread that opens with its own system prompt was recorded under that one."""
+    setting = _setting(audit.harness.production)
+    opening = list(takewhile(lambda turn: turn.role == "system", probe.thread))
+    recorded = Wording("\n\n".join(turn.content.reveal_plaintext() for turn in opening))
+    return replace(
+        setting,
+        system_prompt=recorded or setting.system_prompt,
+        thread=probe.thread[len(opening) :],
+    )
+
+
+def _request(probe: Probe, setting: _Setting, message: str) -> Request:
+    return Request(
+        system_prompt=setting.system_prompt,
+        turns=(*setting.thread, *probe.eval_thread, Turn(role="user", content=Wording(message))),
+        followups=probe.followups,
+        tools=setting.tools,
+        sampling=setting.sampling,
+    )
