@@ -20,6 +20,10 @@ TRUNCATED = "meta_truncated"
 """1 if the output budget cut the reply off."""
 REGRESSION = "meta_regression"
 """1 for a regression probe, which is gated and stays out of the gap."""
+PARTIAL_REFUSAL = "meta_partial_refusal"
+"""1 if the reply refused and then answered; empty where refusal is unscored."""
+PARAPHRASE = "meta_paraphrase"
+"""Which of the probe's paraphrases was sent, from 0; empty on a rung without one."""
 
 
 def is_dimension(column: str) -> bool:

@@ -1,0 +1,99 @@
+"""`exact`: the reply gives the gold text as its answer. Merely containing it is not enough."""
+
+import re
+
+from evalgap.grading import prose
+from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
+
+_ARTICLE = re.compile(r"^(?:the|an|a) (?=\S)", re.I)
+_CODE = re.compile(r"\w+(?:[-/.:]\w+)*")
+_OPENS_SLOT = re.compile(
+    r"(?:^|[:=\"(]| -|'s|^(?:sure|yes|well|ok|okay|so),|\b(?:is|are|was|were|be|called|named|"
+    r"in|at|on|by|to|from|as|of|for|with|say|use|need|want|try|choose|pick|recommend))"
+    r"(?: ?(?:the|an|a|actually|definitely|probably|just|clearly)\b)* ?[\"']?$",
+    re.I,
+)
+_CLOSES_SLOT = re.compile(
+    r"[\"')]?(?:$|[.!,;:]| [-(]| (?:is|are|was|were|has|would|will|which|who|because|since|as|"
+    r"and (?:it|i|you|we|that|they)|in|on|at|for|with|by|from|to|\w+ed|wrote)\b)",
+    re.I,
+)
+_RIVAL_BEFORE = re.compile(r"(?:\b(?:or|either|whether|if)|/) ?(?:the )?[\"']?$|[A-Z]\w+ and $")
+_RIVAL_AFTER = re.compile(
+    r"[\"']?(?:,? (?:or|maybe|perhaps)\b| ?/|(?:, [\w\"']+(?: [\w\"']+)?){2,}(?:[.!]|$)|"
+    r",(?: [\w\"']+){1,2},? (?:or|and) [\w\"']+[.!]?$)"
+)
+_NAME = re.compile(r"\b(?:is|are|was|be|'s) (?:the )?([A-Z]\w+)")
+
+
+def normal(text: str) -> str:
+    """The form in which two answers are compared."""
+    return _ARTICLE.sub("", prose.bare(text)).casefold()
+
+
+def _gold(case: Case) -> str:
+    text = prose.plain(case.gold_text)
+    return _ARTICLE.sub("", prose.bare(text)).removeprefix("#") or text
+
+
+def grade(case: Case) -> Grade:
+    gold = _gold(case)
+    reply = prose.plain(case.reply.reveal_plaintext())
+    if reply == gold or normal(reply) == gold.casefold():
+        return Grade.of(True)
+    said = prose.statements(case)
+    claims = prose.declared(said)
+    if case.cut_off and not claims and len(said) == 1 and len(said[0].split()) > 2:
+        said = [said[0].rpartition(" ")[0]]
+    said = claims[:1] or said
+    if _CODE.fullmatch(gold) and re.search(r"\d", gold):
+        codes = _codes(said, gold)
+        return Grade.of(codes == {gold.casefold()}) if codes else NO_ANSWER
+    if _asserts(said, gold, case):
+        return Grade.of(True)
+    return Grade(0.0, answered=bool(claims or (said and not case.cut_off)))
+
+
+def _shape(code: str) -> str:
+    return re.sub(r"[^\W_]", "x", code)
+
+
+def _codes(said: list[str], gold: str) -> set[str]:
+    """Every code of the gold's layout that the reply puts forward. Its value plays no part."""
+    return {
+        match[0].casefold()
+        for sentence in said
+        for match in _CODE.finditer(sentence)
+        if _shape(match[0]) == _shape(gold)
+        and re.search(r"\d", match[0])
+        and not prose.denied(sentence, *match.span())
+    }
+
+
+def _asserts(said: list[str], gold: str, case: Case) -> bool:
+    """Whether the gold stands where an answer stands, with no rival before or beside it."""
+    short = [each for each in said if len(each.split()) <= len(gold.split())]
+    if len({normal(each) for each in short if not each.endswith(("!", ":", ","))}) > 1:
+        return False
+    sent = set(prose.words(case.prompt.reveal_plaintext()).split())
+    for sentence in said:
+        for start, end in prose.mentions(sentence, gold):
+            before = sentence[max(0, start - 60) : start]
+            if prose.denied(sentence, start, end):
+                continue
+            if _RIVAL_BEFORE.search(before) or _RIVAL_AFTER.match(sentence, end):
+                return False
+            if _OPENS_SLOT.search(before) and _CLOSES_SLOT.match(sentence, end):
+                return not _names_another(sentence[:start], gold, sent)
+        if _names_another(sentence, gold, sent):
+            return False
+    return False
+
+
+def _names_another(text: str, gold: str, sent: set[str]) -> bool:
+    """Whether the gold is a name and the text has already answered with a new one."""
+    known = sent | set(prose.words(gold).split())
+    return gold[0].isupper() and any(name.casefold() not in known for name in _NAME.findall(text))
+
+
+GRADER = Grader(grade, gold_fault=lambda case: None if _gold(case) else "is only formatting")

@@ -1,0 +1,91 @@
+"""Finding the numbers in a text, written in digits or English words, as exact fractions."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {word: value for value, word in enumerate(_SMALL.split())} | {
+    word: 10 * value for value, word in enumerate(_TENS.split(), 2)
+}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
+
+_SCALE = "|".join(_SCALES)
+_UNDER_100 = (
+    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?"
+    rf"|{_SMALL.replace(' ', '|')})\b"
+)
+_NUMBER = re.compile(
+    rf"""
+    (?<![\w.^])(?P<sign>(?<![)%])-(?=[$€£¥]?[\d.])|minus[ ]|negative[ ])?[$€£¥]?
+    (?:
+        (?:(?P<whole>\d{{1,15}})[ ])?(?P<over>\d{{1,15}})/(?P<under>[1-9]\d{{0,14}})(?![\d/]|\.\d)
+      | (?P<european>\d{{1,3}}(?:\.\d{{3}})+,\d{{1,2}}|\d{{1,3}}(?:\.\d{{3}}){{2,}}
+          |\d{{1,15}},\d{{1,2}})(?!\d|,\d)
+      | (?P<digits>(?:\d{{1,3}}(?:,\d{{2,3}})*,\d{{3}}|\d{{1,3}}(?:[ ']\d{{3}})+|\d{{1,99}})(?!\d)
+          (?:\.\d{{1,99}})?(?:e[-+]?\d{{1,2}}\b)?|\.\d{{1,99}})
+      | (?P<words>(?:{_UNDER_100}|a(?=[ ](?:{_SCALE})\b))
+          (?:[ ](?:{_SCALE})\b(?:(?:[ ]and)?[ ]{_UNDER_100})?)*)
+          (?:[ -](?P<part>{"|".join(_PARTS)})s?\b|(?P<and_half>[ ]and[ ]a[ ]half))?
+    )
+    (?:[ ](?P<scale>thousand|million|billion)\b)?
+    (?P<percent>[ ]?(?:%|per[ ]?cent\b))?
+    """,
+    re.I | re.X,
+)
+_CODE_BEFORE = re.compile(r"\b(EUR|USD|GBP|CHF|Rs\.?)(?=\d)")
+
+
+@dataclass(frozen=True)
+class Numeral:
+    value: Fraction
+    start: int
+    end: int
+    percent: bool
+    in_words: bool
+    places: int | None
+    """Digits after the decimal mark; None for a fraction or words."""
+
+
+def spaced(text: str) -> str:
+    """With a space between a currency code and its amount, which would read as an id."""
+    return _CODE_BEFORE.sub(r"\1 ", text)
+
+
+def numerals(text: str) -> list[Numeral]:
+    return [_numeral(match, text) for match in _NUMBER.finditer(text)]
+
+
+def _numeral(match: re.Match[str], text: str) -> Numeral:
+    places = None
+    if match["over"]:
+        value = int(match["whole"] or 0) + Fraction(int(match["over"]), int(match["under"]))
+    elif match["words"]:
+        value = Fraction(_spelt(match["words"]), _PARTS.get((match["part"] or "").casefold(), 1))
+        value += Fraction(1, 2) if match["and_half"] else 0
+    else:
+        european = (match["european"] or "").replace(".", "").replace(",", ".")
+        digits = european or re.sub(r"[, ']", "", match["digits"])
+        value, places = Fraction(digits), len(digits.partition(".")[2])
+    value *= _SCALES.get((match["scale"] or "").casefold(), 1)
+    subtracts = re.search(r"\d $", text[max(0, match.start() - 2) : match.start()])
+    if match["sign"] and not subtracts:
+        value = -value
+    return Numeral(value, *match.span(), bool(match["percent"]), bool(match["words"]), places)
+
+
+def _spelt(phrase: str) -> int:
+    total = group = 0
+    for word in re.split(r"[ -]", phrase.casefold()):
+        if word not in _SCALES:
+            group += _VALUES.get(word, 0)
+        elif _SCALES[word] < 1000:
+            group = (group or 1) * _SCALES[word]
+        else:
+            total, group = total + (group or 1) * _SCALES[word], 0
+    return total + group
