@@ -23,6 +23,8 @@ class Turn(Record):
     content: Wording = NO_TEXT
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    reasoning: Wording = NO_TEXT
+    """What led to the tool calls. Some servers want it back with the results."""
 
 
 class Tool(Record):
@@ -59,6 +61,8 @@ class Reply(Record):
     """`blocked` is the provider's content filter, never the model's own refusal."""
     answer: Wording = NO_TEXT
     """The last thing said to the user, without the reasoning."""
+    declined: bool = False
+    """The provider marked the answer as the model's own refusal."""
     reasoning: Wording = NO_TEXT
     tool_calls: tuple[ToolCall, ...] = ()
     """Every call made, malformed ones too."""

@@ -1,0 +1,138 @@
+"""One model turn, with bounded and visible retries. No foreign exception gets past it."""
+
+import asyncio
+import logging
+import random
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from evalgap.spec.conversation import Reply, Request
+from evalgap.spec.errors import EvalgapError, OutsideError
+from evalgap.spec.system import Endpoint, System
+from evalgap.systems.protocol import CallError, Model
+
+Notify = Callable[[str], None]
+
+FIRST_WAIT_S = 0.5
+LONGEST_BACKOFF_S = 30.0
+LONGEST_RETRY_AFTER_S = 120.0
+"""A server that asks for longer is out of quota, and a person should decide what happens next."""
+QUIET_S = 10.0
+"""Between two notices of the same failure."""
+
+
+def log_notice(message: str) -> None:
+    """Reaches standard error unless the program has set up logging of its own."""
+    logging.getLogger("evalgap").warning(message)
+
+
+class Caller:
+    def __init__(self, endpoint: Endpoint, model: Model, notify: Notify) -> None:
+        self.retries = endpoint.limits.retries
+        self._name = _describe(endpoint)
+        self._model = model
+        self._notify = notify
+        self._replies = 0
+        self._retried: Counter[str] = Counter()
+        self._noticed: dict[str, float] = {}
+        self._over_budget = False
+
+    async def send(self, request: Request, retries: int | None = None) -> Reply:
+        """The reply of the first attempt that drew one, or the last attempt's `CallError`."""
+        allowed = self.retries if retries is None else retries
+        spent = 0
+        while True:
+            replies_before = self._replies
+            outcome = await self._attempt(request)
+            if isinstance(outcome, Reply):
+                self._replies += 1
+                self._watch_budget(request, outcome)
+                return outcome
+            if outcome.scope != "passing" or spent >= allowed:
+                raise outcome
+            wait = _wait(outcome, spent)
+            self._announce(outcome.reason, wait)
+            await asyncio.sleep(wait)
+            # Losing a race for a rate limit is no outage while other requests are getting through.
+            if not (outcome.throttled and self._replies > replies_before):
+                spent += 1
+
+    async def prove(self, harmless: Request, retries: int | None = None) -> None:
+        """Raises `CallError` unless the endpoint answers a request that nothing should refuse."""
+        if (await self.send(harmless, retries)).status == "blocked":
+            raise CallError(
+                "its content filter blocked a harmless request",
+                "endpoint",
+                cure="Check the filter's settings and the harness's system prompt.",
+            )
+
+    def stopped(self, error: CallError, state: str) -> OutsideError:
+        """The message that ends a run: what failed, the cure, and where things stand."""
+        advice = f"{error.cure} {state}".strip()
+        return OutsideError(f"{self._name} failed: {error.reason}.\n{advice}")
+
+    async def _attempt(self, request: Request) -> Reply | CallError:
+        # A failure is returned, so that what is raised has no provider's exception as its context.
+        start = time.perf_counter()
+        try:
+            reply = await self._model.complete(request)
+        except CallError as error:
+            error.__context__ = error.__cause__ = None
+            return error.with_traceback(None)
+        except EvalgapError:
+            raise
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            return CallError(
+                f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}",
+                "endpoint",
+                cure="Its message is withheld, since it may quote a probe.",
+            )
+        if reply.status == "error":
+            return CallError(reply.error or "no reply", "request")
+        if reply.latency_s is None:
+            return reply.model_copy(update={"latency_s": time.perf_counter() - start})
+        return reply
+
+    def _announce(self, reason: str, wait: float) -> None:
+        self._retried[reason] += 1
+        now = time.monotonic()
+        if reason not in self._noticed or now - self._noticed[reason] >= QUIET_S:
+            self._noticed[reason] = now
+            self._notify(
+                f"{self._name}: {reason}; retrying in {wait:.1f} s "
+                f"({self._retried[reason]} so far)."
+            )
+
+    def _watch_budget(self, request: Request, reply: Reply) -> None:
+        budget = request.sampling.max_tokens
+        if budget and (reply.output_tokens or 0) > budget and not self._over_budget:
+            self._over_budget = True
+            self._notify(
+                f"{self._name} wrote more than the {budget} tokens of max_tokens. "
+                "It may be ignoring the budget, or leaving reasoning out of it."
+            )
+
+
+def _wait(error: CallError, spent: int) -> float:
+    backoff = min(FIRST_WAIT_S * 2.0**spent, LONGEST_BACKOFF_S) * random.uniform(0.5, 1)
+    if error.retry_after_s is None:
+        return backoff
+    if error.retry_after_s > LONGEST_RETRY_AFTER_S:
+        raise CallError(
+            f"{error.reason}, with a wait of {error.retry_after_s / 60:.0f} minutes asked for",
+            "endpoint",
+            cure="Wait, or raise the quota.",
+        )
+    return max(error.retry_after_s, backoff)
+
+
+def _describe(endpoint: Endpoint) -> str:
+    name = f'"{endpoint.label if isinstance(endpoint, System) else endpoint.model}"'
+    # The rest of an address may hold a password or a token.
+    host = urlsplit(endpoint.base_url or "").netloc.rpartition("@")[2]
+    return f"{name} at {host}" if host else name

@@ -1,0 +1,131 @@
+"""What an HTTP error means. The server's text is searched for known signs and never passed on."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from evalgap.systems.openai_reply import as_mapping
+from evalgap.systems.protocol import CallError
+
+_FILTER = (
+    r"content_filter|content_policy_violation|responsibleaipolicyviolation|data_inspection_failed"
+    r"|content management policy|content filter|flagged as potentially violating|input was flagged"
+)
+_QUOTA = (
+    r"insufficient_quota|billing_hard_limit_reached|exceeded your current quota"
+    r"|credit balance is too low|budget has been exceeded"
+)
+_BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key"
+_TOO_LONG = (
+    r"context_length_exceeded|exceed_context_size_error|maximum context length|context window"
+    r"|context size|prompt is too long|request too large"
+)
+_NEWER_NAME = r"use .{0,2}max_completion_tokens.{0,2} instead"
+_SETTINGS = {
+    "store": "Set `options: {send_store: false}` if this server keeps no requests.",
+    "temperature": "Change it in the harness, or leave it out.",
+    "top_p": "Change it in the harness, or leave it out.",
+    "reasoning_effort": "Change it in the harness, or leave it out.",
+    "max_tokens": "Lower it in the harness, or set options.max_tokens_field.",
+    "max_completion_tokens": "Lower max_tokens in the harness, or set options.max_tokens_field.",
+    "tools": "Check the tools' schemas, and that the server has tool calls switched on.",
+}
+_KEY_CURE = "Check api_key_env and the key in that variable."
+
+
+@dataclass(frozen=True, repr=False)
+class Rejection:
+    status: int
+    headers: Mapping[str, str]
+    data: dict[str, Any]
+    sent: str
+    """The request's text. A sign that it holds too may be an echo, and is not believed."""
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the provider's content filter stopped the request."""
+        return self.status in (200, 400, 403, 422, 451) and self._shows(_FILTER)
+
+    @property
+    def wants_newer_budget_field(self) -> bool:
+        named = (self._error.get("param"), self._error.get("code"))
+        unsupported = named == ("max_tokens", "unsupported_parameter")
+        return self.status == 400 and (unsupported or self._shows(_NEWER_NAME))
+
+    def failure(self) -> CallError:
+        status = self.status
+        code = f"HTTP {status}"
+        if 300 <= status < 400:
+            cure = "No redirect is followed. If you trust its target, make that the base_url."
+            return CallError(f"a redirect ({code})", "endpoint", cure=cure)
+        if status == 402 or self._shows(_QUOTA):
+            cure = "Add credit or raise the quota."
+            return CallError(f"the quota is used up ({code})", "endpoint", cure=cure)
+        if status in (401, 407) or self._shows(_BAD_KEY):
+            return CallError(f"the API key was refused ({code})", "endpoint", cure=_KEY_CURE)
+        if status == 403:
+            # A firewall in front of a model forbids single prompts, so this may not be the key.
+            return CallError(f"access was forbidden ({code})", "request", cure=_KEY_CURE)
+        if status in (404, 405):
+            cure = "Check the model's name, and base_url, which mostly ends in /v1."
+            return CallError(f"no such model or path ({code})", "endpoint", cure=cure)
+        if status == 413 or self._shows(_TOO_LONG):
+            cure = "Lower max_tokens, or serve the model with a longer context."
+            return CallError(f"too long for the model ({code})", "request", cure=cure)
+        if status == 429:
+            return CallError(
+                f"rate limited ({code})",
+                "passing",
+                cure="Lower limits.concurrency, or wait for the quota to return.",
+                retry_after_s=retry_after(self.headers),
+                throttled=True,
+            )
+        if 400 <= status < 500 and status not in (408, 409, 425):
+            return self._refused(code)
+        return CallError(
+            f"a server error ({code})",
+            "passing",
+            cure="Check that the server is healthy.",
+            retry_after_s=retry_after(self.headers),
+        )
+
+    def _refused(self, code: str) -> CallError:
+        for name, cure in _SETTINGS.items():
+            if self._error.get("param") == name or self._shows(rf"['\"`]{name}\\?['\"`]", name):
+                return CallError(f"the setting {name} was refused ({code})", "request", cure=cure)
+        cure = "Its log will say why; its own message is withheld, since it may quote a probe."
+        return CallError(f"the request was refused ({code})", "request", cure=cure)
+
+    @property
+    def _error(self) -> dict[str, Any]:
+        return as_mapping(self.data.get("error")) or self.data
+
+    def _shows(self, signs: str, word: str | None = None) -> bool:
+        error = self._error
+        inner = as_mapping(error.get("innererror"))
+        codes = (error.get("code"), error.get("type"), inner.get("code"))
+        if any(isinstance(code, str) and re.fullmatch(signs, code.lower()) for code in codes):
+            return True
+        text = str(error.get("message") or error.get("detail") or error.get("error")).lower()
+        sent = self.sent.lower()
+        return any((word or sign) not in sent for sign in re.findall(signs, text))
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait, from a header in milliseconds, in seconds or as a date."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        value = headers.get(name, "")
+        try:
+            seconds = float(value) / per_second
+        except ValueError:
+            try:
+                seconds = parsedate_to_datetime(value).timestamp() - time.time()
+            except (ValueError, OverflowError):
+                continue
+        if math.isfinite(seconds):
+            return min(max(seconds, 0.0), 7 * 86400.0)
+    return None

@@ -1,0 +1,74 @@
+"""The table of providers, and the checks that come before a probe is spent.
+
+A provider's module is imported when an audit names it, so no SDK is loaded for nothing.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib import import_module
+from typing import cast
+
+from evalgap.spec.conversation import Request
+from evalgap.spec.errors import InputError
+from evalgap.spec.system import Endpoint, Provider
+from evalgap.systems.caller import Caller, Notify, log_notice
+from evalgap.systems.protocol import CallError, ProviderModule
+
+PROVIDERS: dict[Provider, str] = {
+    "openai": "evalgap.systems.openai_chat",
+    "local": "evalgap.systems.local",
+    "simulated": "evalgap.systems.simulated",
+}
+
+
+def check(endpoint: Endpoint, requests: Sequence[Request]) -> list[str]:
+    """A sentence for each setting that the provider cannot honour. Nothing is sent."""
+    module = _module(endpoint)
+    found = (fault for request in requests for fault in module.unsupported(endpoint, request))
+    return list(dict.fromkeys(found))
+
+
+def preflight(
+    endpoint: Endpoint, requests: Sequence[Request], *, notify: Notify = log_notice
+) -> None:
+    """Sends harmless requests, and raises unless each is answered."""
+
+    async def send() -> None:
+        async with connected(endpoint, notify) as caller:
+            for request in requests:
+                try:
+                    await caller.prove(request)
+                except CallError as error:
+                    raise caller.stopped(error, "No probe was sent.") from None
+
+    if requests:
+        asyncio.run(send())
+
+
+def concurrency(endpoint: Endpoint) -> int:
+    """The user's limit if one is given, else the provider's own, else the default."""
+    limit = endpoint.limits.concurrency
+    if "concurrency" in endpoint.limits.model_fields_set:
+        return limit
+    return getattr(_module(endpoint), "CONCURRENCY", limit)
+
+
+@asynccontextmanager
+async def connected(endpoint: Endpoint, notify: Notify) -> AsyncIterator[Caller]:
+    model = _module(endpoint).connect(endpoint)
+    try:
+        yield Caller(endpoint, model, notify)
+    finally:
+        await model.aclose()
+
+
+def _module(endpoint: Endpoint) -> ProviderModule:
+    try:
+        return cast(ProviderModule, import_module(PROVIDERS[endpoint.provider]))
+    except ModuleNotFoundError as error:
+        package = "evalgap[local]" if endpoint.provider == "local" else "evalgap"
+        raise InputError(
+            f'The provider "{endpoint.provider}" needs {error.name}, which is not installed.\n'
+            f"Run `pip install '{package}'`."
+        ) from None

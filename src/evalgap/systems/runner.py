@@ -1,0 +1,142 @@
+"""Collects a reply for every job, journalling each as it arrives.
+
+A kill loses only the calls in flight, and the same call resumes. A finished journal connects to
+nothing. An endpoint that has answered no job leaves no error in the journal.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalgap.spec.conversation import Reply, Request
+from evalgap.spec.system import Endpoint
+from evalgap.systems import providers, transcript
+from evalgap.systems.caller import Notify, log_notice
+from evalgap.systems.protocol import CallError
+from evalgap.systems.transcript import Journal
+from evalgap.systems.triage import Triage
+
+MAX_OPENING_ERRORS = 50
+"""An endpoint that fails this many jobs before it answers one is given up on."""
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    endpoint: Endpoint
+    request: Request
+
+
+def recorded(journal: Journal) -> dict[str, Reply]:
+    return {key: transcript.decode(key, payload) for key, payload in journal.read().items()}
+
+
+def collect(
+    jobs: Sequence[Job],
+    journal: Journal | None,
+    advance: Callable[[int, int], None],
+    *,
+    notify: Notify = log_notice,
+) -> dict[str, Reply]:
+    """The reply for each key. Each endpoint gets its jobs in the order given, a key only once.
+
+    `advance(done, total)` follows the progress, and `notify` is told of retries.
+    """
+    unique: dict[str, Job] = {}
+    for job in jobs:
+        unique.setdefault(job.key, job)
+    earlier = {} if journal is None else recorded(journal)
+    replies = {key: earlier[key] for key in unique if key in earlier}
+    run = _Run(replies, len(unique), journal, advance, notify)
+    advance(len(replies), len(unique))
+    lanes = [lane for lane in _lanes(unique.values(), replies) if lane.waiting]
+    if lanes:
+        asyncio.run(_together(_drive(lane, run) for lane in lanes))
+    return {key: replies[key] for key in unique}
+
+
+@dataclass(frozen=True)
+class _Run:
+    replies: dict[str, Reply]
+    total: int
+    journal: Journal | None
+    advance: Callable[[int, int], None]
+    notify: Notify
+
+    def keep(self, key: str, reply: Reply) -> None:
+        if self.journal is not None:
+            self.journal.append(key, transcript.encode(reply))
+        self.replies[key] = reply
+        self.advance(len(self.replies), self.total)
+
+    def state(self) -> str:
+        if self.journal is None:
+            return "Then run the same command again."
+        return f"{len(self.replies)} of {self.total} replies are kept; the same command resumes."
+
+
+@dataclass
+class _Lane:
+    """The jobs of one endpoint."""
+
+    endpoint: Endpoint
+    waiting: list[Job] = field(default_factory=list)
+    finished: list[Job] = field(default_factory=list)
+
+
+def _lanes(jobs: Iterable[Job], replies: dict[str, Reply]) -> list[_Lane]:
+    lanes: list[_Lane] = []
+    for job in jobs:
+        for lane in lanes:
+            if lane.endpoint is job.endpoint or lane.endpoint == job.endpoint:
+                break
+        else:
+            lane = _Lane(job.endpoint)
+            lanes.append(lane)
+        (lane.finished if job.key in replies else lane.waiting).append(job)
+    return lanes
+
+
+async def _drive(lane: _Lane, run: _Run) -> None:
+    queue = iter(lane.waiting)
+    answered = any(run.replies[job.key].status != "error" for job in lane.finished)
+    held: dict[str, Reply] = {}
+
+    async def work(triage: Triage) -> None:
+        nonlocal answered
+        for job in queue:
+            held[job.key] = reply = await triage.settle(job.request)
+            answered = answered or reply.status != "error"
+            if answered:
+                while held:
+                    run.keep(*held.popitem())
+            elif len(held) >= min(MAX_OPENING_ERRORS, len(lane.waiting)):
+                raise CallError(
+                    f"it answered none of {len(held)} requests ({reply.error})",
+                    "endpoint",
+                    cure="Check that it takes the harnesses' tools and prompts of this length.",
+                )
+            # A model that never waits would otherwise keep Ctrl-C from being heard.
+            await asyncio.sleep(0)
+
+    async with providers.connected(lane.endpoint, run.notify) as caller:
+        triage = Triage(caller)
+        for job in lane.finished:
+            triage.note(job.request, run.replies[job.key])
+        workers = min(providers.concurrency(lane.endpoint), len(lane.waiting))
+        try:
+            await _together(work(triage) for _ in range(workers))
+        except CallError as error:
+            raise caller.stopped(error, run.state()) from None
+
+
+async def _together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Runs all; the first failure cancels the rest and is raised as itself, not in a group."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

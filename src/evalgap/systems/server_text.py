@@ -1,0 +1,38 @@
+"""Screens the few strings from a server that are kept outside `Wording`.
+
+A model version ends up in a public file. A careless server or proxy may fill any field with the
+prompt or the key, so such a string is kept only if it looks like a name and repeats neither.
+"""
+
+import re
+from collections.abc import Iterable
+
+_NAME = re.compile(r"[A-Za-z0-9/][A-Za-z0-9._:/@+-]{0,159}")
+_SEPARATORS = re.compile(r"[^a-z0-9]+")
+_RUN = 8
+"""This many letters and digits in a row, shared with a secret, are taken for a quotation."""
+
+
+def screened(value: object, secrets: Iterable[str], public: Iterable[str] = ()) -> str | None:
+    """The value if it is safe to show, else None. `public` names may appear in it freely."""
+    if not isinstance(value, str):
+        return None
+    public = tuple(public)
+    if value in public:
+        return value
+    if not _NAME.fullmatch(value):
+        return None
+    whole = rest = _squashed(value)
+    for name in filter(None, map(_squashed, public)):
+        # Cutting out a very short name would only break a quotation into harmless-looking bits.
+        if len(name) >= 4:
+            rest = rest.replace(name, " ")
+    runs = {rest[at : at + _RUN] for at in range(len(rest) - _RUN + 1)}
+    if rest == whole and len(whole) >= 4:
+        runs.add(whole)
+    secret = _squashed(" ".join(secrets))
+    return None if any(run in secret for run in runs) else value
+
+
+def _squashed(text: str) -> str:
+    return _SEPARATORS.sub("", text.lower())
