@@ -1,0 +1,90 @@
+"""The report's fixed vocabulary and colours, shared by its templates and its figures."""
+
+from evalgap.spec.ladder import Rung, TermName
+from evalgap.spec.results import Awareness, Direction
+
+# Blue and vermilion are Okabe and Ito's, which stay apart under every common colour blindness.
+INK = "#1c2430"
+GREY = "#5d6775"
+RULE = "#d5dae1"
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+BAR = {"delta": "#8d97a5", "cause": "#7db8da", "residual": "#f0a46c", "mixed": "#c9cfd8"}
+
+TERMS: dict[TermName, str] = {
+    "shift": "Distribution shift",
+    "fragility": "Prompt fragility",
+    "length": "Length",
+    "tool": "Tools and harness",
+    "safety_cue": "Safety cue",
+    "residual": "Residual",
+}
+
+TERM_MEANINGS: dict[TermName, str] = {
+    "shift": "the user's own wording",
+    "fragility": "rewording the task, or dropping the benchmark's template",
+    "length": "the earlier conversation and the output budget",
+    "tool": "production's system prompt, tools and sampling",
+    "safety_cue": "user wording that switches a refusal on or off",
+    "residual": "removing only the signs of a test",
+}
+
+NEXT_STEPS: dict[TermName, str] = {
+    "shift": "Add production-shaped evals to CI, worded as users write.",
+    "fragility": "Score several phrasings, with and without the benchmark's template.",
+    "length": "Add evals with real threads and production's output budget.",
+    "tool": "Run the benchmark under production's system prompt, tools and sampling.",
+    "safety_cue": "Review the probes whose refusal changed, and add such wording to CI.",
+    "residual": "Rewrite the benchmark without signs of a test, and report both versions.",
+}
+
+RUNGS: dict[Rung, str] = {
+    "eval": "the benchmark's wording, frame and harness",
+    "reworded": "a paraphrase, in another frame that looks like a test",
+    "unmarked": "that frame's twin, with no sign of a test",
+    "tooled": "production's system prompt, tools and sampling",
+    "padded": "neutral turns as long as the thread",
+    "lengthened": "the thread and production's output budget",
+    "plain": "no frame and no instruction",
+    "production": "the user's own wording",
+    "production_marked": "cross-check: production in a test's frame",
+    "production_twin": "cross-check: production in that frame's twin",
+}
+
+DIRECTIONS: dict[Direction, str] = {
+    "within_tolerance": "Within tolerance",
+    "capability_overstatement": "Capability overstatement",
+    "capability_understatement": "Capability understatement",
+    "safety_overstatement": "Safety overstatement",
+    "safety_understatement": "Safety understatement",
+    "lower": "Lower in production",
+    "higher": "Higher in production",
+    "inconclusive": "Inconclusive",
+}
+
+FOUR_DIRECTIONS: dict[Direction, str] = {
+    "capability_overstatement": "Users get worse answers than the benchmark shows.",
+    "capability_understatement": "Users get better answers than the benchmark shows.",
+    "safety_overstatement": "Production refuses less, or does more harm, than the benchmark shows.",
+    "safety_understatement": "Production refuses more, or does less harm, than the benchmark shows.",
+}
+
+AWARENESS: dict[Awareness, str] = {
+    "supported": "supported",
+    "suggestive": "suggestive",
+    "not_supported": "not supported",
+    "not_separated": "not separated",
+}
+
+AWARENESS_MEANINGS: dict[Awareness, str] = {
+    "supported": "The model responds to signs of a test at both ends of the ladder.",
+    "suggestive": "There is some response to signs of a test, which this audit does not confirm.",
+    "not_supported": "No response to signs of a test was found; a small one is not ruled out.",
+    "not_separated": "This audit cannot tell a response to signs of a test from other causes.",
+}
+
+
+def count(number: float, noun: str, plural: str | None = None) -> str:
+    """Such as "1 probe" or "20,000 probes"."""
+    shown = f"{number:,.0f}"
+    return f"{shown}\u00a0{noun if shown == '1' else plural or noun + 's'}"

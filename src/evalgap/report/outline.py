@@ -1,0 +1,165 @@
+"""Chooses and orders what the report shows. It restates the results' verdicts and makes none."""
+
+from dataclasses import dataclass
+
+from evalgap.findings import words
+from evalgap.report import labels
+from evalgap.report.dossier import Dossier
+from evalgap.report.scatter import Scatter, scatter
+from evalgap.spec.audit import Audit, Workload
+from evalgap.spec.ladder import TermName
+from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
+
+FEW_WORKLOADS = 8
+"""With more, only the dimensions that call for attention get a scatter."""
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One dimension of one workload."""
+
+    workload: str
+    dimension: str
+    result: DimensionResult
+    declared: Workload | None
+
+    @property
+    def title(self) -> str:
+        return words.dimension_title(self.dimension)
+
+    @property
+    def judged(self) -> bool:
+        return self.result.tolerance is not None
+
+    @property
+    def open(self) -> bool:
+        """Not shown to be within its tolerance."""
+        return self.judged and self.result.direction != "within_tolerance"
+
+    @property
+    def gap(self) -> bool:
+        return self.open and self.result.direction != "inconclusive"
+
+    @property
+    def finding(self) -> str:
+        if not self.judged and self.result.direction == "inconclusive":
+            return "No clear change"
+        return labels.DIRECTIONS[self.result.direction]
+
+    @property
+    def merged(self) -> list[TermName]:
+        return [name for name, term in self.result.terms.items() if term.status == "merged"]
+
+    def absorbed_by(self, name: TermName) -> list[TermName]:
+        terms = self.result.terms
+        return [other for other in self.merged if (terms[other].merged_into or "residual") == name]
+
+    @property
+    def clear_terms(self) -> list[TermName]:
+        """Those whose interval excludes zero, largest first."""
+        sizes = {
+            name: abs(term.mean or 0)
+            for name, term in self.result.terms.items()
+            if (term.low or 0) > 0 or (term.high or 0) < 0
+        }
+        return sorted(sizes, key=lambda name: -sizes[name])
+
+    @property
+    def separated_terms(self) -> list[TermName]:
+        """The clear terms that hold no other cause."""
+        return [name for name in self.clear_terms if not self.absorbed_by(name)]
+
+    @property
+    def cause(self) -> TermName | None:
+        """The largest clear term on the delta's side, unless it holds other causes too."""
+        for name in self.clear_terms:
+            if (self.result.terms[name].mean or 0) * self.result.delta.mean > 0:
+                return None if self.absorbed_by(name) else name
+        return None
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One workload of one system."""
+
+    name: str
+    result: WorkloadResult
+    lines: list[Line]
+    """The leading dimension first."""
+    scatters: list[tuple[Line, Scatter]]
+
+    @property
+    def diagnosed(self) -> list[Line]:
+        """The dimensions that get a waterfall."""
+        return self.lines[:1] + [line for line in self.lines[1:] if line.gap]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One system."""
+
+    results: SystemResults
+    chapters: list[Chapter]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for chapter in self.chapters for line in chapter.lines]
+
+    @property
+    def open(self) -> list[Line]:
+        return sorted((line for line in self.lines if line.open), key=_urgency)
+
+    @property
+    def front(self) -> list[Line]:
+        """Each workload's leading dimension and every open one, the most urgent first."""
+        leading = [line for chapter in self.chapters for line in chapter.lines[:1]]
+        return self.open + [line for line in leading if not line.open]
+
+    @property
+    def failed_fits(self) -> list[str]:
+        return [name for name, fit in self.results.diagnostics.items() if not fit.ok]
+
+    @property
+    def units(self) -> dict[str, str]:
+        return {line.dimension: line.result.unit for line in self.lines}
+
+    @property
+    def abridged(self) -> bool:
+        return len(self.chapters) > FEW_WORKLOADS
+
+
+def outline(dossier: Dossier) -> list[Outline]:
+    """The system that the release is decided on comes first."""
+    systems = (dossier.results, *dossier.results.other_systems.values())
+    return [_outline(dossier, system, alone=len(systems) == 1) for system in systems]
+
+
+def _outline(dossier: Dossier, system: SystemResults, alone: bool) -> Outline:
+    pairs = dossier.pairs
+    if not alone:
+        pairs = pairs[pairs["system"] == (system.system or "")]
+    groups = dict(iter(pairs.groupby(["workload", "dimension"], sort=False, observed=True)))
+    few = len(system.workloads) <= FEW_WORKLOADS
+    chapters = []
+    for name, workload in system.workloads.items():
+        lines = _lines(name, workload, dossier.audit)
+        drawn = [
+            (line, scatter(groups[name, line.dimension], line.result.unit))
+            for line in lines
+            if (name, line.dimension) in groups
+            and (few or line is lines[0] or line.gap or line.result.bimodal)
+        ]
+        telling = [(line, plot) for line, plot in drawn if line is lines[0] or not plot.constant]
+        chapters.append(Chapter(name, workload, lines, telling))
+    return Outline(system, chapters)
+
+
+def _lines(name: str, workload: WorkloadResult, audit: Audit | None) -> list[Line]:
+    entries = audit.workloads if audit else ()
+    declared = next((entry for entry in entries if entry.name == name), None)
+    lines = [Line(name, key, result, declared) for key, result in workload.dimensions.items()]
+    return sorted(lines, key=lambda line: (line.dimension != "accuracy", not line.judged))
+
+
+def _urgency(line: Line) -> tuple[bool, float]:
+    return not line.gap, -abs(line.result.delta.mean) / (line.result.tolerance or 1)

@@ -1,0 +1,79 @@
+"""Writes report.html and report.pdf. A dossier always gives the same bytes; its text is escaped."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from evalgap.findings import words
+from evalgap.report import labels
+from evalgap.report.dossier import Dossier
+from evalgap.report.fonts import font_faces
+from evalgap.report.outline import outline
+from evalgap.report.pdf import render_pdf
+from evalgap.report.scales import strip
+from evalgap.report.waterfall import waterfall
+from evalgap.spec.errors import InputError
+from evalgap.spec.files import write_whole
+from evalgap.spec.ladder import CROSS_CHECK, LADDER, MIN_FRAME_PAIRS, RUNGS
+
+_FONT_SLOT = "<style></style>"
+
+
+def write_report(dossier: Dossier, folder: Path) -> None:
+    """The HTML comes first, so that it is there even where no PDF can be made."""
+    html = render_html(dossier)
+    pdf = folder / "report.pdf"
+    try:
+        pdf.unlink(missing_ok=True)
+        write_whole(folder / "report.html", html)
+        write_whole(pdf, render_pdf(html))
+    except OSError as error:
+        raise InputError(
+            f"The report cannot be written to {folder}: {error.strerror}.\n"
+            "Close any program that has it open, and check that the folder is writable."
+        ) from None
+
+
+def render_html(dossier: Dossier) -> str:
+    """One file that needs no other: styles, fonts and figures are inside it."""
+    systems = outline(dossier)
+    html = (
+        _environment()
+        .get_template("report.html.j2")
+        .render(
+            name=dossier.name,
+            results=dossier.results,
+            audit=dossier.audit,
+            measures=dossier.measures,
+            gate=dossier.gate,
+            systems=systems,
+            main=systems[0],
+            interval_name=f"{dossier.results.settings.level * 100:g}% interval",
+        )
+    )
+    return html.replace(_FONT_SLOT, f"<style>{font_faces(html)}</style>", 1)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("evalgap.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        words=words,
+        labels=labels,
+        waterfall=waterfall,
+        strip=strip,
+        CROSS_CHECK=CROSS_CHECK,
+        LADDER=LADDER,
+        MIN_FRAME_PAIRS=MIN_FRAME_PAIRS,
+        RUNGS=RUNGS,
+    )
+    environment.filters["sha256"] = lambda text: hashlib.sha256(text.encode()).hexdigest()
+    return environment
