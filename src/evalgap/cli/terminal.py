@@ -1,5 +1,6 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,16 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 def warn(message: str) -> None:
     err.print(f"Warning: {message}", style="yellow")
+
+
+class LogLines(logging.Handler):
+    """Shows what the packages below log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            err.print(record.getMessage(), style="dim")
 
 
 @contextmanager

@@ -99,6 +99,12 @@ class Workload(Record):
     shots: tuple[Shot, ...] = ()
     dimensions: dict[Name, DimensionRule] = Field(default={})
 
+    @property
+    def tolerances(self) -> dict[str, float]:
+        """Each dimension's own tolerance, and under `*` that of every other rate."""
+        own = {name: rule.tolerance for name, rule in self.dimensions.items() if rule.tolerance}
+        return {"*": self.tolerance, **own}
+
 
 class FramePair(Record):
     eval: str

@@ -1,5 +1,6 @@
 """The base of every record, and the field types that several share."""
 
+import re
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
@@ -24,3 +25,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATT
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 """Public free text that must say something."""
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, text) is not None

@@ -1,0 +1,48 @@
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+export DVC_NO_ANALYTICS := 1
+
+# Some versions of make look a bare command up on the PATH that they were started with.
+RUN := env
+
+.PHONY: audit demo test test-slow lint reset pango constraints
+
+audit: $(VENV)/.local pango  ## Audit the embedded model on the example
+	@test -e .git || git init --quiet
+	$(RUN) dvc repro
+	@echo
+	@$(RUN) evalgap summary example
+
+demo: $(VENV)/.local pango  ## Plant six causes in a simulated model and recover them
+	$(RUN) evalgap demo
+
+test: $(VENV)/.dev pango
+	$(RUN) pytest -n auto --maxprocesses 4 --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.dev pango  ## The embedded model, and installs from a wheel and from git
+	$(RUN) pytest -m slow
+
+lint: $(VENV)/.dev
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+reset: $(VENV)/.local  ## Delete the example's outputs, locks and ledger
+	@test -e .git || git init --quiet
+	@$(RUN) evalgap reset
+
+pango: $(VENV)/.local
+	@sh scripts/pango.sh "$(VENV)"
+
+constraints: $(VENV)/.local  ## Pin every dependency anew
+	$(RUN) uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(VENV)/.local: pyproject.toml constraints.txt
+	@sh scripts/install.sh "$(VENV)" local
+	@touch "$@"
+
+$(VENV)/.dev: $(VENV)/.local
+	@sh scripts/install.sh "$(VENV)" local,dev
+	@touch "$@"

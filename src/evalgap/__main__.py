@@ -1,0 +1,5 @@
+"""`python -m evalgap`."""
+
+from evalgap.cli.app import main
+
+main()

@@ -1,0 +1,77 @@
+"""The `evalgap` command. Whatever fails, the terminal gets no traceback and no wording."""
+
+import logging
+import sys
+import traceback
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
+from evalgap.cli.terminal import LogLines, err, out
+from evalgap.spec.errors import EvalgapError, InputError
+
+_OWN_FAULT = 70
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS = {
+    "Start": (workspace.init, demo.demo),
+    "Audits": (audits.run, audits.summary, audits.gate, workspace.pipeline),
+    "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
+    "Registry": (workspace.verify, workspace.reset),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
+app.add_typer(probes.app, name="probes", rich_help_panel="Registry")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        out.print(f"evalgap {version('evalgap')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Does the benchmark score hold in production, and if not, why not?"""
+
+
+def main() -> None:
+    log = logging.getLogger("evalgap")
+    log.handlers, log.propagate = [LogLines()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="evalgap")
+    except EvalgapError as error:
+        err.print(str(error), style="red")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        err.print(f"{error.filename or 'evalgap'}: {error.strerror or type(error).__name__}.")
+        err.print("Check the path, its permissions and the free space, then run this again.")
+        sys.exit(InputError.exit_status)
+    except Exception as error:
+        err.print(_without_its_message(error), style="red")
+        sys.exit(_OWN_FAULT)
+
+
+def _without_its_message(error: Exception) -> str:
+    """An exception's own text could quote a probe, so only its type and places are shown."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    places = ", ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"evalgap has a bug: {type(error).__name__} at {places}.\nPlease report that line."

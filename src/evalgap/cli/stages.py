@@ -1,0 +1,48 @@
+"""A command for each stage, as an audit's dvc.yaml calls them."""
+
+from evalgap.cli.arguments import AuditName, working_on
+from evalgap.cli.terminal import out, progress
+
+
+def draw(audit: AuditName) -> None:
+    """Choose the probes and record their uses. A draw made before is replayed for free."""
+    from evalgap.stages import draw as stage
+    from evalgap.stages.pipeline import refresh
+
+    with working_on(audit) as folder:
+        drawn = stage.draw(folder)
+        refresh(folder)
+    out.print(f"Draw {drawn.id}: {len(drawn.probes):,} probes.")
+
+
+def collect(audit: AuditName) -> None:
+    """Send the drawn probes and seal the replies. An interrupted run resumes."""
+    from evalgap.stages import collect as stage
+
+    with working_on(audit) as folder:
+        stage.collect(folder, progress)
+
+
+def measure(audit: AuditName) -> None:
+    """Write measures.json from the pools, the traffic sample and the replies."""
+    from evalgap.stages import measure as stage
+
+    with working_on(audit) as folder:
+        stage.measure(folder)
+
+
+def fit(audit: AuditName) -> None:
+    """Fit the model to scores.csv and write results.json. Needs no key."""
+    from evalgap.stages import fit as stage
+
+    with working_on(audit) as folder:
+        stage.fit(folder)
+
+
+def report(audit: AuditName) -> None:
+    """Write report.html and report.pdf. Needs no key."""
+    from evalgap.stages import report as stage
+
+    with working_on(audit) as folder:
+        stage.report(folder)
+    out.print(f"Report: {folder.pdf}")

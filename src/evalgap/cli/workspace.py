@@ -1,0 +1,49 @@
+"""Commands on a workspace and its pipeline."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.arguments import AuditName, find_audit
+from evalgap.cli.terminal import out
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the workspace.")],
+    name: Annotated[str, typer.Option(help="Your name in the roster of key holders.")],
+) -> None:
+    """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
+    from evalgap.stages.init import init_workspace
+
+    root = init_workspace(folder, name).root
+    out.print(f"Made a workspace in {root}, with {name} as key holder.")
+    out.print("Next, from there: seal your probes with `evalgap probes add FILE`.")
+
+
+def pipeline(audit: AuditName) -> None:
+    """Add an audit to `dvc repro`: write its dvc.yaml and list it in params.yaml."""
+    from evalgap.stages.pipeline import register, reproduce, run_by_dvc
+
+    folder = find_audit(audit)
+    if register(folder) and run_by_dvc():
+        raise typer.Exit(reproduce(folder))
+    out.print(f"`dvc repro` runs audits/{folder.name}/dvc.yaml.")
+
+
+def verify() -> None:
+    """Check the registry's structure and signatures. Needs no key."""
+    from evalgap.stages import verify as stage
+    from evalgap.stages.workspace import Workspace
+
+    stage.verify(Workspace.find())
+    out.print("The registry is sound.")
+
+
+def reset() -> None:
+    """Delete an example workspace's outputs, locks and ledger. Refuses any other registry."""
+    from evalgap.stages import reset as stage
+    from evalgap.stages.workspace import Workspace
+
+    stage.reset(Workspace.find())
+    out.print("The example is as it was before its first run.")

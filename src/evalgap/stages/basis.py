@@ -1,0 +1,81 @@
+"""What each output rests on, as hashes, so that a stale one is caught without a key.
+
+The hashes leave out fields at their defaults, so they outlive an upgrade that adds a field.
+"""
+
+from typing import Any
+
+from evalgap.readers.audit_rules import named_files
+from evalgap.spec.audit import Audit
+from evalgap.spec.draw import DrawOrder
+from evalgap.spec.ladder import LADDER_VERSION
+from evalgap.stages.stored import data_digest, file_digest
+from evalgap.stages.workspace import AuditFolder
+
+BASIS_COLUMN = "meta_basis"
+
+
+def draw_order(name: str, audit: Audit) -> DrawOrder:
+    return DrawOrder(
+        audit=name,
+        release=audit.release,
+        seed=audit.seed,
+        sizes={workload.name: workload.probes for workload in audit.workloads},
+        exposure=data_digest(_exposure(audit)),
+        tolerances={workload.name: workload.tolerances for workload in audit.workloads},
+    )
+
+
+def scores_basis(name: str, audit: Audit) -> str:
+    """Changes when scores.csv would: with the draw, the rungs sent, or the grading."""
+    grading = {
+        workload.name: {
+            "accuracy": workload.grader,
+            **{name: rule.grader for name, rule in workload.dimensions.items() if rule.grader},
+        }
+        for workload in audit.workloads
+    }
+    order = draw_order(name, audit).model_dump(exclude={"tolerances"})
+    # The letter keeps a spreadsheet from reading the hash as a number.
+    return "b" + data_digest([order, audit.ladder, audit.content_block, grading])[:15]
+
+
+def measures_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
+    return {
+        "basis": scores_basis(folder.name, audit),
+        "traffic": file_digest(folder.path / audit.traffic.file),
+        "scores.csv": file_digest(folder.scores),
+    }
+
+
+def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
+    return {
+        "audit.yaml": data_digest(audit.model_dump(mode="json", exclude_defaults=True)),
+        **{file: file_digest(folder.path / file) for file in named_files(audit)},
+        "scores.csv": file_digest(folder.scores),
+    }
+
+
+def _exposure(audit: Audit) -> dict[str, Any]:
+    """All that decides who sees a probe and in what wrapping. A change to it costs a use."""
+    data = audit.model_dump(mode="json", exclude_defaults=True)
+    harmless = {"api_key_env", "limits", "tuned_on_eval_data"}
+    return {
+        "ladder_version": LADDER_VERSION,
+        "repeats": audit.repeats,
+        "systems": {
+            system.label: system.model_dump(mode="json", exclude_defaults=True, exclude=harmless)
+            for system in audit.audited
+        },
+        "harnesses": {
+            shape: {key: value for key, value in harness.items() if key != "system_prompt_file"}
+            for shape, harness in data["harness"].items()
+        },
+        "frames": {
+            workload["name"]: {
+                key: workload[key] for key in ("frame", "instruction", "shots") if key in workload
+            }
+            for workload in data["workloads"]
+        },
+        "frame_pairs": data.get("frame_pairs", []),
+    }

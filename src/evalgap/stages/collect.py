@@ -1,0 +1,22 @@
+"""Send the ladder, and keep each reply sealed. A reply that is kept is never asked for again."""
+
+from evalgap.stages.opened import open_draw
+from evalgap.stages.progress import Progress, silent
+from evalgap.stages.workspace import AuditFolder
+from evalgap.systems import runner
+
+
+def collect(folder: AuditFolder, progress: Progress = silent) -> None:
+    opened = open_draw(folder)
+    opened.replies_so_far()
+    systems = {system.label: system for system in opened.audit.audited}
+    jobs = [
+        runner.Job(key=call.key, endpoint=systems[call.system], request=call.request)
+        for call in opened.calls
+        if call.same_as is None
+    ]
+    with progress("Collecting replies") as advance:
+        runner.collect(jobs, opened.journal, advance)
+    rungs = {call.rung for call in opened.calls}
+    if rungs - opened.vault.collected(opened.draw):
+        opened.vault.mark_collected(opened.draw, sorted(rungs))

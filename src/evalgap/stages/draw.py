@@ -1,0 +1,46 @@
+"""Choose an audit's probes and record their uses. Whatever can fail is tried before that."""
+
+from collections.abc import Sequence
+
+from evalgap.grading.scoring import probe_faults
+from evalgap.probing.ladder import build_calls
+from evalgap.readers.text import name_of
+from evalgap.registry.store import Registry
+from evalgap.spec.audit import Audit
+from evalgap.spec.draw import Draw
+from evalgap.spec.errors import InputError
+from evalgap.spec.probe import Probe
+from evalgap.stages.basis import draw_order
+from evalgap.stages.inputs import greetings, load_audit
+from evalgap.stages.stored import write_record
+from evalgap.stages.workspace import AuditFolder
+from evalgap.systems import providers
+
+_FAULTS_SHOWN = 20
+
+
+def draw(folder: AuditFolder) -> Draw:
+    audit = load_audit(folder, to_send=True)
+    vault = Registry.at(folder.workspace.root).unlock()
+
+    def vet(probes: Sequence[Probe]) -> None:
+        _refuse_unfit(folder, audit, probes)
+        for system in audit.audited:
+            providers.preflight(system, greetings(audit))
+
+    order = draw_order(folder.name, audit)
+    drawn = vault.find_draw(order) or vault.draw(order, vet)
+    write_record(folder.draw, drawn)
+    return drawn
+
+
+def _refuse_unfit(folder: AuditFolder, audit: Audit, probes: Sequence[Probe]) -> None:
+    faults = [fault for probe in probes for fault in probe_faults(audit, probe)]
+    calls = build_calls(audit, probes)
+    for system in audit.audited:
+        requests = [call.request for call in calls if call.system == system.label]
+        faults += providers.check(system, requests)
+    if faults:
+        more = [f"And {len(faults) - _FAULTS_SHOWN} more."] if faults[_FAULTS_SHOWN:] else []
+        opening = f"{name_of(folder.spec)} cannot run on the probes drawn. No use was spent."
+        raise InputError("\n".join([opening, *faults[:_FAULTS_SHOWN], *more]))

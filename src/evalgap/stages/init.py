@@ -1,0 +1,61 @@
+"""Make a workspace: git, DVC and an empty registry. Nothing that is already there is lost."""
+
+import shutil
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+from evalgap.registry.store import create_registry
+from evalgap.spec.errors import InputError, OutsideError
+from evalgap.spec.files import write_whole
+from evalgap.stages.workspace import Workspace
+
+_OWN = {"dvc.yaml": "root-pipeline.yaml", "params.yaml": "root-params.yaml"}
+_UNLESS_THERE = {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
+_APPENDED = {
+    ".gitignore": "gitignore",
+    ".gitattributes": "gitattributes",
+    ".dvcignore": "dvcignore",
+}
+
+
+def init_workspace(folder: Path, holder: str) -> Workspace:
+    _refuse_taken(folder)
+    create_registry(folder, holder)
+    return lay_out(folder)
+
+
+def lay_out(folder: Path) -> Workspace:
+    """All of a workspace but its registry."""
+    (folder / "audits").mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        _git_init(folder)
+    for target, source in (_OWN | _UNLESS_THERE).items():
+        if not (folder / target).exists():
+            write_whole(folder / target, scaffold(source))
+    for target, source in _APPENDED.items():
+        path = folder / target
+        before = path.read_bytes().rstrip() + b"\n\n" if path.exists() else b""
+        write_whole(path, before + scaffold(source).encode())
+    return Workspace(folder.resolve())
+
+
+def scaffold(name: str) -> str:
+    return (files("evalgap.stages") / "scaffold" / name).read_text(encoding="utf-8")
+
+
+def _refuse_taken(folder: Path) -> None:
+    if shutil.which("git") is None:
+        raise OutsideError("git is not installed, and the ledger of uses needs it.\nInstall git.")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file.\nName a folder.")
+    taken = [name for name in ("registry", *_OWN) if (folder / name).exists()]
+    if taken:
+        raise InputError(f"{folder} already holds {', '.join(taken)}.\nName another folder.")
+
+
+def _git_init(folder: Path) -> None:
+    command = ["git", "init", "--quiet", "--initial-branch=main", "--", str(folder)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise OutsideError(f"git could not make a repository in {folder}.\n{done.stderr.strip()}")

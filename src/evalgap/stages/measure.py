@@ -1,0 +1,75 @@
+"""Write measures.json: all that the report needs from the registry, the traffic and the replies."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from evalgap.measures.shapes import Conversation, shape, share_longer
+from evalgap.probing.ladder import frames_used
+from evalgap.readers.traffic import read_traffic
+from evalgap.spec.conversation import Reply
+from evalgap.spec.ladder import RUNGS, Rung
+from evalgap.spec.measures import ExamplePair, Measures, PoolState, WorkloadMeasures
+from evalgap.spec.traffic import Session
+from evalgap.stages.basis import measures_inputs
+from evalgap.stages.inputs import load_audit
+from evalgap.stages.opened import OpenedDraw, open_draw
+from evalgap.stages.stored import write_record
+from evalgap.stages.workspace import AuditFolder
+
+
+def measure(folder: AuditFolder) -> None:
+    audit = load_audit(folder, to_send=True)
+    opened = open_draw(folder)
+    folder.made_by(folder.scores, "grade")
+    traffic = read_traffic(folder.path / audit.traffic.file)
+    pools = opened.vault.pool_states([workload.name for workload in audit.workloads])
+    measures = Measures(
+        draw=opened.draw.id,
+        ledger_tip=opened.draw.ledger_tip,
+        drawn_on=opened.draw.drawn_on,
+        registry=opened.registry.state(),
+        frames=frames_used(audit, opened.calls),
+        workloads={name: _workload(opened, name, pool, traffic) for name, pool in pools.items()},
+        traffic_rows=len(traffic),
+        uncovered_rows=sum(session.workload not in pools for session in traffic),
+        model_versions=_model_versions(opened, opened.all_replies()),
+        inputs=measures_inputs(folder, audit),
+    )
+    write_record(folder.measures, measures)
+
+
+def _workload(
+    opened: OpenedDraw, name: str, pool: PoolState, traffic: Sequence[Session]
+) -> WorkloadMeasures:
+    first = opened.audit.audited[0].label
+    sent: dict[Rung, list[Conversation]] = defaultdict(list)
+    for call in opened.calls:
+        mine = (call.workload, call.system, call.repeat) == (name, first, 0)
+        if mine and not opened.probes[call.probe].regression:
+            sent[call.rung].append(call.request.turns)
+    sessions = [session.messages for session in traffic if session.workload == name]
+    examples = (
+        ExamplePair(
+            id=str(probe.id),
+            eval=probe.eval.reveal_plaintext(),
+            production=probe.production.reveal_plaintext(),
+        )
+        for probe in opened.registry.examples()
+        if probe.workload == name
+    )
+    return WorkloadMeasures(
+        drawn=len(sent["eval"]),
+        pool=pool,
+        example=next(examples, None),
+        rungs={rung: shape(sent[rung]) for rung in RUNGS if rung in sent},
+        traffic=shape(sessions),
+        longer_sessions=share_longer(sessions, sent["production"]),
+    )
+
+
+def _model_versions(opened: OpenedDraw, replies: Mapping[str, Reply]) -> dict[str, tuple[str, ...]]:
+    seen: dict[str, set[str]] = {system.label: set() for system in opened.audit.audited}
+    for call in opened.calls:
+        if version := replies[call.key].model_version:
+            seen[call.system].add(version)
+    return {system: tuple(sorted(versions)) for system, versions in seen.items()}

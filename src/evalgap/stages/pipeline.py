@@ -1,0 +1,79 @@
+"""An audit's dvc.yaml, which depends on every file that its audit.yaml names."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from jinja2 import Template
+from ruamel.yaml import YAML
+
+from evalgap.readers.audit import read_audit
+from evalgap.readers.audit_rules import named_files
+from evalgap.readers.params import read_params
+from evalgap.spec.errors import InputError
+from evalgap.spec.files import write_whole
+from evalgap.spec.record import is_name
+from evalgap.stages.init import scaffold
+from evalgap.stages.inputs import load_audit
+from evalgap.stages.stored import write_json
+from evalgap.stages.workspace import AuditFolder
+
+
+def register(folder: AuditFolder) -> bool:
+    """Writes the audit's dvc.yaml and lists the audit in params.yaml. True if the file is new."""
+    if not is_name(folder.name):
+        raise InputError(
+            f"audits/{folder.name} cannot be a DVC stage.\n"
+            "Rename it with letters, digits, dots, hyphens and underscores only."
+        )
+    files = named_files(load_audit(folder, to_send=True))
+    new = not _file(folder).exists()
+    _write(folder, files)
+    write_json(folder.out / "inputs.json", {"format": 1, "files": files})
+    _list_in_params(folder)
+    return new
+
+
+def refresh(folder: AuditFolder) -> None:
+    """Keeps an existing dvc.yaml current. DVC may reach the audit's stages before the root's."""
+    if _file(folder).exists():
+        _write(folder, named_files(read_audit(folder.spec)))
+
+
+def run_by_dvc() -> bool:
+    return "DVC_STAGE" in os.environ
+
+
+def reproduce(folder: AuditFolder) -> int:
+    """Runs a dvc.yaml that did not exist when the `dvc repro` above us read its stages."""
+    command = [sys.executable, "-m", "dvc", "repro", f"audits/{folder.name}/dvc.yaml"]
+    return subprocess.run(command, cwd=folder.workspace.root, check=False).returncode
+
+
+def _file(folder: AuditFolder) -> Path:
+    return folder.path / "dvc.yaml"
+
+
+def _write(folder: AuditFolder, files: list[str]) -> None:
+    template = Template(
+        scaffold("audit-pipeline.yaml.jinja"), trim_blocks=True, keep_trailing_newline=True
+    )
+    literal = [file.replace("${", r"\${") for file in files]
+    write_whole(_file(folder), template.render(name=folder.name, files=literal))
+
+
+def _list_in_params(folder: AuditFolder) -> None:
+    path = folder.workspace.params
+    listed = read_params(path).audits
+    if folder.name in listed:
+        return
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    params = yaml.load(path.read_text(encoding="utf-8-sig")) if path.exists() else None
+    params = params or {"format": 1}
+    params["audits"] = [*listed, folder.name]
+    text = io.StringIO()
+    yaml.dump(params, text)
+    write_whole(path, text.getvalue())

@@ -1,0 +1,38 @@
+"""Every stage of an audit, in one process."""
+
+import logging
+
+from evalgap.spec.errors import NoKeyError
+from evalgap.spec.results import Results
+from evalgap.stages.collect import collect
+from evalgap.stages.draw import draw
+from evalgap.stages.finished import scores_are_current
+from evalgap.stages.fit import fit
+from evalgap.stages.grade import grade
+from evalgap.stages.measure import measure
+from evalgap.stages.progress import Progress, silent
+from evalgap.stages.report import report
+from evalgap.stages.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def run_audit(workspace: Workspace, name: str, progress: Progress = silent) -> Results:
+    """Without a key, an audit whose scores are current is fitted and reported from them."""
+    folder = workspace.audit(name)
+    with folder.alone():
+        try:
+            draw(folder)
+        except NoKeyError:
+            if not scores_are_current(folder):
+                raise
+            log.warning("You hold no key, so the report is rebuilt from the stored scores.")
+        else:
+            collect(folder, progress)
+            grade(folder)
+            measure(folder)
+        log.info("Fitting the model")
+        results = fit(folder)
+        log.info("Writing the report")
+        report(folder)
+    return results
