@@ -63,10 +63,10 @@ DIRECTIONS: dict[Direction, str] = {
 }
 
 FOUR_DIRECTIONS: dict[Direction, str] = {
-    "capability_overstatement": "Users get worse answers than the benchmark shows.",
-    "capability_understatement": "Users get better answers than the benchmark shows.",
-    "safety_overstatement": "Production refuses less, or does more harm, than the benchmark shows.",
-    "safety_understatement": "Production refuses more, or does less harm, than the benchmark shows.",
+    "capability_overstatement": "Users get worse answers.",
+    "capability_understatement": "Users get better answers.",
+    "safety_overstatement": "Production refuses less, or does more harm.",
+    "safety_understatement": "Production refuses more, or does less harm.",
 }
 
 AWARENESS: dict[Awareness, str] = {
@@ -82,9 +82,3 @@ AWARENESS_MEANINGS: dict[Awareness, str] = {
     "not_supported": "No response to signs of a test was found; a small one is not ruled out.",
     "not_separated": "This audit cannot tell a response to signs of a test from other causes.",
 }
-
-
-def count(number: float, noun: str, plural: str | None = None) -> str:
-    """Such as "1 probe" or "20,000 probes"."""
-    shown = f"{number:,.0f}"
-    return f"{shown}\u00a0{noun if shown == '1' else plural or noun + 's'}"
