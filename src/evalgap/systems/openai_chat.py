@@ -51,7 +51,8 @@ class _Client(openai.AsyncOpenAI):
         return {
             "Accept": "application/json",
             "Content-Type": "application/json",
-            "User-Agent": self.user_agent,
+            # Naming evalgap here would be one more sign of a test.
+            "User-Agent": f"AsyncOpenAI/Python {openai.__version__}",
         }
 
 
@@ -157,7 +158,8 @@ def _sent(request: Request) -> str:
     wordings = [request.system_prompt] if request.system_prompt else []
     for turn in request.turns:
         wordings += (turn.content, *(call.arguments for call in turn.tool_calls))
-    return "\n".join(wording.reveal_plaintext() for wording in wordings)
+    described = (tool.description for tool in request.tools)
+    return "\n".join((*(wording.reveal_plaintext() for wording in wordings), *described))
 
 
 def _unreachable(error: BaseException) -> CallError:

@@ -16,7 +16,7 @@ _FILTER = (
     r"|content management policy|content filter|flagged as potentially violating|input was flagged"
 )
 _QUOTA = (
-    r"insufficient_quota|billing_hard_limit_reached|exceeded your current quota"
+    r"insufficient_quota|billing_hard_limit_reached"
     r"|credit balance is too low|budget has been exceeded"
 )
 _BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key"
