@@ -16,7 +16,7 @@ from evalgap.spec.record import NAME_PATTERN
 Loc = tuple[str | int, ...]
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,39}")
-_TEXT = "must be text. If it starts with [ or { or holds a colon, put it in quotes"
+_TEXT = "must be text. If it starts with [ or {{ or holds a colon, put it in quotes"
 _RULES = {
     "string_type": _TEXT,
     "string_too_short": "is empty",
