@@ -3,9 +3,8 @@
 MEGABYTE = 1 << 20
 
 FILE_BYTES = 256 * MEGABYTE
-"""A file that is read whole. CSV and JSON Lines may be any size where they are streamed."""
-ROW_BYTES = 16 * MEGABYTE
-"""A line of a streamed file, or a cell."""
+"""A file that is read whole, or one line of a file that is streamed."""
+CELL_BYTES = 16 * MEGABYTE
 YAML_BYTES = 16 * MEGABYTE
 YAML_ALIASED_VALUES = 1_000_000
 """How many values aliases may add to those that are written out."""
@@ -15,6 +14,10 @@ WORKBOOK_BYTES = 256 * MEGABYTE
 DEPTH = 64
 """Lists and mappings inside one another."""
 COLUMNS = 2_000
+CELLS = 50_000_000
+"""Rows times columns of a table that is read whole."""
+TITLE_ROWS = 30
+"""How far down the header may be."""
 FAULTS_SHOWN = 50
 
 

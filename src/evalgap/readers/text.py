@@ -92,7 +92,7 @@ def decode(chunks: Iterable[bytes], name: str) -> Iterator[str]:
         yield text if chunk else text.removesuffix("\x1a")
 
 
-def split_lines(pieces: Iterable[str], name: str, limit: int | None = None) -> Iterator[str]:
+def split_lines(pieces: Iterable[str], name: str) -> Iterator[str]:
     """Whole lines, each with its LF. Unlike `splitlines`, U+2028 in a prompt ends no line."""
     held: list[str] = []
     number = 1
@@ -103,10 +103,10 @@ def split_lines(pieces: Iterable[str], name: str, limit: int | None = None) -> I
             number += len(lines)
             yield from [line + "\n" for line in lines]
         held.append(rest)
-        if limit is not None and sum(map(len, held)) > limit:
+        if sum(map(len, held)) > limits.FILE_BYTES:
             raise InputError(
-                f"{name}:{number}: the line is over the limit of {limits.megabytes(limit)}. "
-                "Write one record a line."
+                f"{name}:{number}: the line is over the limit of "
+                f"{limits.megabytes(limits.FILE_BYTES)}. Write one record a line."
             )
     if last := "".join(held):
         yield last

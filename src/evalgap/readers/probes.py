@@ -1,0 +1,109 @@
+"""Probes from users' files: all of them, or one error that lists every fault and quotes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from evalgap.readers.cells import Cell, CellError, as_flag, as_text
+from evalgap.readers.faults import faults, looks_like_a_name, nearest, refusal
+from evalgap.readers.lists import as_list
+from evalgap.readers.tables import Row, Table, read_table
+from evalgap.readers.turns import read_turns
+from evalgap.spec.errors import InputError
+from evalgap.spec.probe import Probe
+
+_FIELDS = tuple(Probe.model_fields)
+_REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is_required())
+_LISTS = ("paraphrase", "choices", "followups", "tags")
+_THREADS = ("thread", "eval_thread")
+_FLAGS = ("example", "regression")
+_NOTES = ("note", "notes", "comment", "comments")
+
+
+@dataclass(frozen=True)
+class SourcedProbe:
+    probe: Probe
+    place: str
+    """As "file:line"."""
+
+
+def read_probes(
+    paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+) -> list[SourcedProbe]:
+    """`columns` maps a probe's field to its title in the files: {"eval": "Question"}."""
+    found: list[SourcedProbe] = []
+    problems: list[str] = []
+    for path in paths:
+        try:
+            table = read_table(path, known=_FIELDS, columns=columns, sheet=sheet, unescape=False)
+            table.require(*_REQUIRED)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        problems += _unknown_columns(table)
+        for row in table.rows:
+            probe, sentences = _probe(row)
+            problems += [f"{row.place}: {sentence}" for sentence in sentences]
+            if probe:
+                found.append(SourcedProbe(probe, row.place))
+    problems += _repeated_ids(found)
+    if problems:
+        raise refusal(problems)
+    return found
+
+
+def _unknown_columns(table: Table) -> list[str]:
+    """A column that was passed over could be the gold answers or the thread, under another name."""
+    problems = []
+    for number, (name, cells) in enumerate(table.cells.items(), 1):
+        first = next((at for at, cell in enumerate(cells) if cell != ""), None)
+        if first is None or name in _FIELDS or name in _NOTES or name.startswith("meta_"):
+            continue
+        unnamed = f"column {number}" if table.header_line else "one of the keys"
+        what = name if looks_like_a_name(table.naming.titles[name]) else unnamed
+        guess = nearest(name, _FIELDS)
+        cure = f"Did you mean {guess}?" if guess else f"The fields are {', '.join(_FIELDS)}."
+        problems.append(
+            f"{table.file}:{table.header_line or table.lines[first]}: {what} is not a field of a "
+            f"probe. {cure} To have it passed over, start its name with meta_."
+        )
+    return problems
+
+
+def _probe(row: Row) -> tuple[Probe | None, list[str]]:
+    data: dict[str, object] = {}
+    unreadable: dict[str, str] = {}
+    for name in _FIELDS:
+        if name in row.cells:
+            try:
+                data[name] = _field(name, row.cells[name], row.flat)
+            except CellError as error:
+                unreadable[name] = f"{name} {error}."
+    sentences = list(unreadable.values())
+    try:
+        probe = Probe.model_validate(data)
+    except ValidationError as error:
+        found = faults(error, Probe, data)
+        return None, sentences + [f.message for f in found if not set(f.loc) & set(unreadable)]
+    return (None if sentences else probe), sentences
+
+
+def _field(name: str, cell: Cell, flat: bool) -> object:
+    if name in _THREADS:
+        return read_turns(cell, to_send=True)
+    if name in _LISTS:
+        return [as_text(item) for item in as_list(cell, in_text=flat)]
+    if name in _FLAGS:
+        return as_flag(cell)
+    return as_text(cell).strip().lower() if name == "expect" else as_text(cell)
+
+
+def _repeated_ids(found: Sequence[SourcedProbe]) -> list[str]:
+    first: dict[str, SourcedProbe] = {}
+    return [
+        f"{entry.place}: its id is also that of the probe at {earlier.place}. Give each its own."
+        for entry in found
+        if entry.probe.id and (earlier := first.setdefault(entry.probe.id, entry)) is not entry
+    ]
