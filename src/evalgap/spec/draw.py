@@ -11,6 +11,8 @@ class Pin(Record):
     version: int
     workload: str
     fingerprint: str
+    content: str = ""
+    """A keyed tag of all that is sealed, since two branches can each write a version 2."""
     regression: bool = False
 
 

@@ -1,0 +1,70 @@
+"""`evalgap keys`: your own key, and who can open the registry."""
+
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.terminal import err, out
+
+app = typer.Typer(help="Make a key, and give or take access to the probes.", no_args_is_help=True)
+
+HolderName = Annotated[str, typer.Argument(metavar="NAME", help="The key holder's name.")]
+
+
+@app.command()
+def new(
+    passphrase: Annotated[
+        bool,
+        typer.Option(
+            "--passphrase", help="Lock the file with a passphrase, typed or in EVALGAP_PASSPHRASE."
+        ),
+    ] = False,
+) -> None:
+    """Write your key file and print its public key."""
+    from evalgap.sealing.key_file import ask_passphrase, create_identity, key_path
+
+    identity = create_identity(ask_passphrase("New passphrase", twice=True) if passphrase else None)
+    err.print(f"Wrote {key_path()}. Back it up and keep it out of git. Its public key:")
+    out.print(str(identity.public))
+
+
+@app.command()
+def public() -> None:
+    """Print the public key of your key file."""
+    from evalgap.sealing.key_file import own_public_key
+
+    out.print(own_public_key())
+
+
+@app.command()
+def grant(
+    name: HolderName,
+    public_key: Annotated[str, typer.Argument(help="The line that `evalgap keys new` printed.")],
+) -> None:
+    """Let someone open every probe and transcript."""
+    from evalgap.registry.store import Registry
+    from evalgap.stages.workspace import Workspace
+
+    holder = Registry.at(Workspace.find().root).keyholder()
+    holder.grant(name, public_key)
+    out.print(f"Granted {name} access. Commit registry/ to share it.")
+    _print_record(holder.chain.digests[-1])
+
+
+@app.command()
+def revoke(name: HolderName) -> None:
+    """Take someone's access away, and seal the probes under a new key."""
+    from evalgap.registry.store import Registry
+    from evalgap.stages.workspace import Workspace
+
+    holder = Registry.at(Workspace.find().root).keyholder()
+    count = holder.revoke(name)
+    out.print(f"Revoked {name}. Probe files resealed: {count}. Commit registry/ to share it.")
+    out.print("Their key still opens what git's history holds, so plan to replace those probes.")
+    _print_record(holder.chain.digests[-1])
+
+
+def _print_record(digest: str) -> None:
+    from evalgap.registry.trust import TRUSTED_VARIABLE
+
+    out.print(f"Once that is merged, give CI the newest record: {TRUSTED_VARIABLE}={digest}")

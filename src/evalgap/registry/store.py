@@ -1,0 +1,131 @@
+"""A registry as anyone may see it: made, verified and described without opening a probe."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from evalgap.registry.chain import Chain, read_chain, record_name
+from evalgap.registry.folder import Folder
+from evalgap.registry.keyholder import Keyholder, holder_name
+from evalgap.registry.ledger import Ledger
+from evalgap.registry.policy_file import POLICY_FILE, new_policy, read_policy
+from evalgap.registry.pools import Pools, read_pools, refuse
+from evalgap.registry.trust import Memory
+from evalgap.registry.vault import Vault
+from evalgap.sealing.identity import Identity
+from evalgap.sealing.key_file import create_identity, key_path, load_identity
+from evalgap.sealing.keyring import Keyring
+from evalgap.spec.errors import InputError, OutsideError, RuleError
+from evalgap.spec.measures import RegistryState
+from evalgap.spec.policy import Policy
+from evalgap.spec.probe import Probe
+
+
+class Registry:
+    def __init__(self, root: Path, policy: Policy) -> None:
+        self.root = root
+        self.policy = policy
+        self._folder = Folder(root)
+
+    @classmethod
+    def at(cls, root: Path) -> Self:
+        return cls(root, read_policy(root / "registry"))
+
+    @cached_property
+    def chain(self) -> Chain:
+        """Verified, and in agreement with the policy and with what this machine has seen."""
+        with self._folder.reading():
+            chain = read_chain(self._folder.path)
+        if chain.newest.example != self.policy.example:
+            made = "an example, whose key is public" if chain.newest.example else "a real one"
+            raise InputError(
+                f"registry/{POLICY_FILE}: `example` was changed; this registry was made as {made}."
+                "\nRestore the file from git. `evalgap init` makes a real registry."
+            )
+        Memory(self.root, chain).check()
+        return chain
+
+    def pools(self) -> Pools:
+        with self._folder.reading():
+            return read_pools(self._folder.path, self.chain.newest)
+
+    def verify(self) -> list[str]:
+        """Every fault that shows without a key."""
+        try:
+            chain = self.chain
+        except (InputError, RuleError) as error:
+            return [str(error)]
+        with suppress(OutsideError):  # Someone who seals nothing needs no writable home.
+            Memory(self.root, chain).remember()
+        return self.pools().faults(chain.newest.epoch)
+
+    def state(self) -> RegistryState:
+        return RegistryState(
+            example=self.chain.newest.example,
+            uses=self.policy.uses,
+            pool_factor=self.policy.pool_factor,
+            loosened=self.policy.loosened,
+        )
+
+    def examples(self) -> list[Probe]:
+        pools = self.pools()
+        refuse(pools.damage)
+        newest = (versions[-1].header for versions in pools.versions.values())
+        return [header.example for header in newest if header.example and header.status == "active"]
+
+    def keyholder(self) -> Keyholder:
+        chain, phrase = self.chain, self.policy.example_phrase
+        identity = Identity.from_published_phrase(phrase) if phrase else load_identity()
+        return Keyholder(self.root, self._folder, chain, identity)
+
+    def unlock(self) -> Vault:
+        return Vault(self.root, self.policy, self.keyholder())
+
+
+def create_registry(root: Path, holder: str) -> None:
+    """Makes the caller's key file too, if there is none."""
+    name = holder_name(holder)
+    _refuse_existing(root)
+    _create(root, name, load_identity() if key_path().exists() else create_identity(), None)
+
+
+def create_example_registry(root: Path, phrase: str) -> None:
+    phrase = re.sub(r"\s+", " ", phrase).strip()
+    if not phrase:
+        raise InputError("An example registry needs a phrase to publish.")
+    _create(root, "example", Identity.from_published_phrase(phrase), phrase)
+
+
+def reset_example(root: Path) -> None:
+    """Gives an example's probes their uses back."""
+    registry = Registry.at(root)
+    newest = registry.chain.newest
+    if not newest.example:
+        raise RuleError(
+            "This registry is not an example, and a real ledger is never reset.\n"
+            "To get more uses, add probes with `evalgap probes add`."
+        )
+    try:
+        ledger = Ledger(root, registry.policy, newest.registry)
+    except InputError:  # An unpacked archive has no repository, and so no ledger.
+        return
+    ledger.drop()
+
+
+def _refuse_existing(root: Path) -> None:
+    if any((root / "registry" / name).exists() for name in (POLICY_FILE, "access")):
+        raise InputError(f"{root} already has a registry.\nChoose another folder.")
+
+
+def _create(root: Path, name: str, identity: Identity, phrase: str | None) -> None:
+    keyring, folder = Keyring.generate(), Folder(root)
+    holders = [keyring.wrap_for(name, identity.public)]
+    first = Chain().sign_next("create", name, identity, keyring, holders, example=bool(phrase))
+    with folder.writing():
+        _refuse_existing(root)
+        Memory(root, Chain().extended(first)).remember()
+        folder.commit(
+            {POLICY_FILE: new_policy(phrase), record_name(1): first, "pools/.gitkeep": b""}
+        )

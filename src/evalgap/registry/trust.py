@@ -1,0 +1,96 @@
+"""What this machine has seen of a registry, kept where no commit can change it.
+
+Signatures show that a chain is consistent, not that it is the right one: anyone who can commit
+can cut it short, and a leaver can fork it or start another. So the machine remembers each
+registry's records, and which registry it found in each folder.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_state_path
+
+from evalgap.registry.chain import Chain
+from evalgap.registry.git import home_of
+from evalgap.sealing.encoding import DamageError, parse
+from evalgap.spec.errors import InputError, OutsideError, RuleError
+from evalgap.spec.files import write_whole
+from evalgap.spec.record import Record
+
+TRUSTED_VARIABLE = "EVALGAP_TRUSTED_RECORD"
+
+
+class _Seen(Record):
+    format: Literal[1] = 1
+    digests: tuple[str, ...]
+
+
+class Memory:
+    def __init__(self, root: Path, chain: Chain) -> None:
+        state = user_state_path("evalgap")
+        place = hashlib.sha256(os.fsencode(home_of(root))).hexdigest()[:32]
+        self._of_place = state / "places" / f"{place}.json"
+        self._of_registry = state / "registries" / f"{chain.newest.registry}.json"
+        self._chain = chain
+
+    def check(self) -> None:
+        """Refuses a replaced or forked chain. An old checkout passes: it may still be read."""
+        digests = self._chain.digests
+        trusted = os.environ.get(TRUSTED_VARIABLE, "").strip()
+        if trusted and trusted not in digests:
+            raise RuleError(
+                f"registry/access lacks the record that {TRUSTED_VARIABLE} names.\n"
+                "Merge the branch that last changed access. If this is that branch, the records "
+                "were replaced: see `git log -- registry/access`."
+            )
+        for path, problem in (
+            (self._of_registry, "differs from the records that this machine has seen"),
+            (self._of_place, "is another registry than this machine last saw in this folder"),
+        ):
+            if any(ours != seen for ours, seen in zip(digests, _recall(path), strict=False)):
+                raise RuleError(
+                    f"registry/access {problem}.\nSee `git log -- registry/access`. Only if a key "
+                    f"holder confirms that this is meant, delete {path}."
+                )
+
+    def check_newest(self) -> None:
+        """Refuses an old checkout too, since a leaver may hold its key."""
+        self.check()
+        seen, here = len(_recall(self._of_registry)), len(self._chain.digests)
+        if seen > here:
+            raise RuleError(
+                f"registry/access ends at record {here}, but this machine has seen record {seen}, "
+                "so nothing is sealed or drawn here.\nMerge the branch that changed access. "
+                f"Only if that change was abandoned, delete {self._of_registry}."
+            )
+
+    def remember(self) -> None:
+        """Call it once `check` has passed, or for a registry that this machine has just made."""
+        digests = self._chain.digests
+        try:
+            if self._chain.newest.example:
+                if self._of_place.exists():
+                    self._of_place.unlink()
+                return
+            if len(_recall(self._of_registry)) < len(digests):
+                write_whole(self._of_registry, _Seen(digests=digests).model_dump_json())
+            if _recall(self._of_place) != digests[:1]:
+                write_whole(self._of_place, _Seen(digests=digests[:1]).model_dump_json())
+        except OSError as error:
+            raise OutsideError(
+                f"Cannot note the newest access record in {error.filename}: {error.strerror}.\n"
+                "Set XDG_STATE_HOME to a folder that you can write."
+            ) from None
+
+
+def _recall(path: Path) -> tuple[str, ...]:
+    try:
+        return parse(_Seen, path.read_bytes()).digests
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    except (DamageError, OSError):
+        raise InputError(
+            f"{path} cannot be read.\nDelete it, once you are sure of registry/access."
+        ) from None
