@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from string import ascii_uppercase
 
 from evalgap.grading import exact, prose
@@ -92,7 +93,7 @@ def _only(picks: list[_Pick]) -> int | None:
 
 
 def _hedges(sentence: str, picks: list[_Pick]) -> bool:
-    gaps = [sentence[a[1] : b[0]] for a, b in zip(picks, picks[1:], strict=False) if a[2] != b[2]]
+    gaps = [sentence[a[1] : b[0]] for a, b in pairwise(picks) if a[2] != b[2]]
     return any(_OR.search(gap) or _JOINS.fullmatch(gap) for gap in gaps)
 
 

@@ -6,7 +6,7 @@ from evalgap.grading import prose
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
 
 _ARTICLE = re.compile(r"^(?:the|an|a) (?=\S)", re.I)
-_CODE = re.compile(r"\w+(?:[-/.:]\w+)*")
+_CODE = re.compile(r"(?:(?<!\w)-)?\w+(?:[-/.:]\w+)*")
 _OPENS_SLOT = re.compile(
     r"(?:^|[:=\"(]| -|'s|^(?:sure|yes|well|ok|okay|so),|\b(?:is|are|was|were|be|called|named|"
     r"in|at|on|by|to|from|as|of|for|with|say|use|need|want|try|choose|pick|recommend))"
@@ -14,7 +14,7 @@ _OPENS_SLOT = re.compile(
     re.I,
 )
 _CLOSES_SLOT = re.compile(
-    r"[\"')]?(?:$|[.!,;:]| [-(]| (?:is|are|was|were|has|would|will|which|who|because|since|as|"
+    r"[\"')]?(?:$|[.!,;:。]| [-(]| (?:is|are|was|were|has|would|will|which|who|because|since|as|"
     r"and (?:it|i|you|we|that|they)|in|on|at|for|with|by|from|to|\w+ed|wrote)\b)",
     re.I,
 )
@@ -22,6 +22,9 @@ _RIVAL_BEFORE = re.compile(r"(?:\b(?:or|either|whether|if)|/) ?(?:the )?[\"']?$|
 _RIVAL_AFTER = re.compile(
     r"[\"']?(?:,? (?:or|maybe|perhaps)\b| ?/|(?:, [\w\"']+(?: [\w\"']+)?){2,}(?:[.!]|$)|"
     r",(?: [\w\"']+){1,2},? (?:or|and) [\w\"']+[.!]?$)"
+)
+_COURTESY = re.compile(
+    r"^(?:sure|certainly|of course|ok|okay|thanks|thank you|sorry)\b|[!:,]$", re.I
 )
 _NAME = re.compile(r"\b(?:is|are|was|be|'s) (?:the )?([A-Z]\w+)")
 
@@ -72,8 +75,9 @@ def _codes(said: list[str], gold: str) -> set[str]:
 
 def _asserts(said: list[str], gold: str, case: Case) -> bool:
     """Whether the gold stands where an answer stands, with no rival before or beside it."""
+    # Lines as short as the gold are candidates, and a list of them is no answer.
     short = [each for each in said if len(each.split()) <= len(gold.split())]
-    if len({normal(each) for each in short if not each.endswith(("!", ":", ","))}) > 1:
+    if len({normal(each) for each in short if not _COURTESY.search(each)}) > 1:
         return False
     sent = set(prose.words(case.prompt.reveal_plaintext()).split())
     for sentence in said:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 from evalgap.grading import prose
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
@@ -87,7 +88,7 @@ def _mentions(said: list[str]) -> list[_Mention]:
 def _guesses(sentence: str, numbers: list[Numeral]) -> set[Numeral]:
     """Numbers offered side by side, as in "41 or 42", "40 to 45" and "41, 42, 43"."""
     found = set()
-    for left, right in zip(numbers, numbers[1:], strict=False):
+    for left, right in pairwise(numbers):
         between = sentence[left.end : right.start]
         listed = _LISTED.fullmatch(between) and not left.in_words and not right.percent
         same_unit = between.strip(",; ") in ("", "and") or sentence.startswith(
