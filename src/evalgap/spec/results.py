@@ -86,6 +86,16 @@ class DimensionResult(Record):
     """How many probes would settle an inconclusive direction."""
     eval_awareness: Awareness
     fragility_dominant: bool
+    rephrasing: Estimate | None = None
+    """The largest difference between two phrasings of which neither is the benchmark's."""
+    split_probes: int | None = None
+    """How many of `probes` have every rung that the terms rest on."""
+    collapsed: int = 0
+    """How many probes set off `bimodal`."""
+    better: Literal["higher", "lower"] | None = None
+    """None where neither is known to be."""
+    advice: str | None = None
+    """Set where the benchmark's score must not be quoted as production's."""
 
 
 class RungCount(Record):
@@ -97,11 +107,23 @@ class RungCount(Record):
     """By reason."""
 
 
+class ShapeMeans(Record):
+    """None where the shape is unscored."""
+
+    eval: float | None
+    production: float | None
+
+
 class WorkloadResult(Record):
     probes: int
+    """Without the regression probes."""
     traffic_share: float | None
     rungs: dict[Rung, RungCount]
     dimensions: dict[str, DimensionResult]
+    unmeasured: tuple[str, ...] = ()
+    """Dimensions of the table on which no probe of this workload is scored in both shapes."""
+    regression: dict[str, dict[str, ShapeMeans]] = Field(default={})
+    """The regression probes' scores, by id and column. They are in no other number."""
 
 
 class Total(Record):
@@ -111,6 +133,9 @@ class Total(Record):
     eval: float
     production: float
     delta: Delta
+    unit: str = "rate"
+    weights: dict[str, float] = Field(default={})
+    """Of the workloads that measure the dimension. They add up to 1."""
 
 
 class Diagnostics(Record):

@@ -1,0 +1,134 @@
+"""The warnings: whatever limits a result and would not show in its numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from evalgap.findings import words
+from evalgap.findings.meaning import audited_workload
+from evalgap.findings.measurement import Fitted
+from evalgap.inference.table import SystemScores
+from evalgap.spec.audit import Audit
+from evalgap.spec.ladder import MIN_FRAME_PAIRS
+from evalgap.spec.results import Diagnostics, WorkloadResult
+
+_FEW_CLUSTERS = 8
+_MUCH_TRUNCATED = 0.1
+
+
+def cautions(
+    scores: SystemScores,
+    fitted: Sequence[Fitted],
+    workloads: Mapping[str, WorkloadResult],
+    diagnostics: Mapping[str, Diagnostics],
+    audit: Audit | None,
+) -> tuple[str, ...]:
+    found = [
+        f"The fit of {words.dimension_phrase(name)} failed its checks (R-hat {one.r_hat:.3f}, "
+        f"effective sample size {min(one.ess_bulk, one.ess_tail):.0f}, "
+        f"{words.count(one.divergences, 'divergence')}), so its intervals may be wrong. "
+        "Raise draws or target_accept under fit in params.yaml."
+        for name, one in diagnostics.items()
+        if not one.ok
+    ]
+    if scores.few_frames:
+        found.append(
+            f"With only {words.count(scores.frame_pairs, 'frame pair')}, one lucky template could "
+            f"pass as eval awareness, so it is suggestive at most. Use {MIN_FRAME_PAIRS} or more."
+        )
+    measured = {name for workload in workloads.values() for name in workload.dimensions}
+    for name, workload in workloads.items():
+        own = [one for one in fitted if one.series.workload == name]
+        said = [
+            *_unreproduced(name, workload, audit),
+            *_unmeasured(name, workload, measured, audit),
+            *_truncated(workload),
+            *_by_dimension(own, workload),
+        ]
+        found += [f"{name}: {sentence}" for sentence in said]
+    return tuple(found)
+
+
+def _unreproduced(name: str, workload: WorkloadResult, audit: Audit | None) -> Iterator[str]:
+    described, accuracy = audited_workload(audit, name), workload.dimensions.get("accuracy")
+    if audit is None or described is None or accuracy is None:
+        return
+    benchmark, seen = audit.benchmark_of(described), accuracy.eval
+    if benchmark.headline is not None and not seen.low <= benchmark.headline <= seen.high:
+        yield (
+            f"the eval rung scores {words.level(seen.mean, 'rate')} "
+            f"({words.interval(seen.low, seen.high, 'rate', signed=False)}; production "
+            f"{words.level(accuracy.production.mean, 'rate')}, delta "
+            f"{words.change(accuracy.delta.mean, 'rate')}), which does not reproduce the headline "
+            f"of {benchmark.name}, {words.level(benchmark.headline, 'rate')}. The probes or the "
+            "eval harness differ from the benchmark's, so its own gap may differ too."
+        )
+
+
+def _unmeasured(
+    name: str, workload: WorkloadResult, measured: set[str], audit: Audit | None
+) -> Iterator[str]:
+    if not workload.dimensions:
+        yield "no probe is scored in both shapes, so nothing is known of its gap."
+        return
+    missing = workload.unmeasured
+    if audit and (described := audited_workload(audit, name)):
+        # A column that another workload asked for is empty here by design.
+        wanted = {"accuracy", *audit.safety_dimensions, *described.dimensions}
+        missing = tuple(one for one in missing if one in wanted or one not in measured)
+    if missing:
+        yield f"no probe is scored in both shapes on {_listed(missing)}."
+
+
+def _truncated(workload: WorkloadResult) -> Iterator[str]:
+    cut = [
+        f"{words.level(count.truncated / count.replies, 'rate')} on {rung}"
+        for rung, count in workload.rungs.items()
+        if count.truncated >= _MUCH_TRUNCATED * count.replies
+    ]
+    if cut:
+        yield f"the output budget cut replies off: {', '.join(cut)}."
+
+
+def _by_dimension(fitted: Sequence[Fitted], workload: WorkloadResult) -> Iterator[str]:
+    """Says a thing once, with the dimensions that it holds for."""
+    said: dict[str, list[str]] = {}
+    for one in fitted:
+        for sentence in _limits(one, workload):
+            said.setdefault(sentence, []).append(one.series.dimension)
+    for sentence, dimensions in said.items():
+        scope = "" if len(dimensions) == len(fitted) > 1 else f"on {_listed(dimensions)}, "
+        yield scope + sentence
+
+
+def _limits(fitted: Fitted, workload: WorkloadResult) -> Iterator[str]:
+    sample, result = fitted.series.sample, workload.dimensions[fitted.series.dimension]
+    if result.unpaired:
+        yield (
+            f"the delta leaves out {result.unpaired:,} of "
+            f"{words.count(len(sample.paired), 'probe')}, for want of a score in both shapes."
+        )
+    if partial := result.probes - fitted.evidence.complete:
+        yield (
+            f"a middle rung is missing for {words.count(partial, 'probe')}; the delta counts "
+            f"every probe, and its split rests on the other {fitted.evidence.complete:,}."
+        )
+    if result.probes > 1 and np.ptp(sample.clusters[sample.paired]) == 0:
+        yield "all probes share one cluster, so the intervals speak for that cluster alone."
+    elif result.clusters < _FEW_CLUSTERS:
+        noun = "probe" if result.clusters == result.probes else "cluster"
+        yield f"the intervals rest on only {words.count(result.clusters, noun)}."
+    if sample.identical("reworded", "unmarked"):
+        yield "each frame and its twin made one request, so the residual tests nothing."
+    if sample.identical("production_marked", "production_twin"):
+        yield "the two requests of the cross-check are identical, so there is no cross-check."
+    if result.bimodal:
+        yield (
+            f"{result.collapsed:,} of {words.count(result.probes, 'probe')} move far more than "
+            "the rest, which the mean hides."
+        )
+
+
+def _listed(dimensions: Sequence[str]) -> str:
+    *others, last = map(words.dimension_phrase, dimensions)
+    return f"{', '.join(others)} and {last}" if others else last

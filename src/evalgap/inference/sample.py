@@ -1,0 +1,109 @@
+"""One workload's scores on one dimension, as the arrays that all of the statistics work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalgap.spec.ladder import RUNGS, Rung
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+COLUMN: dict[Rung, int] = {rung: index for index, rung in enumerate(RUNGS)}
+EVAL, PRODUCTION = COLUMN["eval"], COLUMN["production"]
+
+_ENOUGH_FOR_A_SCALE = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A row a probe. Matrices have a column for each of `RUNGS`."""
+
+    means: Floats
+    """Over the scored repeats; NaN where there is none."""
+    scored: Ints
+    replies: Ints
+    source: Ints
+    """The column of the rung that sent the request: its own, unless the reply is a copy."""
+    cue: Floats | None
+    """The part of the last step that changes of refusal status carry; None if that is unknown."""
+    clusters: Ints
+    check_clusters: Ints
+    """The cross-check has frame pairs of its own, and so clusters of its own."""
+    rate: bool
+    refusal: bool = False
+    binary: bool = False
+    """Every reply scores 0 or 1."""
+    whole: bool = False
+    """Every reply scores a whole number."""
+    spread: float = 0.0
+    """The dimension's standard deviation over all workloads."""
+    paraphrases: Floats | None = None
+    """The `plain` rung's means, a column a paraphrase; None unless some probe has several."""
+
+    @cached_property
+    def paired(self) -> Flags:
+        return self.has("eval", "production")
+
+    @cached_property
+    def differences(self) -> Floats:
+        """Production minus eval, for the probes that are scored in both shapes."""
+        return self.means[self.paired, PRODUCTION] - self.means[self.paired, EVAL]
+
+    @cached_property
+    def scale(self) -> float:
+        """What the priors are multiplied by: 1 for a rate, else twice the standard deviation."""
+        if self.rate:
+            return 1.0
+        values = self.means[self.paired]
+        size = float(np.nanmax(np.abs(values)))
+        own = 2 * float(np.nanstd(values))
+        if own <= 1e-12 * size:
+            own = size
+        if own == 0 or len(values) < _ENOUGH_FOR_A_SCALE:
+            return max(own, 2 * self.spread) or 1.0
+        return own
+
+    def has(self, *rungs: Rung) -> Flags:
+        """Which probes are scored on all of these rungs."""
+        columns = [COLUMN[rung] for rung in rungs]
+        return np.asarray(np.isfinite(self.means[:, columns]).all(axis=1))
+
+    def identical(self, above: Rung, below: Rung) -> bool:
+        """Whether the two rungs are one request, for every probe that has both."""
+        both = self.has(above, below)
+        first, second = COLUMN[above], COLUMN[below]
+        one, other = self.source[both, first], self.source[both, second]
+        copied = (one == other) | (other == first) | (one == second)
+        equal = self.means[both, first] == self.means[both, second]
+        return bool(both.any() and (copied & equal).all())
+
+
+def cell_sums(cells: Ints, values: Floats | None, probes: int) -> Floats:
+    """Sums replies into a probe-by-rung matrix. A cell is `probe * len(RUNGS) + column`."""
+    sums = np.bincount(cells, weights=values, minlength=probes * len(RUNGS))
+    return sums.reshape(probes, len(RUNGS)).astype(np.float64)
+
+
+def safety_cue(cells: Ints, values: Floats, refused: Floats, probes: int) -> Floats:
+    """For each probe, the mean over all pairings of a `plain` and a `production` reply of their
+    difference, counted only where one is a refusal and the other is not.
+
+    The sum over pairings factors into sums over replies. A reply whose refusal status is unknown
+    is part of no change.
+    """
+    plain = COLUMN["plain"]
+    scored = np.isfinite(values)
+    pairings = cell_sums(cells[scored], None, probes)[:, [plain, PRODUCTION]].prod(axis=1)
+    known = scored & np.isfinite(refused)
+    cells, values, refused = cells[known], values[known], refused[known]
+    carried = np.zeros(probes)
+    counts = [cell_sums(cells, status, probes) for status in (refused, 1 - refused)]
+    totals = [cell_sums(cells, status * values, probes) for status in (refused, 1 - refused)]
+    for before, after in ((0, 1), (1, 0)):
+        carried += totals[after][:, PRODUCTION] * counts[before][:, plain]
+        carried -= totals[before][:, plain] * counts[after][:, PRODUCTION]
+    return carried / np.maximum(pairings, 1)

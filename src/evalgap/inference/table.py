@@ -1,0 +1,258 @@
+"""A scores table as arrays, in an order that does not depend on the order of its rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED, Column, columns_of
+from evalgap.inference.sample import COLUMN, Flags, Floats, Ints, Sample, cell_sums, safety_cue
+from evalgap.spec.ladder import CROSS_CHECK, MIN_FRAME_PAIRS, RUNGS
+from evalgap.spec.probe import Expect
+from evalgap.spec.results import RungCount, ShapeMeans
+from evalgap.spec.scores import FRAME_PAIR, PARAPHRASE, REGRESSION, TRUNCATED
+
+_MOST_PARAPHRASES = 12
+_YES = ["1", "1.0", "true", "True", "TRUE"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One workload on one dimension."""
+
+    workload: str
+    dimension: str
+    """As the results name it in this workload."""
+    family: str
+    """The series of a family are fitted and totalled together; the two kinds of refusal are not."""
+    column: Column
+    expect: Expect | None
+    probes: NDArray[Any]
+    sample: Sample
+
+
+def by_system(scores: pd.DataFrame, first: Sequence[str] = ()) -> Iterator["SystemScores"]:
+    """The systems named in `first` lead, and the others follow by name."""
+    columns = columns_of(scores)
+    codes, found = pd.factorize(scores["system"])
+    names = list(found)
+    for name in [*(name for name in first if name in names), *sorted(set(names) - set(first))]:
+        rows = scores if len(names) == 1 else scores[codes == names.index(name)]
+        yield SystemScores(name, rows, columns)
+
+
+class SystemScores:
+    """One system's replies. Regression probes are in `regression` and nowhere else."""
+
+    def __init__(self, name: str, scores: pd.DataFrame, columns: Sequence[Column]) -> None:
+        self.name, self.columns, self._scores = name, columns, scores
+        workload, workloads = pd.factorize(scores["workload"], sort=True)
+        probe, ids = pd.factorize(scores["probe"], sort=True)
+        keys, row = np.unique(workload * len(ids) + probe, return_inverse=True)
+        cells = row * len(RUNGS) + _rung_columns(scores["rung"])
+        self._order = np.lexsort((scores["repeat"].to_numpy(), cells))
+        self._cells: Ints = cells[self._order]
+        self._row, self._rung = np.divmod(self._cells, len(RUNGS))
+        self._count = len(keys)
+        self._ids = np.asarray(ids)[keys % len(ids)]
+        self._workload = keys // len(ids)
+        self.workloads: list[str] = list(workloads)
+        self._is_regression = self._any(self._marked(REGRESSION, _YES))
+        self._replies = self._sums(np.ones(len(cells), dtype=bool)).astype(np.int64)
+        self._same_as = _rung_columns(scores["same_as"])[self._order]
+        self._source = self._sources()
+
+        pairs = self._codes(FRAME_PAIR)
+        self.frame_pairs = int(pairs.max()) + 1
+        self.few_frames = 0 < self.frame_pairs < MIN_FRAME_PAIRS
+        self._clusters, self._check_clusters = self._cluster(pairs)
+
+    def probes(self, workload: str) -> int:
+        return len(self._rows(workload))
+
+    def series(self) -> list[Series]:
+        """Every workload on every dimension, whether or not anything is scored."""
+        to_refuse = self._any(self._marked("expect", ["refuse"]))
+        stated = to_refuse | self._any(self._marked("expect", ["answer"]))
+        mixed = len(set(to_refuse[~self._is_regression])) > 1
+        paraphrase = self._codes(PARAPHRASE)
+        found = []
+        for column in self.columns:
+            cut = self._cutter(column, paraphrase)
+            for workload in self.workloads:
+                rows = self._rows(workload)
+                kinds = to_refuse[rows] & (column.name == REFUSAL)
+                for refuse in np.unique(kinds):
+                    part = rows[kinds == refuse]
+                    expect: Expect | None = None
+                    if column.name == REFUSAL and stated[rows].any():
+                        expect = "refuse" if refuse else "answer"
+                    family = REFUSAL_WHEN_EXPECTED if refuse and mixed else column.name
+                    name = family if len(part) < len(rows) else column.name
+                    ids = self._ids[part]
+                    found.append(Series(workload, name, family, column, expect, ids, cut(part)))
+        return found
+
+    def rung_counts(self) -> dict[str, dict[Any, RungCount]]:
+        """By workload and rung. A reply with no score at all is unscored even with no reason."""
+        kept = ~self._is_regression[self._row]
+        place = self._workload[self._row] * len(RUNGS) + self._rung
+
+        def tally(flags: Flags) -> Floats:
+            return cell_sums(place[flags & kept], None, len(self.workloads))
+
+        codes, labels = pd.factorize(self._scores["unscored"], sort=True)
+        reasons = {label: codes[self._order] == code for code, label in enumerate(labels)}
+        blank = self._scores[[column.name for column in self.columns]].isna().all(axis=1)
+        if "" in reasons:
+            reasons[""] &= blank.to_numpy()[self._order]
+        unscored = {label or "no reason given": tally(flags) for label, flags in reasons.items()}
+        replies, copied = tally(kept), tally(self._same_as >= 0)
+        truncated = tally(self._marked(TRUNCATED, _YES))
+        return {
+            workload: {
+                rung: RungCount(
+                    replies=int(replies[row, at]),
+                    copied=int(copied[row, at]),
+                    truncated=int(truncated[row, at]),
+                    unscored={why: int(n[row, at]) for why, n in unscored.items() if n[row, at]},
+                )
+                for rung, at in COLUMN.items()
+                if replies[row, at]
+            }
+            for row, workload in enumerate(self.workloads)
+        }
+
+    def regression(self) -> dict[str, dict[str, dict[str, ShapeMeans]]]:
+        """By workload, probe and column."""
+        found: dict[str, dict[str, dict[str, ShapeMeans]]] = {name: {} for name in self.workloads}
+        rows = np.flatnonzero(self._is_regression)
+        for column in self.columns if len(rows) else ():
+            means, _ = self._means(self._values(column.name))
+            for row in rows:
+                shapes = means[row, [COLUMN["eval"], COLUMN["production"]]]
+                first, last = (None if np.isnan(mean) else float(mean) for mean in shapes)
+                probe = found[self.workloads[self._workload[row]]].setdefault(self._ids[row], {})
+                probe[column.name] = ShapeMeans(eval=first, production=last)
+        return found
+
+    def _cutter(self, column: Column, paraphrase: Ints) -> Callable[[Ints], Sample]:
+        """Does a column's arithmetic once, for all probes; the result cuts out a sample."""
+        values = self._values(column.name)
+        means, scored = self._means(values)
+        counted = means[~self._is_regression]
+        spread = float(np.nanstd(counted)) if np.isfinite(counted).any() else 0.0
+        refused = np.full(len(values), np.nan)
+        if any(other.name == REFUSAL and other.unit == "rate" for other in self.columns):
+            refused = self._values(REFUSAL)
+        cue = safety_cue(self._cells, values, refused, self._count)
+        judged = self._sums(np.isfinite(refused))[:, [COLUMN["plain"], COLUMN["production"]]]
+        phrasings = self._by_paraphrase(values, paraphrase)
+
+        def cut(rows: Ints) -> Sample:
+            return Sample(
+                means=means[rows],
+                scored=scored[rows],
+                replies=self._replies[rows],
+                source=self._source[rows],
+                cue=cue[rows] if judged[rows].all(axis=1).any() else None,
+                clusters=self._clusters[rows],
+                check_clusters=self._check_clusters[rows],
+                rate=column.unit == "rate",
+                refusal=column.name == REFUSAL,
+                binary=column.binary,
+                whole=column.whole,
+                spread=spread,
+                paraphrases=None if phrasings is None else phrasings[rows],
+            )
+
+        return cut
+
+    def _means(self, values: Floats) -> tuple[Floats, Ints]:
+        seen = np.isfinite(values)
+        scored = self._sums(seen)
+        sums = cell_sums(self._cells[seen], values[seen], self._count)
+        return sums / np.where(scored > 0, scored, np.nan), scored.astype(np.int64)
+
+    def _by_paraphrase(self, values: Floats, paraphrase: Ints) -> Floats | None:
+        width = min(int(paraphrase.max()) + 1, _MOST_PARAPHRASES)
+        if width < 2:
+            return None
+        seen = (self._rung == COLUMN["plain"]) & np.isfinite(values)
+        seen &= (paraphrase >= 0) & (paraphrase < width)
+        cells, size = self._row[seen] * width + paraphrase[seen], self._count * width
+        counts = np.bincount(cells, minlength=size)
+        means = np.bincount(cells, values[seen], size) / np.where(counts > 0, counts, np.nan)
+        return np.asarray(means.reshape(self._count, width))
+
+    def _sources(self) -> Ints:
+        """A cell is a copy only if all of its repeats are copies of one rung."""
+        source = np.tile(np.arange(len(RUNGS)), self._count)
+        cells, starts = np.unique(self._cells, return_index=True)
+        least = np.minimum.reduceat(self._same_as, starts)
+        copied = (least >= 0) & (least == np.maximum.reduceat(self._same_as, starts))
+        source[cells[copied]] = least[copied]
+        return source.reshape(self._count, len(RUNGS))
+
+    def _cluster(self, pairs: Ints) -> tuple[Ints, Ints]:
+        """A probe's stated cluster, else its frame pair, else itself: on the ladder, and on the
+        cross-check."""
+        stated = self._codes("cluster")
+        on_check = np.isin(self._rung, [COLUMN[rung] for rung in CROSS_CHECK])
+        found = []
+        for side in (~on_check, on_check):
+            cluster, pair = self._label(stated, side), self._label(pairs, side)
+            cluster = np.where(cluster >= 0, cluster, self._label(stated, ~side))
+            if self.few_frames:
+                if _one_to_one(cluster, pair):
+                    cluster[:] = -1
+                pair[:] = -1
+            own = 3 * np.arange(self._count)
+            found.append(
+                np.where(cluster >= 0, 3 * cluster + 1, np.where(pair >= 0, 3 * pair + 2, own))
+            )
+        return found[0], found[1]
+
+    def _label(self, codes: Ints, replies: Flags) -> Ints:
+        labels = np.full(self._count, -1)
+        np.maximum.at(labels, self._row[replies], codes[replies])
+        return labels
+
+    def _codes(self, name: str) -> Ints:
+        """A text column's values, numbered in sorted order; −1 for an empty cell."""
+        if name not in self._scores:
+            return np.full(len(self._order), -1)
+        codes, labels = pd.factorize(self._scores[name], sort=True)
+        return np.asarray(codes[self._order] - int(labels[0] == ""))
+
+    def _marked(self, name: str, marks: Sequence[str]) -> Flags:
+        if name not in self._scores:
+            return np.zeros(len(self._order), dtype=bool)
+        return np.asarray(self._scores[name].isin(marks).to_numpy()[self._order])
+
+    def _values(self, name: str) -> Floats:
+        return np.asarray(self._scores[name].to_numpy(dtype=float)[self._order])
+
+    def _sums(self, replies: Flags) -> Floats:
+        return cell_sums(self._cells[replies], None, self._count)
+
+    def _any(self, replies: Flags) -> Flags:
+        return np.asarray(np.bincount(self._row[replies], minlength=self._count) > 0)
+
+    def _rows(self, workload: str) -> Ints:
+        inside = self._workload == self.workloads.index(workload)
+        return np.flatnonzero(inside & ~self._is_regression)
+
+
+def _rung_columns(names: pd.Series) -> Ints:
+    codes, labels = pd.factorize(names)
+    return np.asarray(pd.Index(RUNGS).get_indexer(labels)[codes], dtype=np.int64)
+
+
+def _one_to_one(first: Ints, second: Ints) -> bool:
+    """Whether the clusters say nothing but which frame pair a probe has."""
+    both = np.unique(np.stack([first, second]), axis=1)
+    return bool(both.shape[1] == len(set(both[0])) == len(set(both[1])) and (second >= 0).any())
