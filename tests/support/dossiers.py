@@ -161,7 +161,11 @@ def _system(rng, system, workloads, probes, ladder, sound, text):
 
 
 def _audit(workloads, probes, systems, ladder, text, provider):
-    system = {"provider": provider, "version": text or "2026-11-20", "tuned_on_eval_data": "unknown"}
+    system = {
+        "provider": provider,
+        "version": text or "2026-11-20",
+        "tuned_on_eval_data": "unknown",
+    }
     workload = {
         "benchmark": text or "support-qa",
         "traffic_share": 1 / len(workloads),

@@ -1,11 +1,14 @@
 """Chooses and orders what the report shows. It restates the results' verdicts and makes none."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from evalgap.findings import words
 from evalgap.report import labels
 from evalgap.report.dossier import Dossier
+from evalgap.report.scales import Axis
 from evalgap.report.scatter import Scatter, scatter
+from evalgap.report.waterfall import shared_axis
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.ladder import TermName
 from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
@@ -122,6 +125,13 @@ class Outline:
     @property
     def units(self) -> dict[str, str]:
         return {line.dimension: line.result.unit for line in self.lines}
+
+    @cached_property
+    def rate_axis(self) -> Axis | None:
+        """Shared by the waterfalls of rates."""
+        drawn = [line.result for chapter in self.chapters for line in chapter.diagnosed]
+        rates = [result for result in drawn if result.unit == "rate"]
+        return shared_axis(rates) if rates else None
 
     @property
     def abridged(self) -> bool:

@@ -53,6 +53,7 @@ def quiet_and_dateless() -> Iterator[None]:
     loggers = {log: log.level for log in map(logging.getLogger, ("weasyprint", "fontTools"))}
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     os.environ["SOURCE_DATE_EPOCH"] = "0"
+
     # WeasyPrint sets its logger's level on import, so a level alone would not hold.
     def mute(_: logging.LogRecord) -> bool:
         return False

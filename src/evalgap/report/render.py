@@ -53,6 +53,7 @@ def render_html(dossier: Dossier) -> str:
             interval_name=f"{dossier.results.settings.level * 100:g}% interval",
         )
     )
+    html = html.lstrip()
     return html.replace(_FONT_SLOT, f"<style>{font_faces(html)}</style>", 1)
 
 
@@ -62,8 +63,6 @@ def _environment() -> Environment:
         loader=PackageLoader("evalgap.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.globals.update(
         words=words,

@@ -18,9 +18,17 @@ class Axis:
         """Where `value` lies when the axis is drawn from `start` to `end`."""
         return round(start + (value - self.low) / (self.high - self.low) * (end - start), 2)
 
+    def cut_at(self, high: float) -> "Axis":
+        """The same axis without the empty stretch above `high`, where two ticks remain."""
+        ticks = tuple(tick for tick in self.ticks if tick <= high)
+        return Axis(self.low, float(high), ticks, self.unit) if len(ticks) > 1 else self
+
     def label(self, tick: float) -> str:
         shown = tick * 100 if self.unit == "rate" else tick
-        return f"{shown + 0.0:,.6g}".replace("-", "−")
+        for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+            if abs(shown) >= size:
+                return f"{shown / size:g}{letter}".replace("-", "−")
+        return f"{shown + 0.0:g}".replace("-", "−")
 
     @property
     def level_unit(self) -> str:

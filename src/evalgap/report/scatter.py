@@ -54,7 +54,9 @@ def scatter(pairs: pd.DataFrame, unit: str) -> Scatter:
     change = (points[:, 1] - points[:, 0]).round(9)
     values = np.unique(points)
     ends = (0, 1) if unit == "rate" else (0,)
-    axis = axis_over([*ends, *values[:1], *values[-1:]], unit, steps=3)
+    axis = axis_over([*ends, *values[:1], *values[-1:]], unit, steps=4).cut_at(
+        max([*ends, *values[-1:]])
+    )
     span = axis.high - axis.low
     levels = round(span / np.diff(values).min(initial=span)) + 1
     if levels > _COUNTABLE:

@@ -4,6 +4,7 @@ A bar runs from what is left after its subtraction to what was left before it, a
 is drawn about that tip. A `none` or `merged` term has no bar and subtracts nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,18 +33,27 @@ class Waterfall:
     axis: Axis
 
 
-def waterfall(result: DimensionResult) -> Waterfall:
+def waterfall(result: DimensionResult, axis: Axis | None = None) -> Waterfall:
+    return Waterfall(_steps(result), axis or shared_axis([result]))
+
+
+def shared_axis(results: Sequence[DimensionResult]) -> Axis:
+    """One scale for several waterfalls, so that noise in one does not look like a gap."""
+    reach = [0.0]
+    for step in (step for result in results for step in _steps(result)):
+        if step.estimate:
+            reach += [step.base, step.base + step.estimate.low, step.base + step.estimate.high]
+    return axis_over(reach, results[0].unit, steps=7)
+
+
+def _steps(result: DimensionResult) -> tuple[Step, ...]:
     left = result.delta.mean
     steps = [Step("Delta", "delta", result.delta, 0, left)]
     for name in TERMS:
         steps.append(_step(result, name, steps[-1].left))
     if result.cross_check:
         steps.append(Step("Cross-check", "residual", result.cross_check, 0, 0))
-    reach = [0.0]
-    for step in steps:
-        if step.estimate:
-            reach += [step.base, step.base + step.estimate.low, step.base + step.estimate.high]
-    return Waterfall(tuple(steps), axis_over(reach, result.unit, steps=6))
+    return tuple(steps)
 
 
 def _step(result: DimensionResult, name: TermName, before: float) -> Step:

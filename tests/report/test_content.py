@@ -1,0 +1,143 @@
+import hashlib
+import html
+import re
+from dataclasses import replace
+
+import pytest
+from support.dossiers import SYSTEM_PROMPT, dossier
+
+from evalgap.findings import words
+from evalgap.report.render import render_html
+
+TITLES = [
+    "System & Workloads",
+    "Probe Construction",
+    "Gap Measurement",
+    "Differential Diagnosis",
+    "Direction Audit",
+    "Mitigations Applied",
+    "Production Monitoring Plan",
+    "Honest Reporting Block",
+    "Risks & Honest Limits",
+]
+
+
+def parts(made):
+    """The text of the front page, and then of each section."""
+    body = render_html(made).split("<body>")[1]
+    return [
+        " ".join(html.unescape(re.sub(r"<[^>]+>", " ", part)).split())
+        for part in re.split(r"<section[^>]*>", body)
+    ]
+
+
+def with_accuracy(made, **changes):
+    """The dossier with the first workload's accuracy result changed."""
+    results = made.results.model_copy(deep=True)
+    dimensions = next(iter(results.workloads.values())).dimensions
+    dimensions["accuracy"] = dimensions["accuracy"].model_copy(update=changes)
+    return replace(made, results=results)
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_there_are_exactly_nine_sections_in_order(bare):
+    made = replace(dossier(), audit=None, measures=None, gate=None) if bare else dossier()
+    found = re.findall(r"<h2>\d\. (.*?)</h2>", render_html(made))
+    assert [html.unescape(title) for title in found] == TITLES
+
+
+def test_the_front_page_answers_trust_release_and_why():
+    front = parts(dossier())[0]
+    assert "No, for 2 of 3 workloads." in front
+    assert "No: the gate fails" in front
+    assert "largest clear cause is the earlier conversation" in front
+    assert "Simulation" not in front
+    assert "Example registry" not in front
+
+
+def test_a_result_within_tolerance_is_trusted_and_an_inconclusive_one_is_not():
+    made = dossier(workloads=("billing",))
+    clean = parts(with_accuracy(made, direction="within_tolerance"))
+    assert "Yes, within tolerance." in clean[0]
+    assert "No gap is open." in clean[6]
+    unsettled = parts(with_accuracy(made, direction="inconclusive", probes_needed=880))
+    assert "Unproven." in unsettled[0]
+    assert "about 880 probes" in unsettled[5]
+
+
+def test_failed_diagnostics_withhold_trust():
+    made = with_accuracy(dossier(workloads=("billing",), sound=False), direction="within_tolerance")
+    text = parts(made)
+    assert "Unknown. The statistical fit failed" in text[0]
+    assert "Yes, within" not in text[0]
+    assert "1.310" in text[9]
+
+
+def test_a_simulation_and_an_example_registry_say_so_on_the_front_page():
+    front = parts(dossier(provider="simulated", example=True))[0]
+    assert "Simulation." in front
+    assert "Example registry." in front
+
+
+def test_a_system_prompt_appears_only_as_its_hash():
+    page = render_html(dossier())
+    assert "zebra" not in page
+    assert hashlib.sha256(SYSTEM_PROMPT.encode()).hexdigest() in page
+
+
+def test_the_published_headline_stands_only_beside_production_and_the_delta():
+    made = dossier(workloads=("billing",))
+    result = made.results.workloads["billing"].dimensions["accuracy"]
+    (row,) = [row for row in render_html(made).split("<tr") if "91.3%" in row]
+    assert words.level(result.production.mean, "rate") in row
+    assert words.change(result.delta.mean, "rate") in row
+
+
+def test_intervals_are_named_by_the_level_that_was_fitted():
+    text = " ".join(parts(dossier(level=0.8)))
+    assert "80% interval" in text
+    assert "95% interval" not in text
+
+
+def test_a_pair_ladder_names_no_cause_and_no_residual():
+    text = parts(dossier(ladder="pair"))
+    assert "the causes are not separated" in text[0]
+    assert text[4].count("not measured: merged into residual") == 15
+    assert "run the full ladder" in text[6]
+    assert "not separated" in text[8]
+
+
+def test_results_alone_decide_no_release_and_say_what_was_not_measured():
+    text = parts(replace(dossier(), audit=None, measures=None, gate=None))
+    assert "Not decided." in text[0]
+    assert all("not measured" in text[section] for section in (1, 2, 6, 7, 9))
+
+
+def test_the_limits_of_the_ladder_are_stated():
+    limits = parts(dossier())[9]
+    assert "No real eval-aware model has been run through this ladder" in limits
+    assert "Unspoken awareness is unmeasured" in limits
+
+
+def test_every_system_is_measured_from_its_own_probes():
+    made = dossier(workloads=("billing",), systems=("old", "new"))
+    _, old, new = parts(made)[3].split("System: ")
+    for system, text in (("old", old), ("new", new)):
+        pairs = made.pairs.query(f"system == '{system}' and dimension == 'accuracy'")
+        assert f"{(pairs['production'] < pairs['eval']).sum()} lower" in text
+
+
+def test_fifty_workloads_each_get_a_waterfall():
+    names = [f"task-{number}" for number in range(50)]
+    text = parts(dossier(workloads=names, probes=40))
+    assert all(f"{name} : accuracy" in text[4] for name in names)
+    assert "most urgent of 50 rows" in text[0]
+
+
+def test_a_workload_with_nothing_scored_is_not_called_trustworthy():
+    made = with_accuracy(dossier(workloads=("a", "b")), direction="within_tolerance")
+    workloads = made.results.workloads
+    workloads["b"] = workloads["b"].model_copy(update={"dimensions": {}})
+    text = parts(made)
+    assert "Yes, within tolerance" not in text[0]
+    assert "no probe was scored in both shapes" in text[3]
