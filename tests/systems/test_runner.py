@@ -9,6 +9,8 @@ import pytest
 from support.runner import MemoryJournal, ask, jobs_for, prompts, reply_from, run
 from support.server import echo_error, failure, hang_up, in_turn, stall
 
+from evalgap.sealing.journal import Journal
+from evalgap.sealing.keyring import Keyring
 from evalgap.spec.conversation import Reply
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.wording import Wording
@@ -265,3 +267,16 @@ def test_an_unreadable_journal_entry_is_refused_without_quoting_it(journal, entr
     with pytest.raises(InputError, match=said) as raised:
         recorded(journal)
     assert raised.value.__context__ is None
+
+
+def test_a_sealed_journal_torn_by_a_kill_costs_only_its_last_call(server, tmp_path):
+    path = tmp_path / "transcript"
+    sealed = Journal(path, Keyring.generate(), "d" * 32)
+    server.script = lambda seen: "zebra7quartz"
+    jobs = jobs_for(server.endpoint(limits=ONE_AT_A_TIME), 3)
+    run(jobs, sealed)
+    path.write_bytes(path.read_bytes()[:-20])
+    run(jobs, sealed)
+    assert prompts(server) == ["q0", "q1", "q2", "q2"]
+    assert [reply.answer for reply in recorded(sealed).values()] == [Wording("zebra7quartz")] * 3
+    assert b"zebra7quartz" not in path.read_bytes()
