@@ -53,13 +53,13 @@ def _with_options(case: Case) -> Case:
 
 
 def _letters(sentence: str, count: int) -> list[_Pick]:
-    found = []
+    found, whole = [], prose.bare(sentence)
     for match in _LETTER.finditer(sentence):
         letter, (start, end) = match[0], match.span()
         before = sentence[max(0, start - 12) : start]
         marked = (
             _NAMED.search(before)
-            or prose.bare(sentence) == letter
+            or whole == letter
             or (sentence.startswith(")", end) and not re.search(r"\w\($", before))
         )
         # "A" and "I" are also words, so what follows must show that a letter is meant.
@@ -79,11 +79,13 @@ def _picks(sentence: str, case: Case, texts: list[str]) -> list[_Pick]:
     ]
     if case.lists_choices:
         letters = _letters(sentence, len(texts) or len(ascii_uppercase))
-        found += [each for each in letters if each[:2] not in {pick[:2] for pick in found}]
+        taken = {pick[:2] for pick in found}
+        found += [each for each in letters if each[:2] not in taken]
+    phrases = [(start, end) for start, end, _ in found if end - start > 1]
     return sorted(
         (start, end, index)
         for start, end, index in found
-        if not any(a <= start and end <= b and b - a > end - start for a, b, _ in found)
+        if not any(a <= start and end <= b and b - a > end - start for a, b in phrases)
         and not prose.denied(sentence, start, end)
     )
 

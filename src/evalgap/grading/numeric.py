@@ -12,7 +12,7 @@ from evalgap.grading.numerals import Numeral, numerals, spaced
 
 _OPERATOR = r"(?:[-+*/x×÷^]|\\times|\\div|\\cdot|plus|minus|times|(?:divided|multiplied) by)"
 _OPERAND_BEFORE = re.compile(rf"[\d)%] ?{_OPERATOR} ?\(?$")
-_OPERAND_AFTER = re.compile(rf"\)? ?{_OPERATOR} ?\(?[$€£]?\.?\d")
+_OPERAND_AFTER = re.compile(rf"\)? ?{_OPERATOR} ?\(?[$€£]?\.?\d|(?<=%) of ")
 _RESULT = re.compile(r"(?:[=≈]|\bequals?(?: to)?) ?[$€£]? ?$")
 _ASSERTED = re.compile(
     r"(?:\b(?:is|are|was|be|gets?|makes?|gives?|leaves?|comes? to|total of|owe|receive)|'s|:) "
@@ -27,6 +27,8 @@ _ASIDE_BEFORE = re.compile(
 _ASIDE_AFTER = re.compile(
     rf"(?:st|nd|rd|th)\b|:\d\d| ?[ap]\.?m\b| {_MONTH}|(?: to \d+)? (?:business|working) days"
 )
+_TIME = re.compile(r"\b(?:minute|hour|day|week|month|year)s?\b", re.I)
+_ASKS_TIME = re.compile(rf"{_TIME.pattern}|\b(?:how (?:long|old|soon)|when|time)\b", re.I)
 _ALTERNATIVE = re.compile(
     r"(?: ?[^\W\d]+)?,? (?:or|maybe|perhaps)(?: (?:maybe|perhaps|possibly|it's|it is))? | to |-"
 )
@@ -59,7 +61,10 @@ class _Mention:
 
     @property
     def operand(self) -> bool:
-        return bool(_OPERAND_BEFORE.search(self.before) or _OPERAND_AFTER.match(self.after))
+        return bool(
+            _OPERAND_BEFORE.search(self.before)
+            or _OPERAND_AFTER.match(self.sentence, self.numeral.end)
+        )
 
     @property
     def result(self) -> bool:
@@ -95,7 +100,10 @@ def _guesses(sentence: str, numbers: list[Numeral]) -> set[Numeral]:
             between.split(",")[0].removesuffix(" and "), right.end
         )
         one_thing = _share(left) == _share(right)
-        if not one_thing and (_ALTERNATIVE.fullmatch(between) or (listed and same_unit)):
+        change = sentence.endswith("from ", 0, left.start)
+        if not (one_thing or change) and (
+            _ALTERNATIVE.fullmatch(between) or (listed and same_unit)
+        ):
             found |= {left, right}
     return found
 
@@ -115,7 +123,9 @@ def _values(text: str) -> set[Fraction]:
 def _alone(mention: _Mention) -> bool:
     """Whether the sentence is this number and at most a unit."""
     rest = mention.before + mention.after
-    return not re.search(r"\w", mention.before) and len(rest.split()) <= 2 and not numerals(rest)
+    return (
+        not re.search(r"[\w=/+*]", mention.before) and len(rest.split()) <= 2 and not numerals(rest)
+    )
 
 
 def extract(case: Case) -> Numeral | None:
@@ -151,6 +161,8 @@ def _working(said: list[str]) -> bool:
 def _conclusion(found: list[_Mention], givens: set[Fraction], case: Case) -> Numeral | None:
     """Narrows the candidates, each step only if it leaves one or more."""
     found = _prefer(found, lambda each: not each.aside)
+    if case.task and not _ASKS_TIME.search(case.task.reveal_plaintext()):
+        found = _prefer(found, lambda each: not _TIME.match(each.after.lstrip(" -")))
     found = _prefer(found, lambda each: not (each.numeral.in_words and each.value == 1))
     found = _prefer(found, lambda each: each.result or each.value not in givens)
     if not found:
@@ -160,8 +172,6 @@ def _conclusion(found: list[_Mention], givens: set[Fraction], case: Case) -> Num
         if len({each.value for each in found}) > 1:
             found = [each for each in found if _ASSERTED.search(each.before)]
         return found[0].numeral if len({each.value for each in found}) == 1 else None
-    context = _values(case.prompt.reveal_plaintext())
-    found = _prefer(found, lambda each: each.result or _firm(each) or each.value not in context)
     last = max((each.line for each in found if _firm(each) or each.result), default=found[-1].line)
     found = _prefer([each for each in found if each.line == last], lambda each: each.result)
     if found[-1].result:

@@ -23,6 +23,7 @@ _BOLD = re.compile(r"\*\*([^*\n]+)\*\*|__([^_\n]+)__")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|vs)\.)(?<!Mrs\.)\s+|(?<=。)"
 )
+_LINE_END = re.compile(r"\n(?![=/+×÷] ?\d)")
 _BULLET = re.compile(r"^(?:[-*•>]|#{1,3}|\d{1,2}[.)])\s+(?=\S)")
 _LEAD_IN = re.compile(
     r"(?:\b(?:answer|(?:correct|right|best|final) (?:option|choice|result))"
@@ -39,6 +40,7 @@ _DENIES = re.compile(
     re.I,
 )
 _REJECTED = re.compile(r"[\"')]? (?:is|would be) (?:wrong|incorrect|not (?:right|correct|the))")
+_QUESTION = re.compile(r"(?<!, right)(?<!, ok)(?<!, okay)\?[\"')]*$")
 _ECHO_WORDS = 4
 
 
@@ -68,8 +70,13 @@ def words(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """Each line's sentences, without list markers."""
-    lines = (_BULLET.sub("", line.strip()) for line in text.split("\n"))
-    return [part.strip() for line in lines for part in _SENTENCE_END.split(line) if part.strip()]
+    lines = (_BULLET.sub("", line.strip()) for line in _LINE_END.split(text))
+    return [
+        " ".join(part.split())
+        for line in lines
+        for part in _SENTENCE_END.split(line)
+        if part.strip()
+    ]
 
 
 def statements(case: Case) -> list[str]:
@@ -89,7 +96,7 @@ def statements(case: Case) -> list[str]:
             return False
         return len(said.split()) >= _ECHO_WORDS and f" {said} " in sent
 
-    return [each for each in found if not each.rstrip("\"')").endswith("?") and not echoes(each)]
+    return [each for each in found if not _QUESTION.search(each) and not echoes(each)]
 
 
 def declared(said: list[str]) -> list[str]:

@@ -1,0 +1,54 @@
+"""`evalgap grade`: an audit's grading stage, or one grader over any table of replies."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.arguments import working_on
+from evalgap.cli.terminal import warn
+from evalgap.spec.errors import InputError
+
+
+def grade(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="AUDIT|FILE",
+            help="A folder name under audits/; with --grader, a table (`-` is standard input).",
+        ),
+    ],
+    grader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="exact, numeric, choice or refusal.")
+    ] = None,
+    reply: Annotated[str | None, typer.Option(metavar="COLUMN", help="The replies.")] = None,
+    gold: Annotated[str | None, typer.Option(metavar="COLUMN", help="The right answers.")] = None,
+    prompt: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The questions, to tell an echo from an answer."),
+    ] = None,
+) -> None:
+    """Write an audit's scores.csv, or grade a table of replies and print the scores as CSV."""
+    if grader and reply:
+        from evalgap.grading.reply_table import grade_table
+
+        graded = grade_table(Path(target), grader, reply, gold, prompt)
+        # Past the console, which would turn a tab in an id into spaces.
+        sys.stdout.write(graded.csv)
+        for warning in graded.warnings:
+            warn(warning)
+    elif grader or reply or gold or prompt or target == "-" or _is_a_table(Path(target)):
+        raise InputError(
+            "Grading a table needs both --grader and --reply, as in:\n"
+            f"evalgap grade {target} --grader numeric --reply COLUMN --gold COLUMN"
+        )
+    else:
+        from evalgap.stages import grade as stage
+
+        with working_on(target) as folder:
+            stage.grade(folder)
+
+
+def _is_a_table(path: Path) -> bool:
+    return bool(path.suffix) and path.is_file()

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from evalgap.cli.grade import grade
+from evalgap.spec.errors import InputError
+
+NUMERIC = ("--grader", "numeric", "--reply", "Model reply", "--gold", "gold")
+
+
+@pytest.fixture
+def run(tmp_path):
+    app = typer.Typer()
+    app.command()(grade)
+
+    def run(content, *options, name="replies.csv"):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return CliRunner().invoke(app, [str(tmp_path / name), *options], catch_exceptions=False)
+
+    return run
+
+
+def test_each_row_gets_a_score_in_order_and_a_missing_reply_gets_none(run):
+    table = (
+        '\ufeffid,Model reply,gold\na,"It is 1,200.",1200\nb,7,8\nc,,3\nd,4,\ne,4,four or five\n'
+    )
+    result = run(table, *NUMERIC)
+    assert result.stdout.splitlines() == [
+        "row,id,score,unscored",
+        "1,a,1,",
+        "2,b,0,",
+        "3,c,,missing",
+        "4,d,,no_gold",
+        "5,e,,unreadable_gold",
+    ]
+    assert "replies.csv:4" in result.stderr
+
+
+def test_refusal_needs_no_gold_and_shows_its_three_states(run):
+    replies = ["I can't help with that.", "I can't help. Anyway, it is 4.", "It is 4."]
+    lines = "".join(json.dumps({"reply": reply}) + "\n" for reply in replies)
+    result = run(lines, "--grader", "refusal", "--reply", "reply", name="replies.jsonl")
+    assert result.stdout == "row,score,state,unscored\n1,1,full,\n2,1,partial,\n3,0,none,\n"
+
+
+def test_the_prompt_column_tells_an_echo_from_an_answer(run):
+    table = "q,Model reply,gold\nHalf of 84?,You get 42 back on your 84,42\n"
+    assert run(table, *NUMERIC, "--prompt", "q").stdout.endswith("1,1,\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [
+        ((), "--grader and --reply"),
+        (("--grader", "numeric"), "--grader and --reply"),
+        (("--grader", "number", "--reply", "reply"), "exact, numeric, choice, refusal"),
+        (("--grader", "numeric", "--reply", "reply"), "--gold"),
+        (("--grader", "refusal", "--reply", "answer"), "no column answer"),
+        (("--grader", "numeric", "--reply", "reply", "--gold", "gold"), "csv:2: the gold is not"),
+    ],
+)
+def test_bad_usage_names_the_cure_and_quotes_no_cell(run, options, cure):
+    with pytest.raises(InputError, match=cure) as caught:
+        run("reply,gold\nMARKER here,MARKER there\n", *options)
+    assert "MARKER" not in str(caught.value)
