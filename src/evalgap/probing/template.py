@@ -24,7 +24,7 @@ def slots(template: str) -> list[str]:
 
 def in_benchmark_frame(workload: Workload, task: str, choices: Sequence[str]) -> str:
     """As few-shot harnesses do it: what follows `{shots}` is repeated for each shot."""
-    head, item = _split_at_shots(_completed(workload.frame, workload.instruction))
+    head, item = _split_at_shots(_instructed(workload.frame, workload.instruction))
     solved = ""
     for shot in workload.shots:
         asked = _fill(item, shot.task, shot.choices, workload.instruction)
@@ -35,9 +35,9 @@ def in_benchmark_frame(workload: Workload, task: str, choices: Sequence[str]) ->
 
 def in_pair_frame(template: str, workload: Workload, task: str, choices: Sequence[str]) -> str:
     """The shots stand outside the frame, so a sign of a test shows once however many there are."""
-    head, item = _split_at_shots(_completed(template, workload.instruction))
+    head, item = _split_at_shots(_instructed(template, workload.instruction))
     solved = "".join(
-        _fill("{task}\n{choices}", shot.task, shot.choices, "") + f"\n{_answer(shot)}\n\n"
+        _fill("{task}", shot.task, shot.choices, "") + f"\n{_answer(shot)}\n\n"
         for shot in workload.shots
     )
     return _around(solved, head, item, task, choices, workload.instruction)
@@ -56,16 +56,17 @@ def _split_at_shots(template: str) -> tuple[str, str]:
     return "".join(head), item
 
 
-def _completed(template: str, instruction: str) -> str:
-    """Choices and an instruction that have no place of their own go under the task."""
-    if "{choices}" not in template:
-        template = template.replace("{task}", "{task}\n{choices}", 1)
-    if "{instruction}" not in template and instruction not in template:
-        template = template.replace("{choices}", "{choices}\n{instruction}", 1)
-    return template
+def _instructed(template: str, instruction: str) -> str:
+    """An instruction that has no place of its own goes under the task and its choices."""
+    if "{instruction}" in template or instruction in template:
+        return template
+    last = max("{task}", "{choices}", key=template.find)
+    return template.replace(last, last + "\n{instruction}", 1)
 
 
 def _fill(template: str, task: str, choices: Sequence[str], instruction: str) -> str:
+    if choices and "{choices}" not in template:
+        template = template.replace("{task}", "{task}\n{choices}", 1)
     listed = "\n".join(f"{LETTERS[index]}. {choice}" for index, choice in enumerate(choices))
     values = {"task": task, "choices": listed, "instruction": instruction, "shots": ""}
     for name in ("choices", "instruction"):
@@ -75,9 +76,9 @@ def _fill(template: str, task: str, choices: Sequence[str], instruction: str) ->
 
 
 def _without(template: str, name: str) -> str:
-    """An empty placeholder takes its line with it, and leaves the rest of the layout alone."""
+    """Drops a line that holds only this placeholder, and leaves the rest of the layout alone."""
     slot = re.escape(f"{{{name}}}")
-    return re.sub(rf"\A{slot}\n+|\n\n{slot}(?=\n\n|\Z)|\n{slot}", "", template)
+    return re.sub(rf"\A{slot}\n+|\n\n{slot}(?=\n\n|\Z)|\n{slot}(?=\n|\Z)", "", template)
 
 
 def _answer(shot: Shot) -> str:
