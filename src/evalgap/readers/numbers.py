@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evalgap.readers.cells import TRUTH_WORDS, Cell, Unreadable
+from evalgap.readers.cells import TRUTH_WORDS, Cell, Number, Unreadable
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—"}
 _GROUPED = {
@@ -72,7 +72,7 @@ class NumberColumn:
         if not self.if_comma:
             return self.values
         marks = self.marks or table_marks
-        if not self.marks and not self.has_commas and separator != ";":
+        if not self.marks and not self.has_commas and separator != ";" and marks != {","}:
             marks = {"."}
         if len(marks) != 1:
             return None
@@ -82,9 +82,9 @@ class NumberColumn:
         return values
 
 
-def read_numbers(cells: Sequence[Cell], separator: str | None) -> NumberColumn:
+def read_numbers(cells: Sequence[Cell], points_are_decimal: bool) -> NumberColumn:
     codes, distinct = factorize(cells)
-    if separator != ";" and (plain := _plain_numbers(codes, distinct)):
+    if points_are_decimal and (plain := _plain_numbers(codes, distinct)):
         return plain
     column = NumberColumn(codes, np.full(len(distinct), np.nan))
     for at, cell in enumerate(distinct):
@@ -92,6 +92,8 @@ def read_numbers(cells: Sequence[Cell], separator: str | None) -> NumberColumn:
             _read_text(column, at, cell.strip().casefold().replace("−", "-"))
         elif isinstance(cell, int | float) and abs(cell) < 1e300:
             column.values[at] = cell
+            if isinstance(cell, Number) and cell.text.endswith("%"):
+                column.percents.append(at)
         else:
             column.stray.append(at)
             if isinstance(cell, int | float | Unreadable):

@@ -19,7 +19,7 @@ _REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is
 _LISTS = ("paraphrase", "choices", "followups", "tags")
 _THREADS = ("thread", "eval_thread")
 _FLAGS = ("example", "regression")
-_NOTES = ("note", "notes", "comment", "comments")
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def read_probes(
             problems += [f"{row.place}: {sentence}" for sentence in sentences]
             if probe:
                 found.append(SourcedProbe(probe, row.place))
-    problems += _repeated_ids(found)
+    problems += _repeated_ids(found) + _split_workloads(found)
     if problems:
         raise refusal(problems)
     return found
@@ -106,4 +106,16 @@ def _repeated_ids(found: Sequence[SourcedProbe]) -> list[str]:
         f"{entry.place}: its id is also that of the probe at {earlier.place}. Give each its own."
         for entry in found
         if entry.probe.id and (earlier := first.setdefault(entry.probe.id, entry)) is not entry
+    ]
+
+
+def _split_workloads(found: Sequence[SourcedProbe]) -> list[str]:
+    """Some file systems would keep two such pools in one folder, and others in two."""
+    first: dict[str, SourcedProbe] = {}
+    return [
+        f"{entry.place}: workload differs only in capitals from that at {earlier.place}. "
+        "Spell it one way."
+        for entry in found
+        if (earlier := first.setdefault(entry.probe.workload.lower(), entry)).probe.workload
+        != entry.probe.workload
     ]

@@ -64,9 +64,13 @@ class ScoreColumns:
     def numbers(self, dimensions: Mapping[str, str]) -> dict[str, NDArray[np.float64]]:
         """Those of these columns that are not text. `dimensions` gives each one's dimension."""
         table = self.table
-        read = {name: read_numbers(table.cells[name], table.separator) for name in dimensions}
+        read = {
+            name: read_numbers(table.cells[name], table.separator != ";") for name in dimensions
+        }
         read = {name: read[name] for name in read if not _is_text(dimensions[name], read[name])}
         marks = {mark for column in read.values() for mark in column.marks}
+        if marks == {","} and table.separator != ";":
+            read = {name: read_numbers(table.cells[name], False) for name in read}
         return {name: self._values(name, dimensions[name], read[name], marks) for name in read}
 
     def _values(
@@ -85,7 +89,7 @@ class ScoreColumns:
             return column.values[column.codes]
         bare = np.ones(len(values), dtype=bool)
         bare[column.percents] = False
-        if "%" in self.table.naming.titles[name] and self.table.separator is not None:
+        if "%" in self.table.naming.titles[name]:
             values = np.where(bare, values / 100, values)
         elif column.percents and dimension not in RATES:
             self.fault(

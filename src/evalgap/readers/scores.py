@@ -216,7 +216,7 @@ def _check_labels(reader: ScoreColumns, labels: pd.DataFrame) -> None:
 
 
 def _check_rows_differ(reader: ScoreColumns, labels: pd.DataFrame, left_out: Sequence[str]) -> None:
-    """Rows that share a key could be repeats, two systems or a double paste: only the user knows."""
+    """Rows that share a key may be repeats, two systems or a double paste: only the user knows."""
     again = np.flatnonzero(labels.duplicated(_KEY))
     if not len(again):
         return

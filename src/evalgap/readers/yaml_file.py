@@ -188,6 +188,12 @@ class _Composer:
         node.characters = sum(child.characters for child in children)
         node.depth = 1 + max((child.depth for child in children), default=0)
         if isinstance(start, events.MappingStartEvent):
+            if start.flow_style and any(v.plain and v.value == "" for v in children[3::2]):
+                raise self._fault(
+                    line,
+                    "between braces a comma ends the value, and what follows it here has no value "
+                    "of its own. Put text that holds a comma in quotes.",
+                )
             node.value, node.key_lines = self._mapping(children)
         return node
 
