@@ -20,7 +20,7 @@ from evalgap.systems.local_files import Checkpoint, find_checkpoint
 from evalgap.systems.local_tools import split_calls
 from evalgap.systems.local_weights import convert_once
 
-CONCURRENCY = 512
+CONCURRENCY = 1024
 """A long queue is what lets prompts of one length find each other."""
 
 DEFAULT_MAX_TOKENS = 512

@@ -15,9 +15,9 @@ from typing import Any
 
 from evalgap.spec.errors import OutsideError
 
-_MAX_PROMPTS = 32
-_MAX_TOKENS = 12_000
-"""In a batch, replies included. This bounds the attention cache: about 1 GB for SmolLM2-360M."""
+_MAX_PROMPTS = 24
+_MAX_TOKENS = 6_000
+"""In a batch, replies included. This bounds the memory of the attention cache."""
 _MAX_SPREAD = 12
 """How many tokens longer or shorter than the oldest prompt the others may be."""
 _MAX_PREFIXES = 8
@@ -77,6 +77,9 @@ class Batcher:
     def __init__(self, folder: Path, ends: Sequence[int]) -> None:
         from ctranslate2 import Generator
 
+        # The attention cache is allocated anew at every token. Unless freed memory is kept, the
+        # page faults can cost more than the arithmetic.
+        os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "1024")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         # Threads within one batch spin while they wait for each other; batches side by side do not.
         self._width = min(cores or 1, _MAX_WORKERS)

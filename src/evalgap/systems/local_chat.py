@@ -75,7 +75,7 @@ class Chat:
         )
 
     def encode(self, request: Request) -> tuple[Tokens, Tokens]:
-        """The prompt in two parts. The first is what every request with this harness begins with."""
+        """The prompt in two parts. The first is shared by all requests with this harness."""
         messages = plain_messages(request)
         tokens = self._tokens(messages)
         if tokens is None:
