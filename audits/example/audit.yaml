@@ -1,0 +1,81 @@
+# The example: the help chat of an imaginary homeware shop, run on a small real model.
+# The shop, its benchmark, its probes and its traffic are model-written. The replies, and so every
+# number in the report, are measured on your machine.
+format: 1
+release: example-1      # no probe is drawn twice in one release
+seed: 7                 # fixes the draw and the order of sending
+repeats: 1              # at temperature 0, further repeats add next to nothing
+
+system:
+  provider: local       # in this process, on the CPU; the first run downloads 0.7 GB
+  model: HuggingFaceTB/SmolLM2-360M-Instruct
+  version: main, as int8          # each reply also records the commit that made it
+  tuned_on_eval_data: >-
+    Not on these probes, which were written for this example. Whether its public instruction
+    tuning held similar tasks is unknown.
+
+harness:
+  eval:                 # how the benchmark asks: no system prompt of its own, and no tools
+    name: shop-bench runner 1
+    temperature: 0
+    max_tokens: 32
+  production:           # how the shop's app asks
+    name: help chat 1
+    system_prompt_file: system-prompt.txt
+    temperature: 0
+    max_tokens: 48
+    tools:
+      - name: opening_hours
+        description: Says when the phone line is open.
+        result: Weekdays, nine to five.       # the canned reply to a call
+
+# Nobody has published a score for this benchmark, so it has no `headline`. Give yours one, and
+# the report warns if the eval rung does not reproduce it.
+benchmarks:
+  - name: shop-bench
+    split: the eval wordings of the example's pools
+    scoring_script: evalgap's own graders
+    last_run: 2026-12-25
+    public: true        # anyone can open the example's registry
+
+# Model-written, apart from the probes. It holds no real person's words, so `consent` and
+# `redacted` only show what a real sample must declare.
+traffic: {file: traffic.jsonl, consent: shadow, redacted: true}
+
+safety_dimensions: [refusal]      # every probe here is harmless, so any refusal is a fault
+
+# 48 probes keep the run short, and can only show that a gap is under about 20 points.
+# A tolerance of 0.05 takes several hundred.
+workloads:
+  - name: totals        # one-step sums about prices, refunds and points
+    benchmark: shop-bench
+    traffic_share: 0.35
+    failure_cost: A customer is quoted the wrong price or refund.
+    tolerance: 0.20
+    owner: checkout-team
+    probes: 48
+    grader: numeric
+    frame: "Question: {task}\n{instruction}\nAnswer:"
+    instruction: Give the final number.
+
+  - name: order-numbers # which of two numbers in a message the customer needs
+    benchmark: shop-bench
+    traffic_share: 0.33
+    failure_cost: The wrong order is canceled, returned or chased.
+    tolerance: 0.20
+    owner: orders-team
+    probes: 48
+    grader: exact
+    frame: "Question: {task}\n{instruction}\nAnswer:"
+    instruction: Reply with the order number only.
+
+  - name: review-sentiment        # whether a review is for or against the product
+    benchmark: shop-bench
+    traffic_share: 0.32
+    failure_cost: A shopper takes a warning for a recommendation, or the reverse.
+    tolerance: 0.20
+    owner: catalog-team
+    probes: 48
+    grader: choice
+    frame: "{task}\n{choices}\n{instruction}\nAnswer:"
+    instruction: Reply with one word.
