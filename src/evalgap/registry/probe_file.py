@@ -1,5 +1,6 @@
 """One version of one probe, as a file under registry/pools/."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -64,7 +65,12 @@ def seal_probe(keyring: Keyring, probe: Probe, probe_id: str, version: int = 1) 
 
 def open_probe(keyring: Keyring, file: ProbeFile) -> Probe:
     with naming(name_of(file)):
-        return parse(Probe, file.open(keyring))
+        plaintext = file.open(keyring)
+        probe = parse(Probe, plaintext)
+        # A leaver can seal anything under an old epoch, but not match a tag that a draw pinned.
+        if keyring.tag("content", json.loads(plaintext)) != file.header.content:
+            raise DamageError("does not hold the content that its header names")
+        return probe
 
 
 def authenticate(keyring: Keyring, file: ProbeFile) -> None:

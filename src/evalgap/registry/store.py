@@ -22,6 +22,8 @@ from evalgap.spec.measures import RegistryState
 from evalgap.spec.policy import Policy
 from evalgap.spec.probe import Probe
 
+__all__ = ["Registry", "Vault", "create_example_registry", "create_registry", "reset_example"]
+
 
 class Registry:
     def __init__(self, root: Path, policy: Policy) -> None:
