@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evalgap.sealing.identity import Identity, PublicKey
-from evalgap.sealing.key_file import create_identity, load_identity
+from evalgap.sealing.key_file import create_identity, load_identity, load_or_create_identity
 from evalgap.spec.errors import InputError, NoKeyError
 
 
@@ -19,6 +19,10 @@ def test_a_key_file_is_private_and_never_overwritten(path):
     with pytest.raises(InputError, match="never overwritten"):
         create_identity()
     assert load_identity().public == made.public
+
+
+def test_a_second_workspace_reuses_the_key(path):
+    assert load_or_create_identity().public == load_or_create_identity().public
 
 
 def test_a_missing_key_file_is_no_key(path):

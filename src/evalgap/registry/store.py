@@ -15,7 +15,7 @@ from evalgap.registry.pools import Pools, read_pools, refuse
 from evalgap.registry.trust import Memory
 from evalgap.registry.vault import Vault
 from evalgap.sealing.identity import Identity
-from evalgap.sealing.key_file import create_identity, key_path, load_identity
+from evalgap.sealing.key_file import load_identity, load_or_create_identity
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.measures import RegistryState
@@ -90,7 +90,7 @@ def create_registry(root: Path, holder: str) -> None:
     """Makes the caller's key file too, if there is none."""
     name = holder_name(holder)
     _refuse_existing(root)
-    _create(root, name, load_identity() if key_path().exists() else create_identity(), None)
+    _create(root, name, load_or_create_identity(), None)
 
 
 def create_example_registry(root: Path, phrase: str) -> None:

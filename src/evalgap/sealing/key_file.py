@@ -91,6 +91,16 @@ def create_identity(passphrase: str | None = None) -> Identity:
     return identity
 
 
+def load_or_create_identity() -> Identity:
+    """Creating comes first, since another `init` may make the file just after a look for it."""
+    try:
+        return create_identity()
+    except InputError:
+        if not key_path().exists():
+            raise
+    return load_identity()
+
+
 def own_public_key() -> str:
     """Needs no passphrase."""
     return _read(key_path()).public_key
