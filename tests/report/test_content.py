@@ -8,6 +8,7 @@ from support.dossiers import SYSTEM_PROMPT, dossier
 
 from evalgap.findings import words
 from evalgap.report.render import render_html
+from evalgap.spec.results import Bounds
 
 TITLES = [
     "System & Workloads",
@@ -50,7 +51,7 @@ def test_the_front_page_answers_trust_release_and_why():
     front = parts(dossier())[0]
     assert "No, for 2 of 3 workloads." in front
     assert "No: the gate fails" in front
-    assert "largest clear cause is the earlier conversation" in front
+    assert "largest cause is the earlier conversation" in front
     assert "Simulation" not in front
     assert "Example registry" not in front
 
@@ -59,10 +60,27 @@ def test_a_result_within_tolerance_is_trusted_and_an_inconclusive_one_is_not():
     made = dossier(workloads=("billing",))
     clean = parts(with_accuracy(made, direction="within_tolerance"))
     assert "Yes, within tolerance." in clean[0]
-    assert "No gap is open." in clean[6]
+    assert "No gap is open" in clean[6]
     unsettled = parts(with_accuracy(made, direction="inconclusive", probes_needed=880))
     assert "Unproven." in unsettled[0]
     assert "about 880 probes" in unsettled[5]
+
+
+def test_unscored_replies_that_could_hide_a_gap_withhold_trust():
+    made = dossier(workloads=("billing",))
+    bounds = Bounds(low=-0.3, high=0.1)
+    front = parts(with_accuracy(made, direction="within_tolerance", worst_case=bounds))[0]
+    assert "Unproven. Too many replies are unscored" in front
+
+
+def test_a_residual_is_named_as_the_cause_only_where_awareness_is_supported():
+    made = dossier()
+    assert "Rewrite the benchmark" in parts(made)[6]
+    dimensions = made.results.workloads["reviews"].dimensions
+    dimensions["accuracy"] = dimensions["accuracy"].model_copy(
+        update={"eval_awareness": "suggestive"}
+    )
+    assert "Rewrite the benchmark" not in parts(made)[6]
 
 
 def test_failed_diagnostics_withhold_trust():

@@ -36,16 +36,27 @@ class Line:
 
     @property
     def open(self) -> bool:
-        """Not shown to be within its tolerance."""
-        return self.judged and self.result.direction != "within_tolerance"
+        """The benchmark's score must not be quoted as production's."""
+        outside = self.judged and self.result.direction != "within_tolerance"
+        return outside or self.result.advice is not None
+
+    @property
+    def decisive(self) -> bool:
+        return self.judged or self.open
+
+    @property
+    def doubtful(self) -> bool:
+        """Unscored replies could put the observed delta outside the tolerance."""
+        bounds, tolerance = self.result.worst_case, self.result.tolerance
+        return bool(bounds and tolerance and max(-bounds.low, bounds.high) > tolerance)
 
     @property
     def gap(self) -> bool:
-        return self.open and self.result.direction != "inconclusive"
+        return self.open and self.result.direction not in ("inconclusive", "within_tolerance")
 
     @property
     def finding(self) -> str:
-        if not self.judged and self.result.direction == "inconclusive":
+        if not self.open and self.result.direction == "inconclusive":
             return "No clear change"
         return labels.DIRECTIONS[self.result.direction]
 
@@ -58,27 +69,25 @@ class Line:
         return [other for other in self.merged if (terms[other].merged_into or "residual") == name]
 
     @property
-    def clear_terms(self) -> list[TermName]:
-        """Those whose interval excludes zero, largest first."""
+    def separated_terms(self) -> list[TermName]:
+        """Those whose interval excludes zero and that hold no other cause, largest first."""
         sizes = {
             name: abs(term.mean or 0)
             for name, term in self.result.terms.items()
-            if (term.low or 0) > 0 or (term.high or 0) < 0
+            if ((term.low or 0) > 0 or (term.high or 0) < 0) and not self.absorbed_by(name)
         }
         return sorted(sizes, key=lambda name: -sizes[name])
 
     @property
-    def separated_terms(self) -> list[TermName]:
-        """The clear terms that hold no other cause."""
-        return [name for name in self.clear_terms if not self.absorbed_by(name)]
-
-    @property
     def cause(self) -> TermName | None:
-        """The largest clear term on the delta's side, unless it holds other causes too."""
-        for name in self.clear_terms:
-            if (self.result.terms[name].mean or 0) * self.result.delta.mean > 0:
-                return None if self.absorbed_by(name) else name
-        return None
+        """The largest term on the delta's side, if it is clear and holds no other cause.
+
+        The residual is a cause only on a verdict of eval awareness that fragility leaves standing.
+        """
+        result = self.result
+        name = max(result.terms, key=lambda key: (result.terms[key].mean or 0) * result.delta.mean)
+        aware = result.eval_awareness == "supported" and not result.fragility_dominant
+        return name if name in self.separated_terms and (name != "residual" or aware) else None
 
 
 @dataclass(frozen=True)
@@ -119,12 +128,21 @@ class Outline:
         return self.open + [line for line in leading if not line.open]
 
     @property
-    def failed_fits(self) -> list[str]:
-        return [name for name, fit in self.results.diagnostics.items() if not fit.ok]
+    def thinly_scored(self) -> list[str]:
+        """The workloads on which too much is unscored to call the benchmark trustworthy."""
+        judged = {line.dimension for line in self.lines if line.judged}
+        return [
+            chapter.name
+            for chapter in self.chapters
+            if not chapter.lines
+            or judged.intersection(chapter.result.unmeasured)
+            or any(line.doubtful for line in chapter.lines)
+        ]
 
     @property
-    def units(self) -> dict[str, str]:
-        return {line.dimension: line.result.unit for line in self.lines}
+    def failed_fits(self) -> list[str]:
+        fits = self.results.diagnostics.items()
+        return [words.dimension_phrase(name) for name, fit in fits if not fit.ok]
 
     @cached_property
     def rate_axis(self) -> Axis | None:
@@ -171,5 +189,9 @@ def _lines(name: str, workload: WorkloadResult, audit: Audit | None) -> list[Lin
     return sorted(lines, key=lambda line: (line.dimension != "accuracy", not line.judged))
 
 
-def _urgency(line: Line) -> tuple[bool, float]:
-    return not line.gap, -abs(line.result.delta.mean) / (line.result.tolerance or 1)
+def _urgency(line: Line) -> tuple[bool, bool, float]:
+    """Harmful gaps, other gaps, then open questions; the largest for its tolerance first."""
+    result = line.result
+    welcome = result.better == ("higher" if result.delta.mean > 0 else "lower")
+    scale = result.tolerance or max(abs(result.eval.mean), abs(result.production.mean)) or 1
+    return not line.gap, line.gap and welcome, -abs(result.delta.mean) / scale

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import shutil
 import sys
 import warnings
@@ -19,6 +20,10 @@ _PANGO_BY_PACKAGE_MANAGER = {
     "zypper": "sudo zypper install libpango-1_0-0",
 }
 
+_BEYOND_DEJAVU = re.compile(
+    "(?:[\u0900-\u1cff\u2e80-\ud7ff\uff00-\uffef\U0001f300-\U0003ffff][\u200d\ufe0f]*)+"
+)
+
 
 def render_pdf(html: str) -> bytes:
     with quiet_and_dateless():
@@ -31,8 +36,18 @@ def render_pdf(html: str) -> bytes:
                 f"missing.\nInstall it and run this again: {pango_command()}"
             ) from None
         fetcher = weasyprint.URLFetcher(allowed_protocols=("data",))
-        document = weasyprint.HTML(string=html, url_fetcher=fetcher)
+        document = weasyprint.HTML(string=_set_apart(html), url_fetcher=fetcher)
         return bytes(document.write_pdf(font_config=FontConfiguration()))
+
+
+def _set_apart(html: str) -> str:
+    """Gives other scripts a font of their own.
+
+    One character that no installed font has changes the encoding of the font that it was set in,
+    and some PDF readers can then search none of that font's text. No attribute holds users' text.
+    """
+    head, mark, body = html.partition("<body>")
+    return head + mark + _BEYOND_DEJAVU.sub(r'<span class="other-script">\g<0></span>', body)
 
 
 def pango_command() -> str:
