@@ -198,7 +198,7 @@ def _equal(answer: Numeral, gold: Numeral) -> bool:
     for rounded, whole in ((answer, gold), (gold, answer)):
         if (rounded.places or 0) >= 2 and (whole.value * 10**20).denominator > 1:
             return round(whole.value, rounded.places or 0) == rounded.value
-    return abs(answer.value - gold.value) < Fraction(1, 10**9) * min(1, abs(gold.value))
+    return abs(answer.value - gold.value) * 10**9 < min(Fraction(1), abs(gold.value))
 
 
 def grade(case: Case) -> Grade:
