@@ -147,7 +147,10 @@ def test_characters_and_line_ends_survive_the_edge_of_a_chunk(tmp_path, monkeypa
     assert [(row.line, row.text("task")) for row in rows] == [(n, "né") for n in range(2, 22)]
 
 
-@given(st.text("ab1,;' \n\t=-", max_size=40))
+CELLS = st.sampled_from(["a", "", " b ", '"c"', '""', '"d,e"', '"f\ng"', "'=h", '="07"', "gold"])
+
+
+@given(st.lists(st.tuples(CELLS, CELLS).map(",".join), max_size=3).map("\n".join))
 def test_the_fast_path_agrees_with_the_careful_one(tmp_path_factory, body):
     path = saved(tmp_path_factory.mktemp("fast"), "task,gold\n" + body)
 

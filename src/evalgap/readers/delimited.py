@@ -15,6 +15,7 @@ _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\0"
 _DECLARED = re.compile(r'"?sep=([^\n"])"?[,;\t]*\n?', re.IGNORECASE)
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+_WHOLE_CELL = re.compile(r'"[^"]*"|[^"]*')
 _SAMPLED_LINES = 200
 
 
@@ -98,21 +99,24 @@ class Delimited:
         """The lines and columns of a file that needs no care, several times as fast as `rows`."""
         separator, names = self.separator, self.grid.names
         body = "".join(text.split("\n", self.lines_above)[self.lines_above :]).rstrip("\n")
-        if len(names) < 2 or self.grid.unnamed or '"' in body or not body:
+        if len(names) < 2 or self.grid.unnamed or not body:
             return None
         # A marker cell ends each row, so that one comparison shows that every row fits.
         cells = body.replace("\n", f"{separator}\n{separator}").split(separator)
         count, step = body.count("\n") + 1, len(names) + 1
         if len(cells) != count * step - 1 or cells[step - 1 :: step] != ["\n"] * (count - 1):
             return None
-        columns = {name: cells[at::step] for at, name in enumerate(names) if name}
-        untidy = [" ", "'", "\t", "\x0b", "\x0c"]
-        if not body.isascii() or any(sign in body for sign in untidy if sign != separator):
-            for name, column in columns.items():
-                changed = {cell: tidy for cell in set(column) if (tidy := self._tidy(cell)) != cell}
+        columns = [cells[at::step] for at in range(len(names))]
+        if not body.isascii() or any(sign in body for sign in " '\"\t\v\f" if sign != separator):
+            for at, column in enumerate(columns):
+                distinct = set(column)
+                if not all(map(_WHOLE_CELL.fullmatch, distinct)):
+                    return None  # A quoted cell holds a separator, a line end or a quote.
+                changed = {c: tidy for c in distinct if (tidy := self._tidy(c.strip('"'))) != c}
                 if changed:
-                    columns[name] = [changed.get(cell, cell) for cell in column]
-        has_blank_rows = all("" in column for column in columns.values())
-        if has_blank_rows or self.grid.titles[-1] in cells[step - 2 :: step]:
+                    columns[at] = [changed.get(cell, cell) for cell in column]
+        named = {name: column for name, column in zip(names, columns, strict=True) if name}
+        has_blank_rows = all("" in column for column in named.values())
+        if has_blank_rows or self.grid.titles[-1] in columns[-1]:
             return None
-        return range(self.lines_above + 1, self.lines_above + 1 + count), columns
+        return range(self.lines_above + 1, self.lines_above + 1 + count), named

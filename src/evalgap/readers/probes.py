@@ -1,5 +1,6 @@
 """Probes from users' files: all of them, or one error that lists every fault and quotes nothing."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ _REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is
 _LISTS = ("paraphrase", "choices", "followups", "tags")
 _THREADS = ("thread", "eval_thread")
 _FLAGS = ("example", "regression")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 
 
@@ -94,10 +96,17 @@ def _field(name: str, cell: Cell, flat: bool) -> object:
     if name in _THREADS:
         return read_turns(cell, to_send=True)
     if name in _LISTS:
-        return [as_text(item) for item in as_list(cell, in_text=flat)]
+        return [_text(item) for item in as_list(cell, in_text=flat)]
     if name in _FLAGS:
         return as_flag(cell)
-    return as_text(cell).strip().lower() if name == "expect" else as_text(cell)
+    return as_text(cell).strip().lower() if name == "expect" else _text(cell)
+
+
+def _text(cell: Cell) -> str:
+    text = as_text(cell)
+    if _SURROGATE.search(text):
+        raise CellError("has half of a Unicode surrogate pair. Retype the character")
+    return text
 
 
 def _repeated_ids(found: Sequence[SourcedProbe]) -> list[str]:

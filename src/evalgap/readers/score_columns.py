@@ -44,7 +44,7 @@ class ScoreColumns:
         if self.problems:
             raise refusal(self.problems)
 
-    def labels(self, name: str, read: Callable[[str], str] = str) -> pd.Categorical:
+    def labels(self, name: str, read: Callable[[str], str] = str) -> "pd.Categorical[str]":
         """The column as text. `read` gives each label's one spelling, or raises CellError."""
         if name not in self.table.cells:
             return pd.Categorical([""]).take(np.zeros(len(self.table.lines), dtype=np.intp))
