@@ -25,7 +25,7 @@ _NUMBER = re.compile(
     (?<![\w.^])(?P<sign>(?<![)%])-(?=[$€£¥]?[\d.])|minus[ ]|negative[ ])?[$€£¥]?
     (?:
         (?:(?P<whole>\d{{1,15}})[ ])?(?P<over>\d{{1,15}})/(?P<under>[1-9]\d{{0,14}})(?![\d/]|\.\d)
-      | (?P<european>\d{{1,3}}(?:\.\d{{3}})+,\d{{1,2}}|\d{{1,3}}(?:\.\d{{3}}){{2,}}
+      | (?P<european>\d{{1,3}}(?:[. ]\d{{3}})+,\d{{1,2}}|\d{{1,3}}(?:\.\d{{3}}){{2,}}
           |\d{{1,15}},\d{{1,2}})(?!\d|,\d)
       | (?P<digits>(?:\d{{1,3}}(?:,\d{{2,3}})*,\d{{3}}|\d{{1,3}}(?:[ ']\d{{3}})+|\d{{1,99}})(?!\d)
           (?:\.\d{{1,99}})?(?:e[-+]?\d{{1,2}}\b)?|\.\d{{1,99}})
@@ -69,7 +69,7 @@ def _numeral(match: re.Match[str], text: str) -> Numeral:
         value = Fraction(_spelt(match["words"]), _PARTS.get((match["part"] or "").casefold(), 1))
         value += Fraction(1, 2) if match["and_half"] else 0
     else:
-        european = (match["european"] or "").replace(".", "").replace(",", ".")
+        european = re.sub(r"[. ]", "", match["european"] or "").replace(",", ".")
         digits = european or re.sub(r"[, ']", "", match["digits"])
         value, places = Fraction(digits), len(digits.partition(".")[2])
     value *= _SCALES.get((match["scale"] or "").casefold(), 1)

@@ -36,6 +36,8 @@ _LISTED = re.compile(r"(?: ?[^\W\d]+)?(?:[,;] ?|,? and | )")
 _CONCLUDES = re.compile(
     r"^(?:so|thus|hence|therefore|finally)\b|\b(?:total|altogether|in all|overall)\b", re.I
 )
+_DOUBTFUL_GOLD = re.compile(r"#DIV/0!|\([$€£]?[\d., ]+\)|[\d., ]+-")
+"""A spreadsheet's error, and accountants' negatives, which would read as positive."""
 _GOES_ON = re.compile(r"\b(?:first|then|next|now|step|need to|let's|let me)\b|[=+*×÷]", re.I)
 
 
@@ -187,6 +189,8 @@ def _firm(mention: _Mention) -> bool:
 def _gold(case: Case) -> Numeral | None:
     """The gold's one number. A worked solution counts if it ends in a declared answer."""
     text = prose.plain(case.gold_text)
+    if _DOUBTFUL_GOLD.fullmatch(text):
+        return None
     found = numerals(spaced(next(iter(prose.declared(prose.sentences(text))), text)))
     return found[0] if len(found) == 1 else None
 
