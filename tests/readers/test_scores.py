@@ -91,3 +91,8 @@ def test_a_point_marks_thousands_where_the_table_has_decimal_commas(tmp_path):
     text = "workload\tprobe\trung\tAccuracy (%)\toutput_tokens\nb\t1\teval\t12,5\t1.200\n"
     scores = read_scores(saved(tmp_path, text))
     assert (scores["accuracy"][0], scores["output_tokens"][0]) == (0.125, 1200)
+
+
+def test_an_accent_is_the_same_however_it_is_stored(tmp_path):
+    text = HEAD + "caf\u00e9,1,eval,1,1\ncafe\u0301,1,production,1,1\n"
+    assert set(read_scores(saved(tmp_path, text))["workload"]) == {"caf\u00e9"}

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -66,3 +67,8 @@ def as_flag(cell: Cell) -> bool:
     if flag is None:
         raise CellError("must be true or false")
     return flag
+
+
+def as_label(text: str) -> str:
+    """One spelling for text that groups rows: macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text.strip())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evalgap.readers.cells import CellError, Unreadable, as_text
+from evalgap.readers.cells import CellError, Unreadable, as_label, as_text
 from evalgap.readers.faults import looks_like_a_name, refusal
 from evalgap.readers.numbers import NumberColumn, factorize, read_numbers
 from evalgap.readers.tables import Table
@@ -53,7 +53,7 @@ class ScoreColumns:
         refused: dict[str, list[int]] = {}
         for at, cell in enumerate(distinct):
             try:
-                labels.append(read(as_text(cell).strip()))
+                labels.append(read(as_label(as_text(cell))))
             except CellError as error:
                 labels.append("")
                 refused.setdefault(str(error), []).append(at)

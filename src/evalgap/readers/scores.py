@@ -201,9 +201,10 @@ def _check_labels(reader: ScoreColumns, labels: pd.DataFrame) -> None:
     """A slip in a label would split one workload or system in two without a word."""
     for name in ("workload", "system"):
         spellings = labels[name].drop_duplicates().astype(str)
+        folded = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
         reader.fault(
-            spellings.index[spellings.str.casefold().duplicated()].to_numpy(),
-            f"{name} differs from an earlier one only in capitals. Spell it one way.",
+            spellings.index[folded.duplicated()].to_numpy(),
+            f"{name} differs from an earlier one only in capitals or a period. Spell it one way.",
         )
     unnamed = (labels["system"] == "").to_numpy()
     if not unnamed.all():

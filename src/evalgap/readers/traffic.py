@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from evalgap.readers import limits
-from evalgap.readers.cells import CellError
+from evalgap.readers.cells import CellError, as_label
 from evalgap.readers.faults import refusal
 from evalgap.readers.tables import Row, stream_rows
 from evalgap.readers.text import name_of
@@ -66,5 +66,5 @@ def _session(row: Row) -> Session:
             raise CellError("has no user turn")
     except CellError as error:
         raise InputError(f"{row.place}: {column} {error}.") from None
-    workload, stratum = (row.text(name).strip() or None for name in ("workload", "stratum"))
+    workload, stratum = (as_label(row.text(name)) or None for name in ("workload", "stratum"))
     return Session(workload=workload, stratum=stratum, messages=turns)
