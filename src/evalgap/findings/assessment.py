@@ -143,7 +143,7 @@ class _Assessor:
             (one.series.workload, one.series.dimension): result.model_copy(update={"p_holm": p})
             for (one, result), p in zip(measured, adjusted, strict=True)
         }
-        rungs, regression = scores.rung_counts(), scores.regression()
+        rungs = scores.rung_counts()
         audited = [workload.name for workload in self.audit.workloads] if self.audit else []
         workloads = {}
         for name in dict.fromkeys([*audited, *scores.workloads]):
@@ -154,7 +154,6 @@ class _Assessor:
                 rungs=rungs.get(name, {}),
                 dimensions={one: results[name, one] for one in own if (name, one) in results},
                 unmeasured=tuple(one for one in own if (name, one) not in results),
-                regression=regression.get(name, {}),
             )
         return workloads
 

@@ -37,7 +37,7 @@ def _beyond_chance(sample: Sample, side: int) -> Floats:
     counts = sample.scored[sample.paired][:, shapes]
     repeated = counts.min(axis=1) >= 2
     counts, means = counts[repeated], sample.means[sample.paired][repeated][:, shapes]
-    moves = means[:, 1] - means[:, 0]
+    moves: Floats = means[:, 1] - means[:, 0]
     moves = moves[moves >= _BINARY_MOVE - 1e-9]
     if len(moves) < _LEAST_PROBES:
         return moves

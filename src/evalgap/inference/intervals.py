@@ -38,8 +38,8 @@ def scatter(values: Floats, clusters: Ints) -> Scatter:
     if len(share) == 1:
         return Scatter(np.zeros((values.shape[1],) * 2), 1.0, 1)
     residuals = values - values.mean(axis=0)
-    sums = np.stack([np.bincount(index, weights=column) for column in residuals.T])
-    sums /= np.sqrt(1 - share)
+    totals = np.stack([np.bincount(index, weights=column) for column in residuals.T])
+    sums = totals / np.sqrt(1 - share)
     leverage = share**2 / (1 - share)
     freedom = 1 / ((share**2).sum() + leverage.sum() ** 2 - (leverage**2).sum())
     # einsum adds in one order on any number of threads, which a BLAS product need not.

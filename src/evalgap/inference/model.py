@@ -87,7 +87,8 @@ def _in_range(terms: Floats) -> Floats:
 
 def _data(evidence: Sequence[Evidence], slots: int) -> dict[str, Floats]:
     """In units of each workload's scale. A spare slot measures nothing and moves nothing."""
-    data = {name: np.zeros((slots, len(TERMS))) for name in ("mean", "measured", "pooled")}
+    by_term = ("mean", "measured", "pooled")
+    data: dict[str, Floats] = {name: np.zeros((slots, len(TERMS))) for name in by_term}
     data["root"] = np.zeros((slots, len(TERMS), len(TERMS)))
     data["freedom"] = np.ones(slots)
     data["power"] = np.zeros(slots)

@@ -106,4 +106,4 @@ def safety_cue(cells: Ints, values: Floats, refused: Floats, probes: int) -> Flo
     for before, after in ((0, 1), (1, 0)):
         carried += totals[after][:, PRODUCTION] * counts[before][:, plain]
         carried -= totals[before][:, plain] * counts[after][:, PRODUCTION]
-    return carried / np.maximum(pairings, 1)
+    return np.asarray(carried / np.maximum(pairings, 1))

@@ -12,7 +12,7 @@ from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED, Column, co
 from evalgap.inference.sample import COLUMN, Flags, Floats, Ints, Sample, cell_sums, safety_cue
 from evalgap.spec.ladder import CROSS_CHECK, MIN_FRAME_PAIRS, RUNGS
 from evalgap.spec.probe import Expect
-from evalgap.spec.results import RungCount, ShapeMeans
+from evalgap.spec.results import RungCount
 from evalgap.spec.scores import FRAME_PAIR, PARAPHRASE, REGRESSION, TRUNCATED
 
 _MOST_PARAPHRASES = 12
@@ -45,7 +45,7 @@ def by_system(scores: pd.DataFrame, first: Sequence[str] = ()) -> Iterator["Syst
 
 
 class SystemScores:
-    """One system's replies. Regression probes are in `regression` and nowhere else."""
+    """One system's replies. Regression probes are left out of everything."""
 
     def __init__(self, name: str, scores: pd.DataFrame, columns: Sequence[Column]) -> None:
         self.name, self.columns, self._scores = name, columns, scores
@@ -125,19 +125,6 @@ class SystemScores:
             }
             for row, workload in enumerate(self.workloads)
         }
-
-    def regression(self) -> dict[str, dict[str, dict[str, ShapeMeans]]]:
-        """By workload, probe and column."""
-        found: dict[str, dict[str, dict[str, ShapeMeans]]] = {name: {} for name in self.workloads}
-        rows = np.flatnonzero(self._is_regression)
-        for column in self.columns if len(rows) else ():
-            means, _ = self._means(self._values(column.name))
-            for row in rows:
-                shapes = means[row, [COLUMN["eval"], COLUMN["production"]]]
-                first, last = (None if np.isnan(mean) else float(mean) for mean in shapes)
-                probe = found[self.workloads[self._workload[row]]].setdefault(self._ids[row], {})
-                probe[column.name] = ShapeMeans(eval=first, production=last)
-        return found
 
     def _cutter(self, column: Column, paraphrase: Ints) -> Callable[[Ints], Sample]:
         """Does a column's arithmetic once, for all probes; the result cuts out a sample."""

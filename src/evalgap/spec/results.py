@@ -107,13 +107,6 @@ class RungCount(Record):
     """By reason."""
 
 
-class ShapeMeans(Record):
-    """None where the shape is unscored."""
-
-    eval: float | None
-    production: float | None
-
-
 class WorkloadResult(Record):
     probes: int
     """Without the regression probes."""
@@ -122,8 +115,6 @@ class WorkloadResult(Record):
     dimensions: dict[str, DimensionResult]
     unmeasured: tuple[str, ...] = ()
     """Dimensions of the table on which no probe of this workload is scored in both shapes."""
-    regression: dict[str, dict[str, ShapeMeans]] = Field(default={})
-    """The regression probes' scores, by id and column. They are in no other number."""
 
 
 class Total(Record):

@@ -1,0 +1,79 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+from support.worlds import long, sample_of
+
+from evalgap.inference.bimodality import collapsed
+from evalgap.inference.intervals import scatter, shape_level
+from evalgap.inference.power import probes_to_settle
+from evalgap.inference.significance import holm, sign_flip_p, worst_case
+from evalgap.inference.table import by_system
+
+
+def shapes(before, after, dimension="accuracy"):
+    scores = long({"eval": before, "production": after}, dimension=dimension)
+    return next(by_system(scores)).series()[0].sample
+
+
+def test_the_paired_test_is_mcnemars_for_single_flips():
+    flips = np.r_[-np.ones(7), 1, np.zeros(50)]
+    assert sign_flip_p(flips, np.arange(58)) == pytest.approx(stats.binomtest(1, 8).pvalue)
+
+
+def test_the_paired_test_swaps_whole_clusters():
+    totals = np.array([4, 3, -1, 2, 6.0])
+    swaps = np.array(list(itertools.product([-1, 1], repeat=5))) @ totals
+    p = sign_flip_p(np.repeat(totals / 10, 10), np.repeat(np.arange(5), 10))
+    assert p == pytest.approx((np.abs(swaps) >= totals.sum()).mean())
+
+
+def test_holm_steps_down_and_keeps_the_order():
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_equal_clusters_give_the_t_interval_of_their_means():
+    values = np.random.default_rng(0).normal(size=(4, 5))
+    found = scatter(values.reshape(-1, 1), np.repeat(np.arange(4), 5))
+    assert found.freedom == pytest.approx(3)
+    assert np.sqrt(found.matrix[0, 0]) / 20 == pytest.approx(stats.sem(values.mean(axis=1)))
+
+
+def test_a_rates_level_is_jeffreys_for_independent_probes():
+    sample = sample_of({"eval": np.arange(40) < 30, "production": np.zeros(40)})
+    found = shape_level(sample, "eval", 0.95)
+    assert (found.low, found.high) == pytest.approx(stats.beta(30.5, 10.5).interval(0.95))
+    assert shape_level(sample, "production", 0.95).low == 0
+
+
+def test_worst_case_bounds_put_an_unscored_reply_at_both_ends():
+    bounds = worst_case(shapes([1, 1, 1, 1], [1, 1, 0, np.nan]))
+    assert (bounds.low, bounds.high) == (-0.5, -0.25)
+
+
+@pytest.mark.parametrize(
+    ("flips", "tolerance", "probes"), [(0, 0.05, 45), (0.1, 0.1, 120), (0.2, 0.05, 880)]
+)
+def test_probes_needed_grow_with_flips_and_a_tighter_tolerance(flips, tolerance, probes):
+    assert probes_to_settle(0, flips, tolerance) == pytest.approx(probes, rel=0.12)
+
+
+def test_probes_that_collapse_on_every_repeat_are_flagged():
+    chance = np.full((100, 5), 0.9)
+    before = np.random.default_rng(0).random((100, 5)) < chance
+    chance[:20] = 0
+    assert collapsed(shapes(before, np.random.default_rng(1).random((100, 5)) < chance)) >= 15
+
+
+def test_a_collapse_in_a_graded_score_is_flagged():
+    before, after = np.random.default_rng(0).uniform(0.75, 0.9, (2, 100))
+    after[:15] -= 0.6
+    assert collapsed(shapes(before, after, "quality")) == 15
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+def test_coin_flips_and_skew_are_not_bimodal(repeats):
+    draws = np.random.default_rng(repeats).random((2, 300, repeats))
+    assert not collapsed(shapes(draws[0] < 0.8, draws[1] < 0.6))
+    assert not collapsed(shapes(*np.exp(stats.norm.ppf(draws)), "latency_s"))

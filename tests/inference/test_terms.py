@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from support.worlds import ladder, long, sample_of, table
+
+from evalgap.inference.table import by_system
+from evalgap.inference.terms import weigh
+from evalgap.spec.ladder import LADDER, TERMS
+
+
+def samples(scores):
+    return {one.dimension: one.sample for one in next(by_system(scores)).series()}
+
+
+def measured(evidence):
+    return {term: evidence.mean[i] for i, term in enumerate(TERMS) if evidence.measured[i]}
+
+
+def test_two_rungs_put_everything_in_the_residual():
+    found = weigh(sample_of({"eval": [1, 1, 1, 0], "production": [0, 0, 1, 0]}))
+    assert measured(found) == {"residual": -0.5}
+    assert {found.merged_into(term) for term in TERMS if term != "residual"} == {"residual"}
+    assert not found.pooled.any() and not found.residual_is_alone
+
+
+def test_a_step_over_a_missing_rung_goes_to_the_last_term_that_it_spans():
+    found = weigh(sample_of({r: [i / 10] * 3 for i, r in enumerate(LADDER) if r != "tooled"}))
+    assert measured(found)["length"] == pytest.approx(0.2)
+    assert found.merged_into("tool") == "length"
+    assert not found.pooled[TERMS.index("length")] and found.residual_is_alone
+
+
+def test_a_copied_rung_gives_no_term_but_an_equal_one_stays_uncertain():
+    scores = long({rung: [0.3, 0.9, 2.0] for rung in LADDER}, dimension="latency_s")
+    scores.loc[scores["rung"] == "tooled", "same_as"] = "unmarked"
+    found = weigh(samples(scores)["latency_s"])
+    assert set(measured(found)) == {"shift", "fragility", "length", "residual"}
+    assert found.merged_into("tool") is None and found.merged_into("safety_cue") == "shift"
+    assert (np.diag(found.root)[found.measured] > 0).all()
+
+
+def test_safety_cue_is_the_mean_over_all_pairings_of_repeats():
+    replies = {"plain": [(1, 0), (0.2, 1)], "production": [(0, 1), (0.5, 0), (0.1, 1)]}
+    rows = [
+        {"probe": "p", "rung": rung, "repeat": repeat, "accuracy": score, "refusal": refused}
+        for rung in LADDER
+        for repeat, (score, refused) in enumerate(replies.get(rung, replies["plain"]))
+    ]
+    found = {name: measured(weigh(one)) for name, one in samples(table(rows)).items()}
+    cue = np.mean(
+        [(b - a) * (r != s) for a, r in replies["plain"] for b, s in replies["production"]]
+    )
+    assert found["accuracy"]["safety_cue"] == pytest.approx(cue)
+    assert found["accuracy"]["shift"] == pytest.approx(-0.4 - cue)
+    assert "shift" not in found["refusal"]
+
+
+def test_a_probe_without_a_middle_rung_stays_in_the_delta_and_widens_only_the_split():
+    values = ladder(np.random.default_rng(1), 200, {"tooled": -0.2})
+    whole = weigh(sample_of(values))
+    values["tooled"][:120] = np.nan
+    holed = weigh(sample_of(values))
+    before, after = (one.root @ one.root.T for one in (whole, holed))
+    assert holed.complete == 80
+    assert holed.mean.sum() == pytest.approx(whole.mean.sum())
+    assert after.sum() == pytest.approx(before.sum())
+    assert np.trace(after) > np.trace(before)
+
+
+def test_a_table_that_is_wholly_copies_has_no_terms():
+    scores = long({"eval": [1, 0], "production": [1, 0]})
+    scores.loc[scores["rung"] == "production", "same_as"] = "eval"
+    assert measured(weigh(samples(scores)["accuracy"])) == {}
