@@ -1,11 +1,15 @@
 """Run the demo in a workspace that is thrown away, and keep what there is to read."""
 
+import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgap.spec.errors import InputError
+from evalgap.registry.trust import TRUSTED_VARIABLE
+from evalgap.spec.errors import InputError, OutsideError
 from evalgap.stages.demo.recovery import Recovery, recoveries
 from evalgap.stages.demo.stockroom import build_workspace, model_options, write_audit
 from evalgap.stages.progress import Progress, silent
@@ -28,19 +32,32 @@ class Demo:
 def run_demo(out: Path | None = None, progress: Progress = silent) -> Demo:
     """Leaves its files in `out`, or in a new temporary folder. It replaces only its own."""
     out = _claim(out or Path(tempfile.mkdtemp(prefix="evalgap-demo-")))
-    with tempfile.TemporaryDirectory(prefix="evalgap-demo-workspace-") as root:
-        workspace = build_workspace(Path(root), SEED)
+    with _throw_away_folder() as root:
+        workspace = build_workspace(root, SEED)
         endpoint = {"provider": "simulated", "options": model_options(SEED)}
         folder = write_audit(workspace, "simulation", endpoint, SEED)
         try:
             results = run_audit(workspace, folder.name, progress)
+        except OutsideError as error:
+            # Without Pango only the PDF fails, and the HTML report is still worth having.
+            if not (folder.out / "report.html").exists():
+                raise
+            raise OutsideError(f"{error}\nThe HTML report: {out / 'report.html'}") from None
         finally:
-            # Without Pango the last stage fails, and the HTML report is still worth having.
-            for made in (folder.path / name for name in _KEPT):
-                (out / made.name).unlink(missing_ok=True)
-                if made.exists():
-                    shutil.copyfile(made, out / made.name)
+            _keep(folder.path, out)
     return Demo(recoveries(results), results.settings.level, out / folder.pdf.name)
+
+
+@contextmanager
+def _throw_away_folder() -> Iterator[Path]:
+    """The record that a CI job is told to trust belongs to its own registry, not the demo's."""
+    trusted = os.environ.pop(TRUSTED_VARIABLE, None)
+    try:
+        with tempfile.TemporaryDirectory(prefix="evalgap-demo-workspace-") as root:
+            yield Path(root)
+    finally:
+        if trusted is not None:
+            os.environ[TRUSTED_VARIABLE] = trusted
 
 
 def _claim(out: Path) -> Path:
@@ -60,3 +77,10 @@ def _claim(out: Path) -> Path:
             f"The demo cannot write in {out}: {error.strerror}.\nName another folder with --out."
         ) from None
     return out.resolve()
+
+
+def _keep(audit: Path, out: Path) -> None:
+    for made in (audit / name for name in _KEPT):
+        (out / made.name).unlink(missing_ok=True)
+        if made.exists():
+            shutil.copyfile(made, out / made.name)
