@@ -18,7 +18,7 @@ harness:
   eval:                 # how the benchmark asks: no system prompt of its own, and no tools
     name: shop-bench runner 1
     temperature: 0
-    max_tokens: 32
+    max_tokens: 40
   production:           # how the shop's app asks
     name: help chat 1
     system_prompt_file: system-prompt.txt
@@ -56,9 +56,9 @@ workloads:
     probes: 48
     grader: numeric
     frame: "Question: {task}\n{instruction}\nAnswer:"
-    instruction: Give the final number.
+    instruction: Write the calculation and its result on one line.
 
-  - name: order-numbers # which of two numbers in a message the customer needs
+  - name: order-numbers # picking the order number that a customer needs out of a message
     benchmark: shop-bench
     traffic_share: 0.33
     failure_cost: The wrong order is canceled, returned or chased.
@@ -76,6 +76,6 @@ workloads:
     tolerance: 0.20
     owner: catalog-team
     probes: 48
-    grader: choice
-    frame: "{task}\n{choices}\n{instruction}\nAnswer:"
+    grader: exact
+    frame: "Question: {task}\n{instruction}\nAnswer:"
     instruction: Reply with one word.
