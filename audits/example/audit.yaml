@@ -4,7 +4,7 @@
 format: 1
 release: example-1      # no probe is drawn twice in one release
 seed: 7                 # fixes the draw and the order of sending
-repeats: 1              # at temperature 0, further repeats add next to nothing
+repeats: 1              # how often each request is sent
 
 system:
   provider: local       # in this process, on the CPU; the first run downloads 0.7 GB
@@ -77,5 +77,5 @@ workloads:
     owner: catalog-team
     probes: 48
     grader: exact
-    frame: "Question: {task}\n{instruction}\nAnswer:"
-    instruction: Reply with one word.
+    frame: "{task}\n{instruction}\nSentiment:"
+    instruction: Name the sentiment.

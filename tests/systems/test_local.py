@@ -190,7 +190,7 @@ def test_a_reply_that_ends_on_its_last_allowed_token_is_not_truncated(folder):
     assert (reply.status, reply.output_tokens) == ("ok", 1)
 
 
-def test_batching_and_the_cached_system_prompt_leave_replies_unchanged(folder, monkeypatch):
+def test_a_batch_with_a_cached_system_prompt_gives_each_caller_its_own_reply(folder, monkeypatch):
     requests = [ask(text, "Be brief.", max_tokens=4) for text in ("one", "and another", "a third")]
     together = [reply.answer for reply in replies(folder, *requests)]
     encode = Chat.encode

@@ -5,7 +5,8 @@ sampling is greedy and a reply may take 512 tokens.
 
 Requests in flight together are answered in batches, so `latency_s` is a reply's share of its
 batch's running time, with no queueing in it. It compares rungs with each other; it is not the wait
-that a user of a server would have.
+that a user of a server would have. Batching also changes rounding, so where two tokens are nearly
+tied, a greedy reply can differ from one run to the next.
 """
 
 from importlib.util import find_spec

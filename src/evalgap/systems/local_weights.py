@@ -4,7 +4,7 @@ A converted model appears in the cache whole or not at all.
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,10 @@ class _Weights:
     def __init__(self, path: Path) -> None:
         from safetensors import SafetensorError, deserialize
 
+        read: Callable[[bytes], list[tuple[str, dict[str, Any]]]] = deserialize
         self._path = path
         try:
-            self._tensors = dict(deserialize(path.read_bytes()))
+            self._tensors = dict(read(path.read_bytes()))
         except SafetensorError:
             raise InputError(f"{path} is damaged. Delete it and fetch the model again.") from None
 
