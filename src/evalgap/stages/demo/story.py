@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from evalgap.registry.trust import TRUSTED_VARIABLE
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.stages.demo.recovery import Recovery, recoveries
@@ -34,7 +36,7 @@ def run_demo(out: Path | None = None, progress: Progress = silent) -> Demo:
     out = _claim(out or Path(tempfile.mkdtemp(prefix="evalgap-demo-")))
     with _throw_away_folder() as root:
         workspace = build_workspace(root, SEED)
-        endpoint = {"provider": "simulated", "options": model_options(SEED)}
+        endpoint: dict[str, JsonValue] = {"provider": "simulated", "options": model_options(SEED)}
         folder = write_audit(workspace, "simulation", endpoint, SEED)
         try:
             results = run_audit(workspace, folder.name, progress)
