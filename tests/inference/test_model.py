@@ -21,7 +21,6 @@ def test_intervals_cover_the_true_terms_and_delta():
             hits.append((low <= true) & (true <= high))
     by_term, of_delta = np.mean(terms, axis=(0, 1)), np.mean(deltas)
     assert by_term.min() >= 0.9 and 0.9 <= of_delta < 0.995
-    print("COVER", by_term, of_delta)
 
 
 def test_a_workload_of_another_scale_changes_only_its_own_units():

@@ -63,7 +63,8 @@ def test_probes_that_collapse_on_every_repeat_are_flagged():
     chance = np.full((100, 5), 0.9)
     before = np.random.default_rng(0).random((100, 5)) < chance
     chance[:20] = 0
-    assert collapsed(shapes(before, np.random.default_rng(1).random((100, 5)) < chance)) >= 15
+    after = np.random.default_rng(1).random((100, 5)) < chance
+    assert collapsed(shapes(before, after)) == (before[:20].sum(axis=1) >= 4).sum() > 10
 
 
 def test_a_collapse_in_a_graded_score_is_flagged():
