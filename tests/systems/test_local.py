@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import json
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -255,6 +257,21 @@ def test_closing_cancels_the_requests_still_waiting(folder):
         return waiting.cancelled()
 
     assert asyncio.run(run())
+
+
+def test_a_callback_that_outlives_its_batch_does_not_keep_the_generator(folder, monkeypatch):
+    callbacks, generators = [], []
+
+    class Watched(ctranslate2.Generator):
+        def generate_batch(self, *args, **options):
+            callbacks.append(options["callback"])
+            generators.append(weakref.ref(self))
+            return super().generate_batch(*args, **options)
+
+    monkeypatch.setattr(ctranslate2, "Generator", Watched)
+    replies(folder, ask("hi", max_tokens=1))
+    gc.collect()
+    assert [generator() for generator in generators] == [None]
 
 
 def test_a_batch_holds_the_oldest_prompt_and_those_like_it():

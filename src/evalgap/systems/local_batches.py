@@ -6,6 +6,7 @@ token. So likeness in length decides the speed.
 
 import asyncio
 import os
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -99,7 +100,7 @@ class Batcher:
         self._waiting: list[tuple[Prompt, asyncio.Future[Generation]]] = []
         self._workers: list[asyncio.Task[None]] = []
         self._cached: set[tuple[str, ...]] = set()
-        self._closed = False
+        self._closed = threading.Event()
 
     async def generate(self, prompt: Prompt) -> Generation:
         future: asyncio.Future[Generation] = asyncio.get_running_loop().create_future()
@@ -111,7 +112,7 @@ class Batcher:
 
     async def aclose(self) -> None:
         """Stops running batches at their next token. Their callers are cancelled."""
-        self._closed = True
+        self._closed.set()
         for _, future in self._waiting:
             future.cancel()
         await asyncio.gather(*self._workers, return_exceptions=True)
@@ -127,7 +128,7 @@ class Batcher:
                 self._threads, self._run, prompts
             )
             for place, (_, future) in enumerate(batch):
-                if self._closed or future.done():
+                if self._closed.is_set() or future.done():
                     future.cancel()
                 elif isinstance(made, OutsideError):
                     future.set_exception(made)
@@ -145,10 +146,13 @@ class Batcher:
         prefix, decoding = prompts[0].prefix, prompts[0].decoding
         ended = [0.0] * len(prompts)
         started = time.perf_counter()
+        # CTranslate2's own thread drops the callback. Were that the last hold on `self`, the
+        # generator would be destroyed from inside itself, which aborts the process.
+        closed = self._closed
 
         def on_token(step: Any) -> bool:
             ended[step.batch_id] = time.perf_counter() - started
-            return self._closed
+            return closed.is_set()
 
         try:
             results = self._generator.generate_batch(
