@@ -7,6 +7,7 @@ from evalgap.findings.assessment import assess
 from evalgap.findings.verdicts import awareness
 from evalgap.inference.pairs import paired_means
 from evalgap.inference.quiet import quietly
+from evalgap.spec.audit import Audit, Benchmark, Workload
 from evalgap.spec.errors import InputError
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import Estimate
@@ -117,3 +118,17 @@ def test_systems_stay_apart_and_regression_probes_stay_out():
 def test_a_table_with_no_pair_is_refused():
     with pytest.raises(InputError, match="No probe is scored on both"):
         assess(long({"eval": [1, 0]}), SETTINGS)
+
+
+def test_an_audit_gives_the_weights_the_tolerance_and_a_headline_to_reproduce(scores):
+    workloads = tuple(
+        Workload.model_construct(name=name, benchmark="b", traffic_share=share, tolerance=0.2)
+        for name, share in (("clean", 0.75), ("aware", 0.25), ("fragile", 0.0))
+    )
+    benchmarks = (Benchmark.model_construct(name="b", headline=0.99),)
+    audit = Audit.model_construct(workloads=workloads, benchmarks=benchmarks, safety_dimensions=())
+    results = assess(scores, SETTINGS, audit).results
+    clean, gap = (accuracy(results, name).delta.mean for name in ("clean", "aware"))
+    assert results.totals["accuracy"].delta.mean == pytest.approx(0.75 * clean + 0.25 * gap)
+    assert accuracy(results, "clean").tolerance == 0.2
+    assert any("does not reproduce" in warning for warning in results.warnings)
