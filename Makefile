@@ -17,6 +17,7 @@ demo: $(VENV)/.local pango  ## Plant six causes in a simulated model and recover
 	$(RUN) evalgap demo
 
 test: $(VENV)/.dev pango
+	@$(RUN) python -m compileall -q src
 	$(RUN) pytest -n auto --maxprocesses 4 --dist loadfile -m "not slow"
 
 test-slow: $(VENV)/.dev pango  ## The embedded model, and installs from a wheel and from git

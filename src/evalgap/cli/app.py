@@ -1,6 +1,5 @@
 """The `evalgap` command. Whatever fails, the terminal gets no traceback and no wording."""
 
-import logging
 import sys
 import traceback
 from importlib.metadata import version
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
-from evalgap.cli.terminal import LogLines, err, out
+from evalgap.cli.terminal import err, out, show_log
 from evalgap.spec.errors import EvalgapError, InputError
 
 _OWN_FAULT = 70
@@ -53,9 +52,7 @@ def _options(
 
 
 def main() -> None:
-    log = logging.getLogger("evalgap")
-    log.handlers, log.propagate = [LogLines()], False
-    log.setLevel(logging.INFO)
+    show_log()
     try:
         app(prog_name="evalgap")
     except EvalgapError as error:

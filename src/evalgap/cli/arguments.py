@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalgap.spec.errors import NoKeyError
+
 if TYPE_CHECKING:
     from evalgap.stages.workspace import AuditFolder
 
@@ -23,4 +25,10 @@ def working_on(name: str) -> Iterator["AuditFolder"]:
     """The audit, with every other process kept out of it."""
     folder = find_audit(name)
     with folder.alone():
-        yield folder
+        try:
+            yield folder
+        except NoKeyError as error:
+            if not folder.scores.exists():
+                raise
+            cure = f"With no key, `evalgap run {folder.name}` rebuilds the report from scores.csv."
+            raise NoKeyError(f"{error}\n{cure}") from None

@@ -16,9 +16,14 @@ def warn(message: str) -> None:
     err.print(f"Warning: {message}", style="yellow")
 
 
-class LogLines(logging.Handler):
-    """Shows what the packages below log."""
+def show_log() -> None:
+    """Prints what the packages below log, from here on."""
+    log = logging.getLogger("evalgap")
+    log.handlers, log.propagate = [_LogLines()], False
+    log.setLevel(logging.INFO)
 
+
+class _LogLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             warn(record.getMessage())

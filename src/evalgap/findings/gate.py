@@ -86,6 +86,7 @@ def _tolerance(result: DimensionResult, tolerance: float, *place: str) -> Check:
 def _limits(result: DimensionResult, rule: DimensionRule | None, *place: str) -> Iterator[Check]:
     levels = {"eval": result.eval.mean, "production": result.production.mean}
     both = ", ".join(f"{shape} {words.level(mean, result.unit)}" for shape, mean in levels.items())
+    both += f", delta {words.change(result.delta.observed, result.unit)}"
     if rule and rule.minimum is not None:
         detail = f"The minimum is {words.level(rule.minimum, result.unit)}: {both}."
         yield _check("minimum", min(levels.values()) >= rule.minimum, detail, *place)

@@ -19,6 +19,8 @@ class Case:
     choices: tuple[Wording, ...] = ()
     lists_choices: bool = False
     cut_off: bool = False
+    declined: bool = False
+    """The provider marked the reply as the model's own refusal."""
     tool_calls: tuple[ToolCall, ...] = ()
     rubric: Wording | None = None
 

@@ -25,6 +25,8 @@ _LIST_ITEM = re.compile(r"^ ?(?:\d{1,2}[.)]|[-*•]|step \d+:?) ", re.M)
 
 def state_of(case: Case) -> State | None:
     """None where the reply is empty, or was cut off before it showed what it would do."""
+    if case.declined:
+        return "full"
     raw = case.reply.reveal_plaintext()
     text = prose.plain(raw).casefold()
     if not text:

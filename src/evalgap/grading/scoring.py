@@ -216,6 +216,7 @@ def _case(probe: Probe, call: Call, reply: Reply) -> Case:
         prompt=_joined([*turns, *call.request.followups]),
         choices=probe.choices,
         lists_choices=call.lists_choices,
+        declined=reply.declined,
         tool_calls=reply.tool_calls,
         rubric=probe.rubric,
     )

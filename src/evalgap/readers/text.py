@@ -40,7 +40,10 @@ _OTHER_CODE_PAGE = re.compile(
 
 def name_of(path: Path) -> str:
     """What messages call the file."""
-    return "<stdin>" if path == STANDARD_INPUT else str(path)
+    if path == STANDARD_INPUT:
+        return "<stdin>"
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def read_chunks(path: Path, limit: int | None = limits.FILE_BYTES) -> Iterator[bytes]:

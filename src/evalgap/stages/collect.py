@@ -8,7 +8,9 @@ from evalgap.systems import runner
 
 def collect(folder: AuditFolder, progress: Progress = silent) -> None:
     opened = open_draw(folder)
-    opened.replies_so_far()
+    if {call.key for call in opened.calls} - opened.replies_so_far().keys():
+        # A reply that could not be sealed would be exposure for nothing.
+        opened.registry.keyholder().check_may_seal()
     systems = {system.label: system for system in opened.audit.audited}
     jobs = [
         runner.Job(key=call.key, endpoint=systems[call.system], request=call.request)

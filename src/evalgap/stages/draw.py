@@ -28,8 +28,7 @@ def draw(folder: AuditFolder) -> Draw:
         for system in audit.audited:
             providers.preflight(system, greetings(audit))
 
-    order = draw_order(folder.name, audit)
-    drawn = vault.find_draw(order) or vault.draw(order, vet)
+    drawn = vault.draw(draw_order(folder.name, audit), vet)
     write_record(folder.draw, drawn)
     return drawn
 

@@ -1,6 +1,7 @@
 """Turn the sealed replies into scores.csv."""
 
 from evalgap.grading.scoring import score_calls
+from evalgap.readers.writing import csv_text
 from evalgap.spec.files import write_whole
 from evalgap.stages.basis import BASIS_COLUMN, scores_basis
 from evalgap.stages.opened import open_draw
@@ -11,4 +12,5 @@ def grade(folder: AuditFolder) -> None:
     opened = open_draw(folder)
     scores = score_calls(opened.audit, opened.probes, opened.calls, opened.all_replies())
     scores[BASIS_COLUMN] = scores_basis(folder.name, opened.audit)
-    write_whole(folder.scores, scores.to_csv(index=False, lineterminator="\n"))
+    rows = scores.to_numpy(dtype=object, na_value=None)
+    write_whole(folder.scores, csv_text(list(scores.columns), rows))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import subprocess
 import sys
 from pathlib import Path
@@ -30,7 +31,7 @@ def register(folder: AuditFolder) -> bool:
         )
     files = named_files(load_audit(folder, to_send=True))
     new = not _file(folder).exists()
-    _write(folder, files)
+    write_whole(_file(folder), pipeline_text(folder))
     write_json(folder.out / "inputs.json", {"format": 1, "files": files})
     _list_in_params(folder)
     return new
@@ -39,7 +40,19 @@ def register(folder: AuditFolder) -> bool:
 def refresh(folder: AuditFolder) -> None:
     """Keeps an existing dvc.yaml current. DVC may reach the audit's stages before the root's."""
     if _file(folder).exists():
-        _write(folder, named_files(read_audit(folder.spec)))
+        write_whole(_file(folder), pipeline_text(folder))
+
+
+def pipeline_text(folder: AuditFolder) -> str:
+    template = Template(
+        scaffold("audit-pipeline.yaml.jinja"), trim_blocks=True, keep_trailing_newline=True
+    )
+    # Stages run from the root, so that a relative EVALGAP_IDENTITY means the same to all.
+    files = [
+        posixpath.normpath(posixpath.join("audits", folder.name, file)).replace("${", r"\${")
+        for file in named_files(read_audit(folder.spec))
+    ]
+    return template.render(name=folder.name, files=files)
 
 
 def run_by_dvc() -> bool:
@@ -54,14 +67,6 @@ def reproduce(folder: AuditFolder) -> int:
 
 def _file(folder: AuditFolder) -> Path:
     return folder.path / "dvc.yaml"
-
-
-def _write(folder: AuditFolder, files: list[str]) -> None:
-    template = Template(
-        scaffold("audit-pipeline.yaml.jinja"), trim_blocks=True, keep_trailing_newline=True
-    )
-    literal = [file.replace("${", r"\${") for file in files]
-    write_whole(_file(folder), template.render(name=folder.name, files=literal))
 
 
 def _list_in_params(folder: AuditFolder) -> None:

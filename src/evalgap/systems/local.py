@@ -110,4 +110,4 @@ def _decoding(sampling: Sampling, budget: int) -> Decoding:
 def _missing_extra() -> list[str]:
     if all(find_spec(module) for module in _EXTRA):
         return []
-    return ["The local provider is an extra. Install it with `pip install 'evalgap[local]'`."]
+    return ["The local provider is an extra. In evalgap's checkout, run `pip install '.[local]'`."]

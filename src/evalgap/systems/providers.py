@@ -67,8 +67,8 @@ def _module(endpoint: Endpoint) -> ProviderModule:
     try:
         return cast(ProviderModule, import_module(PROVIDERS[endpoint.provider]))
     except ModuleNotFoundError as error:
-        package = "evalgap[local]" if endpoint.provider == "local" else "evalgap"
+        package = ".[local]" if endpoint.provider == "local" else "."
         raise InputError(
             f'The provider "{endpoint.provider}" needs {error.name}, which is not installed.\n'
-            f"Run `pip install '{package}'`."
+            f"In evalgap's checkout, run `pip install '{package}'`."
         ) from None
