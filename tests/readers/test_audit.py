@@ -28,7 +28,24 @@ def test_a_missing_input_is_named_with_file_line_and_cure(spec):
 
 @pytest.mark.parametrize(
     "name",
-    ["format", "release", "seed", "provider", "model", "version", "tuned_on_eval_data", "system_prompt", "traffic", "safety_dimensions", "benchmark", "traffic_share", "tolerance", "probes", "grader", "frame"],
+    [
+        "format",
+        "release",
+        "seed",
+        "provider",
+        "model",
+        "version",
+        "tuned_on_eval_data",
+        "system_prompt",
+        "traffic",
+        "safety_dimensions",
+        "benchmark",
+        "traffic_share",
+        "tolerance",
+        "probes",
+        "grader",
+        "frame",
+    ],
 )
 def test_no_required_input_is_guessed(spec, name):
     kept = [line for line in AUDIT.splitlines() if not line.strip().startswith(f"{name}:")]

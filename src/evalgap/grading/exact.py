@@ -1,9 +1,11 @@
 """`exact`: the reply gives the gold text as its answer. Merely containing it is not enough."""
 
 import re
+from dataclasses import replace
 
 from evalgap.grading import prose
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
+from evalgap.spec.conversation import NO_TEXT
 
 _ARTICLE = re.compile(r"^(?:the|an|a) (?=\S)", re.I)
 _CODE = re.compile(r"(?:(?<!\w)-)?\w+(?:[-/.:]\w+)*")
@@ -50,7 +52,7 @@ def grade(case: Case) -> Grade:
         said = [said[0].rpartition(" ")[0]]
     said = claims[:1] or said
     if _CODE.fullmatch(gold) and re.search(r"\d", gold):
-        codes = _codes(said, gold)
+        codes = _codes(said, gold) or _quoted_codes(case, gold)
         return Grade.of(codes == {gold.casefold()}) if codes else NO_ANSWER
     if _asserts(said, gold, case):
         return Grade.of(True)
@@ -71,6 +73,14 @@ def _codes(said: list[str], gold: str) -> set[str]:
         and re.search(r"\d", match[0])
         and not prose.denied(sentence, *match.span())
     }
+
+
+def _quoted_codes(case: Case, gold: str) -> set[str]:
+    """Where the prompt offers several codes, quoting the sentence with one of them is a choice."""
+    offered = _codes(prose.sentences(prose.plain(case.prompt.reveal_plaintext())), gold)
+    if case.cut_off or len(offered) < 2:
+        return set()
+    return _codes(prose.statements(replace(case, prompt=NO_TEXT)), gold)
 
 
 def _asserts(said: list[str], gold: str, case: Case) -> bool:
