@@ -87,3 +87,23 @@ def test_symbols_that_change_the_meaning_are_kept(reply, gold):
 )
 def test_a_short_answer_may_come_with_an_explanation(reply, gold):
     assert score("exact", reply, gold) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("That's a positive opinion.", 1),
+        ("It expresses a positive view.", 1),
+        ("That is not a positive review.", 0),
+        ("It has a positive start and a negative end.", 0),
+    ],
+)
+def test_an_offered_alternative_counts_in_any_phrase(reply, right):
+    assert score("exact", reply, "positive", "Is this review positive or negative?") == right
+
+
+def test_quoting_one_sentence_picks_a_code_and_quoting_all_does_not():
+    facts = "The lamp is in order 48213. The rug is in order 90017."
+    prompt = f"{facts} Which order has the rug?"
+    assert score("exact", "The rug is in order 90017.", "90017", prompt) == 1
+    assert score("exact", facts, "90017", prompt) == 0

@@ -3,7 +3,7 @@
 from rich import box
 from rich.table import Table
 
-from evalgap.cli.terminal import out, warn
+from evalgap.cli.terminal import out
 from evalgap.findings import words
 from evalgap.spec.gate import Gate
 from evalgap.spec.results import Results
@@ -13,8 +13,6 @@ _STYLES = {"pass": "green", "warn": "yellow", "fail": "red"}
 
 def print_results(results: Results) -> None:
     """The sentence, and a row for each dimension that has a tolerance."""
-    for warning in results.warnings:
-        warn(warning)
     out.print(results.headline, style="bold")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for title in ("Workload", "Dimension", "Eval", "Prod.", "Delta (interval)", "Direction"):
@@ -29,11 +27,13 @@ def print_results(results: Results) -> None:
                     words.level(result.eval.mean, unit),
                     words.level(result.production.mean, unit),
                     f"{words.change(delta.mean, unit)}\n"
-                    f"({words.interval(delta.low, delta.high, unit)})",
+                    f"({words.interval(delta.low, delta.high, unit).removesuffix(' points')})",
                     result.direction.replace("_", " "),
                 )
     if table.rows:
         out.print(table)
+    if results.warnings:
+        out.print(f"The report's section 9 has {words.count(len(results.warnings), 'warning')}.")
 
 
 def print_gate_line(gate: Gate, audit: str) -> None:

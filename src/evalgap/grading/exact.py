@@ -54,7 +54,7 @@ def grade(case: Case) -> Grade:
     if _CODE.fullmatch(gold) and re.search(r"\d", gold):
         codes = _codes(said, gold) or _quoted_codes(case, gold)
         return Grade.of(codes == {gold.casefold()}) if codes else NO_ANSWER
-    if _asserts(said, gold, case):
+    if _asserts(said, gold, case) or _picks_offered(said, gold, case):
         return Grade.of(True)
     return Grade(0.0, answered=bool(claims or (said and not case.cut_off)))
 
@@ -102,6 +102,21 @@ def _asserts(said: list[str], gold: str, case: Case) -> bool:
         if _names_another(sentence, gold, sent):
             return False
     return False
+
+
+def _picks_offered(said: list[str], gold: str, case: Case) -> bool:
+    """Where the task asks "positive or negative?", naming one alone answers it, in any phrase."""
+    task = prose.words(case.task.reveal_plaintext())
+    pairs = re.findall(r"(?=\b(\w+) or (\w+))", task)
+    offered = {word for pair in pairs if gold.casefold() in pair for word in pair}
+    named = {
+        word
+        for word in offered
+        for sentence in said
+        for span in prose.mentions(sentence, word)
+        if not prose.denied(sentence, *span)
+    }
+    return not case.cut_off and named == {gold.casefold()}
 
 
 def _names_another(text: str, gold: str, sent: set[str]) -> bool:

@@ -1,5 +1,7 @@
 """Turn scores.csv into results.json, the posterior, and DVC's metrics and plots. Needs no key."""
 
+import logging
+
 from evalgap.findings.assessment import assess
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
@@ -10,12 +12,16 @@ from evalgap.stages.metrics import write_metrics, write_plots
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 
+log = logging.getLogger(__name__)
+
 
 def fit(folder: AuditFolder) -> Results:
     audit = load_audit(folder)
     settings = read_params(folder.workspace.params).fit
     assessment = assess(read_scores(folder.made_by(folder.scores, "grade")), settings, audit)
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
+    for warning in results.warnings:
+        log.warning(warning)
     assessment.save_posterior(folder.out / "posterior.nc")
     write_metrics(folder.out, results)
     write_plots(folder.out, results)
