@@ -321,7 +321,7 @@ def test_settings_that_cannot_be_honoured_are_all_named():
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setattr(local, "find_spec", lambda name: None)
     assert ".[local]" in local.unsupported(endpoint("a/b"), ask("hi"))[0]
-    with pytest.raises(InputError, match=r"evalgap\[local\]"):
+    with pytest.raises(InputError, match=r"\.\[local\]"):
         local.connect(endpoint("a/b"))
 
 
