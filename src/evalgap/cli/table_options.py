@@ -1,0 +1,42 @@
+"""The options of every command that reads a user's table.
+
+A command takes `column: ColumnOption = None, sheet: SheetOption = None`, and hands
+`columns=column_mapping(column), sheet=sheet` to the reader.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from evalgap.spec.errors import InputError
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="FIELD=HEADER",
+        help="Read FIELD from the column with this header. Repeat it for several.",
+        show_default=False,
+    ),
+]
+SheetOption = Annotated[
+    str | None,
+    typer.Option("--sheet", metavar="NAME", help="The sheet of an xlsx file.", show_default=False),
+]
+
+
+def column_mapping(pairs: Sequence[str] | None) -> dict[str, str]:
+    """From a field's name to its header in the file."""
+    mapping: dict[str, str] = {}
+    for pair in pairs or ():
+        name, _, header = (part.strip() for part in pair.partition("="))
+        name = "_".join(name.lower().split())
+        if not name or not header:
+            raise InputError(
+                f'--column "{pair}" is not FIELD=HEADER.\n'
+                'Write it like this: --column workload="Task type"'
+            )
+        if mapping.setdefault(name, header) != header:
+            raise InputError(f"--column gives {name} two headers. Keep one.")
+    return mapping
