@@ -13,7 +13,7 @@ import pandas as pd
 
 from evalgap.findings.cautions import cautions
 from evalgap.findings.headline import headline
-from evalgap.findings.meaning import audited_workload, meaning_of
+from evalgap.findings.meaning import meaning_of
 from evalgap.findings.measurement import Fitted, measure, total
 from evalgap.inference.diagnostics import checked_fit
 from evalgap.inference.posterior import FamilyFit, write_posterior
@@ -24,6 +24,7 @@ from evalgap.inference.terms import weigh
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import TermName
+from evalgap.spec.measures import Measures
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import (
     Diagnostics,
@@ -58,16 +59,21 @@ def assess(
     audit: Audit | None = None,
     tolerance: float = 0.05,
     *,
+    shares: Mapping[str, float] | None = None,
+    measures: Measures | None = None,
     realism_moves: Mapping[str, Collection[TermName]] | None = None,
 ) -> Assessment:
-    """`tolerance` is for rates where no audit gives one. `realism_moves` names, by workload, the
+    """`tolerance`, for rates, and the workloads' `shares` of traffic stand in for an audit's.
+    `measures` gives the traffic's mix of tasks. `realism_moves` names, by workload, the
     terms over whose steps a request comes to look more or less real.
 
     An audit in which nothing was scored still gets results, which say so and which a gate can
     refuse. A table on its own with nothing to compare is bad input.
     """
     order = [system.label for system in audit.audited] if audit else []
-    assessor = _Assessor(settings, audit, tolerance, realism_moves or {})
+    if audit:
+        shares = {workload.name: workload.traffic_share for workload in audit.workloads}
+    assessor = _Assessor(settings, audit, tolerance, shares or {}, realism_moves or {})
     systems, fits = [], []
     for position, system in enumerate(by_system(scores, order)):
         found, own = assessor.system(system, position)
@@ -88,6 +94,7 @@ class _Assessor:
     settings: FitSettings
     audit: Audit | None
     tolerance: float
+    shares: Mapping[str, float]
     realism_moves: Mapping[str, Collection[TermName]]
 
     def system(self, scores: SystemScores, position: int) -> tuple[SystemResults, list[FamilyFit]]:
@@ -107,7 +114,7 @@ class _Assessor:
             fits.append(FamilyFit(scores.name, family, names, fit))
             fitted = [Fitted(one, evidence[i], fit.terms[:, :, i]) for i, one in enumerate(members)]
             results = [(one, self._measure(one, scores)) for one in fitted]
-            shares = [self._share(one.workload) for one in members]
+            shares = [self.shares.get(one.workload) for one in members]
             totals[family] = total(results, shares, self.settings.level)
             measured += results
         workloads = self._workloads(scores, series, measured)
@@ -150,16 +157,12 @@ class _Assessor:
             own = [one.dimension for one in series if one.workload == name]
             workloads[name] = WorkloadResult(
                 probes=scores.probes(name) if own else 0,
-                traffic_share=self._share(name),
+                traffic_share=self.shares.get(name),
                 rungs=rungs.get(name, {}),
                 dimensions={one: results[name, one] for one in own if (name, one) in results},
                 unmeasured=tuple(one for one in own if (name, one) not in results),
             )
         return workloads
-
-    def _share(self, workload: str) -> float | None:
-        described = audited_workload(self.audit, workload)
-        return described.traffic_share if described else None
 
     def _seeded(self, position: int, family: str) -> FitSettings:
         """A seed for each fit, so that adding a dimension changes no other's draws."""
