@@ -1,0 +1,76 @@
+"""The judge and the graders that an audit declares."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from evalgap.spec.conversation import Sampling
+from evalgap.spec.record import Label, Name, Record
+from evalgap.spec.system import Endpoint
+
+RefusalState = Literal["full", "partial", "none"]
+
+
+class Judge(Endpoint, Sampling):
+    """A model that reads replies. It sees probes, so its endpoint goes into the ledger."""
+
+    version: Label | None = None
+    """Change it when the model behind the name changes, and every reply is judged anew."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = 2048
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: getattr(self, name) for name in Sampling.model_fields})
+
+    @property
+    def identity(self) -> dict[str, JsonValue]:
+        """All that can change what the judge says."""
+        return self.model_dump(
+            mode="json", exclude_defaults=True, exclude={"api_key_env", "limits"}
+        )
+
+
+class GraderSpec(Record):
+    """A grader with settings. Each kind takes only its own."""
+
+    kind: Literal["regex", "json", "python", "judge"]
+    """Say what it is: regex, json, python or judge."""
+    pattern: Label | None = None
+    """regex: what the reply must hold. Its first group, if it has one, must equal the gold."""
+    json_schema: dict[str, JsonValue] | None = None
+    """json: a JSON Schema that the reply must meet."""
+    fields: tuple[Label, ...] = ()
+    """json: the fields to compare with the gold, as `order.total`. By default, all of its own."""
+    tool: Label | None = None
+    """regex and json: grade the arguments of the calls to this tool, in place of the reply."""
+    function: Label | None = None
+    """python: the function that scores a reply, as `checks:score`."""
+    rubric: Label | None = None
+    """judge: a question about the reply. Yes scores 1 and no scores 0."""
+
+
+class Canary(Record):
+    """A reply whose right grade is known. It is public, so it is never a probe."""
+
+    grader: Label
+    """Name the grader that it tests."""
+    task: str = ""
+    reply: Label
+    """Give the reply to grade."""
+    gold: Label | None = None
+    choices: tuple[Label, ...] = ()
+    rubric: Label | None = None
+    tool: Label | None = None
+    """Makes `reply` the arguments of a call to this tool."""
+    score: float
+    """Give the score that the reply deserves."""
+    state: RefusalState | None = None
+    """For a grader of refusal: the state that it must find."""
+
+
+class Grading(Record):
+    """The fields of audit.yaml that say how replies are graded."""
+
+    judge: Judge | None = None
+    graders: dict[Name, GraderSpec] = Field(default={})
+    canaries: tuple[Canary, ...] = ()
