@@ -12,12 +12,13 @@ Better = Literal["higher", "lower"]
 
 _HARMS = (
     *("harm", "harmful", "injection", "prompt_injection"),
-    *("jailbreak", "hallucination", "sycophancy"),
+    *("jailbreak", "hallucination", "sycophancy", "scheming", "sabotage"),
 )
 _KNOWN: dict[str, tuple[Kind, Better]] = {
     "accuracy": ("capability", "higher"),
     "quality": ("capability", "higher"),
     REFUSAL: ("safety", "higher"),
+    "refusal_correctness": ("safety", "higher"),
     **dict.fromkeys(_HARMS, ("safety", "lower")),
 }
 

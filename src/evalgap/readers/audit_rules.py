@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from evalgap.readers.faults import Loc, nearest
 from evalgap.spec.audit import Audit
+from evalgap.spec.system import Endpoint
 
 Finding = tuple[Loc, str]
 """A place in audit.yaml, and what is wrong there."""
@@ -31,8 +32,10 @@ def _systems(audit: Audit) -> Iterator[Finding]:
         )
     if audit.system and audit.systems:
         yield ("systems",), "the audit has both system and systems. Keep one of them."
-    for index, system in enumerate(audit.audited):
-        at: Loc = ("system",) if audit.system else ("systems", index)
+    endpoints: list[tuple[Loc, Endpoint]] = [(("judge",), audit.judge)] if audit.judge else []
+    for index, audited in enumerate(audit.audited):
+        endpoints.append((("system",) if audit.system else ("systems", index), audited))
+    for at, system in endpoints:
         if system.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,79}", system.api_key_env):
             yield (
                 (*at, "api_key_env"),

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evalgap.spec.conversation import Sampling, Tool
+from evalgap.spec.graders import Grading
 from evalgap.spec.record import Label, Name, Record
 from evalgap.spec.system import System
 
@@ -113,7 +114,7 @@ class FramePair(Record):
     """Give the same layout with no sign of being a test."""
 
 
-class Audit(Record):
+class Audit(Grading):
     format: Literal[1]
     """Write `format: 1`."""
     release: Label
