@@ -3,6 +3,8 @@
 from datetime import date
 from typing import Literal
 
+from pydantic import Field
+
 from evalgap.spec.ladder import Rung
 from evalgap.spec.record import Record
 
@@ -46,6 +48,10 @@ class WorkloadMeasures(Record):
     traffic: Shape
     longer_sessions: float
     """The share of this workload's traffic with more turns than any probe."""
+    strata: dict[str, int] = Field(default={})
+    """Traffic rows by stratum, for the labels that a drawn probe carries too."""
+    other_strata: int = 0
+    """Traffic rows with any other label, which may be a user's words. The rest have no label."""
 
 
 class RegistryState(Record):

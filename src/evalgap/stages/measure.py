@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evalgap.measures.shapes import Conversation, shape, share_longer
+from evalgap.measures.strata import other_strata, shared_strata
 from evalgap.probing.ladder import frames_used
 from evalgap.readers.traffic import read_traffic
 from evalgap.spec.conversation import Reply
@@ -47,7 +48,9 @@ def _workload(
         mine = (call.workload, call.system, call.repeat) == (name, first, 0)
         if mine and not opened.probes[call.probe].regression:
             sent[call.rung].append(call.request.turns)
-    sessions = [session.messages for session in traffic if session.workload == name]
+    rows = [session for session in traffic if session.workload == name]
+    sessions = [session.messages for session in rows]
+    probed = {p.stratum for p in opened.probes.values() if p.workload == name and not p.regression}
     examples = (
         ExamplePair(
             id=str(probe.id),
@@ -64,6 +67,8 @@ def _workload(
         rungs={rung: shape(sent[rung]) for rung in RUNGS if rung in sent},
         traffic=shape(sessions),
         longer_sessions=share_longer(sessions, sent["production"]),
+        strata=shared_strata(rows, probed),
+        other_strata=other_strata(rows, probed),
     )
 
 
