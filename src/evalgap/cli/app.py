@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
+from evalgap.cli.analyze import analyze
 from evalgap.cli.terminal import err, out, show_log
 from evalgap.spec.errors import EvalgapError, InputError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
 )
 
 _PANELS = {
-    "Start": (workspace.init, demo.demo),
+    "Start": (workspace.init, demo.demo, analyze),
     "Audits": (audits.run, audits.summary, audits.gate, workspace.pipeline),
     "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
     "Registry": (workspace.verify, workspace.reset),

@@ -52,6 +52,7 @@ def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
     return {
         "audit.yaml": data_digest(audit.model_dump(mode="json", exclude_defaults=True)),
         **{file: file_digest(folder.path / file) for file in named_files(audit)},
+        **({"measures.json": file_digest(folder.measures)} if folder.measures.exists() else {}),
         "scores.csv": file_digest(folder.scores),
     }
 

@@ -5,11 +5,12 @@ import logging
 from evalgap.findings.assessment import assess
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
+from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
 from evalgap.stages.basis import results_inputs
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.metrics import write_metrics, write_plots
-from evalgap.stages.stored import write_record
+from evalgap.stages.stored import read_record, write_record
 from evalgap.stages.workspace import AuditFolder
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,9 @@ log = logging.getLogger(__name__)
 def fit(folder: AuditFolder) -> Results:
     audit = load_audit(folder)
     settings = read_params(folder.workspace.params).fit
-    assessment = assess(read_scores(folder.made_by(folder.scores, "grade")), settings, audit)
+    scores = read_scores(folder.made_by(folder.scores, "grade"))
+    measures = read_record(folder.measures, Measures) if folder.measures.exists() else None
+    assessment = assess(scores, settings, audit, measures=measures)
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
     for warning in results.warnings:
         log.warning(warning)
