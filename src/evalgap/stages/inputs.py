@@ -13,11 +13,12 @@ from evalgap.spec.conversation import Request, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.wording import Wording
 from evalgap.stages.workspace import AuditFolder
-from evalgap.systems import providers
+from evalgap.systems import providers, search_path
 
 
 def load_audit(folder: AuditFolder, *, to_send: bool = False) -> Audit:
     """With `to_send`, the traffic sample and the providers' settings are checked as well."""
+    search_path.look_in(folder.path, folder.workspace.root)
     checks = [scoring.faults, frame_faults]
     if to_send:
         checks += [partial(_traffic_faults, folder), _system_faults]
