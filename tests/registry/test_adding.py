@@ -96,7 +96,7 @@ def test_a_swapped_file_and_a_stray_one_are_named(root):
 
 def test_edited_metadata_with_a_matching_checksum_spends_no_use(root):
     file = Registry.at(root).pools().versions["sum-1"][0]
-    edited = replace(file, header_line=file.header_line[:-1] + b',"held_out":true}')
+    edited = replace(file, header_line=file.header_line[:-1] + b',"status":"retired"}')
     (root / "registry/pools/sums/sum-1.1.probe").write_bytes(edited.to_bytes())
     with pytest.raises(InputError, match=r"sum-1\.1\.probe does not open"):
         draw(root)

@@ -8,12 +8,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import pairwise
 from pathlib import Path
 
 from evalgap.sealing.encoding import DamageError, from_base64, parse, to_base64
 from evalgap.sealing.identity import Identity, PublicKey
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.access import AccessRecord, Action, Holder
+from evalgap.spec.catalogue import Leaver
 from evalgap.spec.errors import InputError
 
 _SIGNING_CONTEXT = b"evalgap 1 access record\n"
@@ -35,6 +37,20 @@ class Chain:
     @property
     def newest(self) -> AccessRecord:
         return self.records[-1]
+
+    @property
+    def exposed_through(self) -> int:
+        """The last epoch whose key a leaver holds, or 0. Each key opens the earlier ones."""
+        return max((r.epoch - 1 for r in self.records if r.action == "revoke"), default=0)
+
+    @property
+    def leavers(self) -> tuple[Leaver, ...]:
+        return tuple(
+            Leaver(name=holder.name, revoked_on=record.signed_on)
+            for earlier, record in pairwise(self.records)
+            for holder in earlier.holders
+            if not record.holding(holder.public_key)
+        )
 
     def extended(self, content: bytes) -> "Chain":
         """The chain with one more record, if that record may follow."""

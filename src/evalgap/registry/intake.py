@@ -1,12 +1,14 @@
-"""New probes: each gets an id, and none may repeat an id or a wording that the registry has had."""
+"""New probes and versions: none may repeat an id or a wording that another probe has had."""
 
 import secrets
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Protocol
 
+from evalgap.registry.chain import today
 from evalgap.registry.pools import Pools, refuse
-from evalgap.registry.probe_file import ProbeFile, seal_probe
-from evalgap.sealing.fingerprint import wording_tags
+from evalgap.registry.probe_file import ItemFile, ProbeFile, seal_probe
+from evalgap.sealing.fingerprint import fingerprint, wording_tags
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.probe import Probe
 
@@ -21,41 +23,112 @@ class Offered(Protocol):
     def place(self) -> str: ...
 
 
-def admit(keyring: Keyring, pools: Pools, offered: Sequence[Offered]) -> list[ProbeFile]:
-    """The sealed files, or an error that lists every probe at fault."""
-    ids = {probe_id.casefold(): "a probe in the registry" for probe_id in pools.versions}
-    workloads = {file.header.workload.casefold(): file.header.workload for file in pools.files()}
-    wordings = {
-        tag: f'"{file.header.id}" in the registry'
-        for file in pools.files()
-        for tag in wording_tags(file.header.fingerprint)
-    }
-    files, faults = [], []
-    for entry in offered:
-        probe, place = entry.probe, entry.place
-        probe_id = probe.id or f"p-{secrets.token_hex(8)}"
-        file = seal_probe(keyring, probe, probe_id)
-        tags = wording_tags(file.header.fingerprint)
+class _Taken:
+    """What the registry holds, and what has been offered so far."""
+
+    def __init__(self, pools: Pools, items: Sequence[ItemFile] = (), but: str = "") -> None:
+        headers = [file.header for file in pools.files() if file.header.id != but]
+        others = [*(files[-1].header for files in pools.items.values()), *(f.header for f in items)]
+        self._ids = {header.id.casefold(): "a probe in the registry" for header in headers}
+        self._ids |= {header.id.casefold(): f"a {header.kind}" for header in others}
+        self._trajectories = {header.id for header in others if header.kind == "trajectory"}
+        self._workloads = {f.header.workload.casefold(): f.header.workload for f in pools.files()}
+        self._wordings = {
+            tag: f'"{header.id}" in the registry'
+            for header in headers
+            for tag in wording_tags(header.fingerprint)
+        }
+        # Somewhere it is tomorrow already.
+        self._latest = today() + timedelta(days=1)
+
+    def claim(self, probe: Probe, file: ProbeFile, place: str) -> list[str]:
+        """What is wrong with the probe. Its id and wordings are taken from here on."""
+        probe_id, tags, faults = file.header.id, wording_tags(file.header.fingerprint), []
         sides = zip(("eval", "production"), tags, strict=True)
-        if repeated := next(((side, tag) for side, tag in sides if tag in wordings), None):
+        if repeated := next(((side, tag) for side, tag in sides if tag in self._wordings), None):
             faults.append(
-                f"{place}: the {repeated[0]} wording is a duplicate of {wordings[repeated[1]]}, "
+                f"the {repeated[0]} wording is a duplicate of {self._wordings[repeated[1]]}, "
                 "case and spacing aside. Leave this probe out."
             )
-        elif probe_id.casefold() in ids:
-            faults.append(
-                f'{place}: the id "{probe_id}" is taken by {ids[probe_id.casefold()]}. '
-                "Give another, or none."
-            )
+        elif owner := self._ids.get(probe_id.casefold()):
+            faults.append(f'the id "{probe_id}" is taken by {owner}. Give another, or none.')
         # Names that differ only in case are one folder on macOS and Windows.
-        spelling = workloads.setdefault(probe.workload.casefold(), probe.workload)
+        spelling = self._workloads.setdefault(probe.workload.casefold(), probe.workload)
         if spelling != probe.workload:
-            faults.append(f'{place}: write the workload as "{spelling}", as other probes do.')
+            faults.append(f'write the workload as "{spelling}", as other probes do.')
         if probe.example and probe.regression:
-            faults.append(f"{place}: an example is never drawn, so it cannot be `regression` too.")
-        ids.setdefault(probe_id.casefold(), f"the probe at {place}")
+            faults.append("an example is never drawn, so it cannot be `regression` too.")
+        if probe.trajectory and probe.trajectory not in self._trajectories:
+            faults.append(f'the registry has no trajectory "{probe.trajectory}". Seal that first.')
+        if any(day and day > self._latest for day in (probe.written_on, probe.reviewed_on)):
+            faults.append("written_on or reviewed_on lies in the future. Write it as 2026-12-01.")
+        self._ids.setdefault(probe_id.casefold(), f"the probe at {place}")
         for tag in tags:
-            wordings.setdefault(tag, f"the probe at {place}")
+            self._wordings.setdefault(tag, f"the probe at {place}")
+        return [f"{place}: {fault}" for fault in faults]
+
+
+def admit(
+    keyring: Keyring,
+    pools: Pools,
+    offered: Sequence[Offered],
+    by: str,
+    drafted_by: str | None = None,
+    items: Sequence[ItemFile] = (),
+) -> list[ProbeFile]:
+    """The sealed files, or an error that lists every probe at fault."""
+    taken, files, faults = _Taken(pools, items), [], []
+    for entry in offered:
+        file = seal_probe(
+            keyring,
+            entry.probe,
+            entry.probe.id or f"p-{secrets.token_hex(8)}",
+            by=by,
+            status="draft" if drafted_by else "active",
+            drafted_by=drafted_by,
+        )
+        faults += taken.claim(entry.probe, file, entry.place)
         files.append(file)
     refuse(faults, "No probe was added.")
     return files
+
+
+def duplicates(keyring: Keyring, pools: Pools, probes: Sequence[Probe]) -> list[bool]:
+    """For each probe, whether the registry or an earlier one of these has one of its wordings."""
+    seen = {tag for file in pools.files() for tag in wording_tags(file.header.fingerprint)}
+    found = []
+    for probe in probes:
+        tags = wording_tags(fingerprint(keyring, probe))
+        found.append(not seen.isdisjoint(tags))
+        if not found[-1]:
+            seen.update(tags)
+    return found
+
+
+def admit_edit(keyring: Keyring, pools: Pools, old: Probe, new: Probe, by: str) -> ProbeFile | None:
+    """The next version of `old`, or none if `new` is the same. A new gold counts as reviewed."""
+    name = str(old.id)
+    header, faults = pools.versions[name][-1].header, []
+    if new.id not in (None, name):
+        faults.append(f'An edit keeps the id "{name}". Restore it, or leave it out.')
+    if new.example != old.example:
+        faults.append(
+            "An edit cannot change `example`: what is public stays so, and so does a secret."
+        )
+    regolded = (new.gold, new.expect) != (old.gold, old.expect)
+    kept: dict[str, object] = {"id": name, "written_on": new.written_on or old.written_on}
+    if new.reviewed_on in (None, old.reviewed_on):
+        kept["reviewed_on"] = today() if regolded else old.reviewed_on
+    new = new.model_copy(update=kept)
+    file = seal_probe(
+        keyring,
+        new,
+        name,
+        header.version + 1,
+        by=by,
+        status=header.status,
+        drafted_by=header.drafted_by,
+    )
+    faults += _Taken(pools, but=name).claim(new, file, f'"{name}"')
+    refuse(faults, "Nothing was changed.")
+    return None if new == old else file

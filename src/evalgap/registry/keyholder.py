@@ -54,9 +54,9 @@ class Keyholder:
     def check_may_seal(self) -> None:
         self._memory.check_newest()
 
-    def pools(self) -> Pools:
+    def pools(self, under: str = "pools") -> Pools:
         with self.folder.reading():
-            return read_pools(self.folder.path, self.chain.newest)
+            return read_pools(self.folder.path, self.chain.newest, under)
 
     @contextmanager
     def sealing(self) -> Iterator[None]:
@@ -104,6 +104,11 @@ class Keyholder:
             )
         return self._rekey("revoke", staying)
 
+    def rotate(self) -> int:
+        """Starts an epoch with the same holders, and returns how many files it resealed."""
+        self._refuse_example()
+        return self._rekey("rotate", self.chain.newest.holders)
+
     def reseal(self) -> list[str]:
         """Brings files from a branch cut before a re-key under the newest key; returns them."""
         with self.sealing():
@@ -123,7 +128,7 @@ class Keyholder:
             # A file that was stale already stays so: only `reseal` vouches for one.
             files = {
                 name_of(file): resealed(keyring, file)
-                for file in pools.files()
+                for file in pools.everything()
                 if file.header.epoch == self.keyring.epoch
             }
             self._sign(action, keyring, holders, files)

@@ -21,6 +21,10 @@ pool_factor: {POOL_FACTOR}    # probes with uses left that a pool needs, as a mu
 """
 
 _LEDGER = """
+# Probes that a revoked key could read: `keep` draws them and says so in the report;
+# `retire` leaves them out of later draws.
+exposed: keep
+
 # Uses are counted on the branch probe-ledger, and pushed to `origin` where there is one.
 # `ledger_remote: NAME` requires that remote instead; `ledger: local` never pushes.
 ledger: shared

@@ -1,17 +1,25 @@
-"""Every probe file, read and checked without a key. There is no index to conflict or go stale."""
+"""Every sealed file, read and checked without a key. There is no index to conflict or go stale."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgap.registry.probe_file import SUFFIX, ProbeFile, damage_at, name_of
+from evalgap.registry.probe_file import (
+    ITEM_SUFFIX,
+    SUFFIX,
+    ItemFile,
+    ProbeFile,
+    SealedFile,
+    damage_at,
+    name_of,
+)
 from evalgap.sealing.encoding import DamageError
 from evalgap.sealing.envelope import read_envelope
 from evalgap.sealing.fingerprint import wording_tags
 from evalgap.spec.access import AccessRecord
 from evalgap.spec.errors import InputError
-from evalgap.spec.sealed import ProbeHeader
+from evalgap.spec.sealed import ItemHeader, ProbeHeader
 
 _FAULTS_SHOWN = 20
 
@@ -30,13 +38,19 @@ class Pools:
     """By id, oldest first."""
     damage: list[str]
     """Files that cannot be used at all."""
+    items: dict[str, list[ItemFile]] = field(default_factory=dict)
+    """Trajectories and frame pairs, by id, oldest first."""
 
     def files(self) -> Iterator[ProbeFile]:
         return (file for versions in self.versions.values() for file in versions)
 
-    def stale(self, epoch: int) -> list[ProbeFile]:
+    def everything(self) -> Iterator[SealedFile]:
+        yield from self.files()
+        yield from (file for versions in self.items.values() for file in versions)
+
+    def stale(self, epoch: int) -> list[SealedFile]:
         """Sealed under a key that a leaver may hold, and so perhaps written by one."""
-        return [file for file in self.files() if file.header.epoch < epoch]
+        return [file for file in self.everything() if file.header.epoch < epoch]
 
     def faults(self, epoch: int) -> list[str]:
         stale = [
@@ -48,17 +62,21 @@ class Pools:
 
     def _clashes(self) -> Iterator[str]:
         """What only a merge or a deleted file can bring about."""
-        owners: dict[str, str] = {}
-        for probe_id, versions in self.versions.items():
-            place = f"registry/{name_of(versions[-1])}"
+        owners: dict[str, Sequence[SealedFile]] = {}
+        entries: list[Sequence[SealedFile]] = [*self.versions.values(), *self.items.values()]
+        for versions in entries:
+            name, place = versions[-1].header.id, f"registry/{name_of(versions[-1])}"
             if [file.header.version for file in versions] != list(range(1, len(versions) + 1)):
                 yield (
-                    f'{place}: a version of "{probe_id}" is missing or is there twice.\n'
+                    f'{place}: a version of "{name}" is missing or is there twice.\n'
                     "Restore the missing file, or remove the one that was added last."
                 )
-            marks = [f"id {probe_id.casefold()}"]
-            marks += [tag for file in versions for tag in wording_tags(file.header.fingerprint)]
-            for other in sorted({owners.setdefault(mark, probe_id) for mark in marks} - {probe_id}):
+            marks = [f"id {name.casefold()}"]
+            for file in versions:
+                if isinstance(file.header, ProbeHeader):
+                    marks += wording_tags(file.header.fingerprint)
+            first = (owners.setdefault(mark, versions) for mark in marks)
+            for other in sorted({found[0].header.id for found in first if found is not versions}):
                 yield (
                     f'{place} repeats the id or wording of "{other}".\n'
                     "Remove the files of one of the two; uses of a wording stay counted."
@@ -66,46 +84,65 @@ class Pools:
 
 
 def read_probe_file(folder: Path, name: str, newest: AccessRecord) -> ProbeFile:
+    file = read_envelope(ProbeHeader, _content(folder, name))
+    _check_place(file, name, newest)
+    return file
+
+
+def _read_item_file(folder: Path, name: str, newest: AccessRecord) -> ItemFile:
+    file = read_envelope(ItemHeader, _content(folder, name))
+    _check_place(file, name, newest)
+    return file
+
+
+def _content(folder: Path, name: str) -> bytes:
     # Building a Path for each of 100,000 files costs more than reading them.
     with open(f"{folder}/{name}", "rb", buffering=0) as stream:  # noqa: PTH123
-        file = read_envelope(ProbeHeader, stream.read())
+        return stream.read()
+
+
+def _check_place(file: SealedFile, name: str, newest: AccessRecord) -> None:
     if name_of(file) != name:
         raise DamageError(f"was moved or swapped: it holds {name_of(file)}")
     if file.header.registry != newest.registry:
         raise DamageError("belongs to another registry")
     if file.header.epoch > newest.epoch:
         raise DamageError("was sealed after a re-key that registry/access lacks")
-    return file
 
 
-def read_pools(folder: Path, newest: AccessRecord) -> Pools:
-    versions: dict[str, list[ProbeFile]] = {}
-    damage = []
+def read_pools(folder: Path, newest: AccessRecord, under: str = "pools") -> Pools:
+    pools = Pools({}, [])
     if (folder / "pools.dvc").exists() and not (folder / "pools").is_dir():
-        damage.append("registry/pools is kept in DVC and is not here.\nFetch it with `dvc pull`.")
-    for name in _names(folder):
-        if not name.endswith(SUFFIX):
-            damage.append(
-                f"registry/{name} is not a sealed probe, and may be plaintext.\n"
-                "Move it out of the workspace; `evalgap probes add` seals probes."
-            )
-            continue
+        pools.damage.append(
+            "registry/pools is kept in DVC and is not here.\nFetch it with `dvc pull`."
+        )
+    for name in _names(folder, under):
         try:
-            file = read_probe_file(folder, name, newest)
+            if name.endswith(SUFFIX):
+                file = read_probe_file(folder, name, newest)
+                pools.versions.setdefault(file.header.id, []).append(file)
+            elif name.endswith(ITEM_SUFFIX):
+                item = _read_item_file(folder, name, newest)
+                pools.items.setdefault(item.header.id, []).append(item)
+            else:
+                pools.damage.append(
+                    f"registry/{name} is not a sealed probe, and may be plaintext.\n"
+                    "Move it out of the workspace; `evalgap probes add` seals probes."
+                )
         except DamageError as error:
-            damage.append(damage_at(name, error))
+            pools.damage.append(damage_at(name, error))
         except OSError as error:
-            damage.append(damage_at(name, f"cannot be read: {error.strerror}"))
-        else:
-            versions.setdefault(file.header.id, []).append(file)
-    for files in versions.values():
+            pools.damage.append(damage_at(name, f"cannot be read: {error.strerror}"))
+    for files in pools.versions.values():
         files.sort(key=lambda file: file.header.version)
-    return Pools(versions, damage)
+    for items in pools.items.values():
+        items.sort(key=lambda file: file.header.version)
+    return pools
 
 
-def _names(folder: Path) -> list[str]:
+def _names(folder: Path, under: str) -> list[str]:
     names = []
-    for parent, _, files in os.walk(folder / "pools"):
+    for parent, _, files in os.walk(folder / under):
         prefix = Path(parent).relative_to(folder).as_posix()
         names += [f"{prefix}/{name}" for name in files if not name.startswith(".")]
     return sorted(names)

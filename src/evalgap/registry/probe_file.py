@@ -1,22 +1,28 @@
-"""One version of one probe, as a file under registry/pools/."""
+"""One version of one probe or item, as a file under registry/pools/."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import cast
 
 from evalgap.registry.chain import today
-from evalgap.sealing.encoding import DamageError, compact_json, parse
+from evalgap.sealing.encoding import DamageError, Stored, compact_json, parse
 from evalgap.sealing.envelope import Envelope, seal
 from evalgap.sealing.fingerprint import fingerprint
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Probe
-from evalgap.spec.sealed import ProbeHeader
+from evalgap.spec.sealed import ItemHeader, ProbeHeader, Status
 from evalgap.spec.wording import reveal_plaintext_fields
 
 ProbeFile = Envelope[ProbeHeader]
+ItemFile = Envelope[ItemHeader]
+SealedFile = ProbeFile | ItemFile
 
 SUFFIX = ".probe"
+ITEM_SUFFIX = ".item"
+ITEMS = "pools/_items"
+"""No workload's name starts with an underscore."""
 
 
 def file_name(workload: str, probe: str, version: int) -> str:
@@ -24,7 +30,9 @@ def file_name(workload: str, probe: str, version: int) -> str:
     return f"pools/{workload}/{probe}.{version}{SUFFIX}"
 
 
-def name_of(file: ProbeFile) -> str:
+def name_of(file: SealedFile) -> str:
+    if isinstance(file.header, ItemHeader):
+        return f"{ITEMS}/{file.header.id}.{file.header.version}{ITEM_SUFFIX}"
     return file_name(file.header.workload, file.header.id, file.header.version)
 
 
@@ -40,9 +48,21 @@ def naming(name: str) -> Iterator[None]:
         raise InputError(damage_at(name, error)) from None
 
 
-def seal_probe(keyring: Keyring, probe: Probe, probe_id: str, version: int = 1) -> ProbeFile:
-    probe = probe.model_copy(update={"id": probe_id})
-    fields = reveal_plaintext_fields(probe)
+def seal_probe(
+    keyring: Keyring,
+    probe: Probe,
+    probe_id: str,
+    version: int = 1,
+    *,
+    by: str | None = None,
+    status: Status = "active",
+    drafted_by: str | None = None,
+) -> ProbeFile:
+    """Dates and the incident go in the header alone, so that a review leaves `content` as it is."""
+    task = probe.model_copy(
+        update={"id": probe_id, "written_on": None, "reviewed_on": None, "incident": None}
+    )
+    fields = reveal_plaintext_fields(task)
     header = ProbeHeader(
         format=1,
         kind="probe",
@@ -56,33 +76,65 @@ def seal_probe(keyring: Keyring, probe: Probe, probe_id: str, version: int = 1) 
         fingerprint=fingerprint(keyring, probe),
         content=keyring.tag("content", fields),
         gold_tag=keyring.tag("gold", [probe_id, fields.get("gold"), probe.expect]),
+        status=status,
         regression=probe.regression,
-        example=probe if probe.example else None,
+        drafted_by=drafted_by,
+        by=by,
+        authored_on=probe.written_on,
+        reviewed_on=probe.reviewed_on,
+        incident=probe.incident,
+        example=task if probe.example else None,
     )
     # An example is sealed as well, so that a key holder can tell it from a planted one.
     return seal(keyring, header, compact_json(fields))
 
 
-def open_probe(keyring: Keyring, file: ProbeFile) -> Probe:
+def reveal_plaintext_content(keyring: Keyring, file: SealedFile) -> bytes:
+    """The sealed JSON."""
     with naming(name_of(file)):
         plaintext = file.open(keyring)
-        probe = parse(Probe, plaintext)
         # A leaver can seal anything under an old epoch, but not match a tag that a draw pinned.
-        if keyring.tag("content", json.loads(plaintext)) != file.header.content:
-            raise DamageError("does not hold the content that its header names")
-        return probe
+        with suppress(ValueError):
+            if keyring.tag("content", json.loads(plaintext)) == file.header.content:
+                return plaintext
+        raise DamageError("does not hold the content that its header names")
 
 
-def authenticate(keyring: Keyring, file: ProbeFile) -> None:
+def open_as(keyring: Keyring, file: SealedFile, model: type[Stored]) -> Stored:
+    with naming(name_of(file)):
+        return parse(model, reveal_plaintext_content(keyring, file))
+
+
+def open_probe(keyring: Keyring, file: ProbeFile) -> Probe:
+    header = file.header
+    dates = {"written_on": header.authored_on, "reviewed_on": header.reviewed_on}
+    return open_as(keyring, file, Probe).model_copy(update={**dates, "incident": header.incident})
+
+
+def authenticate(keyring: Keyring, file: SealedFile) -> None:
     with naming(name_of(file)):
         file.open(keyring)
 
 
-def resealed(keyring: Keyring, file: ProbeFile) -> bytes:
-    """The same version under the newest epoch, proved to open before it replaces anything."""
+def resealed(keyring: Keyring, file: SealedFile) -> bytes:
+    """The same version under the newest epoch."""
+    return _sealed_again(keyring, file, {}).to_bytes()
+
+
+def next_version(
+    keyring: Keyring, file: SealedFile, by: str, changes: Mapping[str, object]
+) -> SealedFile:
+    """The same content, with these changes to its header."""
+    stamp = {"version": file.header.version + 1, "written_on": today(), "by": by}
+    return _sealed_again(keyring, file, {**changes, **stamp})
+
+
+def _sealed_again(keyring: Keyring, file: SealedFile, changes: Mapping[str, object]) -> SealedFile:
+    """Proved to open before it replaces anything."""
     with naming(name_of(file)):
         plaintext = file.open(keyring)
-        fresh = seal(keyring, file.header.model_copy(update={"epoch": keyring.epoch}), plaintext)
+        header = file.header.model_copy(update={**changes, "epoch": keyring.epoch})
+        fresh = seal(keyring, header, plaintext)
         if fresh.open(keyring) != plaintext:
             raise DamageError("did not survive resealing")
-    return fresh.to_bytes()
+    return cast("SealedFile", fresh)

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from evalgap.registry.pools import Pools
+from evalgap.registry.probe_file import ProbeFile
+from evalgap.registry.usage import Usage, marks_of_versions
 from evalgap.sealing.fingerprint import wording_tags
+from evalgap.spec.catalogue import DRAFT_REVIEW
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.errors import RuleError
-from evalgap.spec.ledger import Drawn, Event
+from evalgap.spec.ledger import Drawn, Event, Released, Reserved
 from evalgap.spec.measures import PoolState
 from evalgap.spec.policy import Policy
 from evalgap.spec.sealed import ProbeHeader
@@ -22,66 +24,118 @@ class Standing:
 
     header: ProbeHeader
     releases: tuple[str, ...]
+    held_out: bool = False
+    read: bool = False
+    """Its wording was shown or exported, other than to review it as a draft."""
+    exposed: bool = False
 
     @property
     def uses(self) -> int:
         return len(self.releases)
 
+    def allowed_by(self, policy: Policy) -> bool:
+        """A regression probe is no secret from the team, so exposure does not retire it."""
+        return self.header.regression or not self.exposed or policy.exposed == "keep"
+
 
 def draw_id(registry: str, order: DrawOrder) -> str:
     sizes = sorted(order.sizes.items())
-    return _digest("draw", registry, order.audit, order.release, order.seed, sizes, order.exposure)
+    asked = [name for name in ("held_out", "sealed_frames") if getattr(order, name)]
+    parts = order.audit, order.release, order.seed, sizes, order.exposure, *asked
+    return _digest("draw", registry, *parts)
 
 
-def standings(pools: Pools, events: Iterable[Event]) -> dict[str, list[Standing]]:
-    """By workload, the probes that an ordinary audit can be given, regression probes included."""
-    draws = [event for event in events if isinstance(event, Drawn)]
-    seen_in: dict[str, set[int]] = defaultdict(set)
-    for number, draw in enumerate(draws):
-        for pin in draw.probes:
-            for mark in (f"id {pin.id.casefold()}", *wording_tags(pin.fingerprint)):
-                seen_in[mark].add(number)
+def is_exposed(versions: Sequence[ProbeFile], through: int) -> bool:
+    """Whether a leaver could read either wording of the last version, in any version."""
+    if not through or versions[-1].header.example:
+        return False
+    tags = set(wording_tags(versions[-1].header.fingerprint))
+    readable = (file.header for file in versions if file.header.first_epoch <= through)
+    return any(tags.intersection(wording_tags(header.fingerprint)) for header in readable)
+
+
+def standings(
+    pools: Pools, events: Iterable[Event], exposed_through: int = 0
+) -> dict[str, list[Standing]]:
+    """By workload, the probes that some audit can be given: no draft, example or retired one."""
+    usage = Usage(events)
     found: dict[str, list[Standing]] = {}
-    for probe_id, versions in pools.versions.items():
+    for versions in pools.versions.values():
         header = versions[-1].header
-        published = any(file.header.example for file in versions)
-        if header.status != "active" or header.held_out or published:
+        if header.status != "active" or any(file.header.example for file in versions):
             continue
-        marks = [f"id {probe_id.casefold()}"]
-        marks += [tag for file in versions for tag in wording_tags(file.header.fingerprint)]
-        numbers = {number for mark in marks for number in seen_in.get(mark, ())}
-        releases = tuple(draws[number].order.release for number in sorted(numbers))
-        found.setdefault(header.workload, []).append(Standing(header, releases))
+        past = usage.of(marks_of_versions(versions))
+        standing = Standing(
+            header,
+            releases=tuple(event.order.release for event in past if isinstance(event, Drawn)),
+            held_out=any(isinstance(event, Reserved) for event in past),
+            read=any(isinstance(e, Released) and e.purpose != DRAFT_REVIEW for e in past),
+            exposed=is_exposed(versions, exposed_through),
+        )
+        found.setdefault(header.workload, []).append(standing)
     return found
 
 
+def capped(pool: Sequence[Standing], policy: Policy, *, held_out: bool = False) -> list[Standing]:
+    """The probes that a draw of this sort takes its pick from, spent ones included."""
+    wanted = (p for p in pool if p.held_out == held_out and not p.header.regression)
+    return [probe for probe in wanted if probe.allowed_by(policy)]
+
+
 def pool_state(pool: Sequence[Standing], policy: Policy) -> PoolState:
-    left = [max(policy.uses - probe.uses, 0) for probe in pool if not probe.header.regression]
+    left = [max(policy.uses - probe.uses, 0) for probe in capped(pool, policy)]
     return PoolState(probes=len(left), with_uses_left=sum(map(bool, left)), uses_left=sum(left))
 
 
 def choose(pools: dict[str, list[Standing]], order: DrawOrder, policy: Policy) -> list[ProbeHeader]:
     """The least used probes, so that a pool wears evenly; the seed decides among equals."""
     chosen, refusals = [], []
+    release = _spelling(order.release)
+
+    def rank(probe: Standing) -> tuple[int, bool, str]:
+        tainted = order.held_out and probe.read
+        return probe.uses, tainted, _digest("rank", order.seed, probe.header.id)
+
     for workload, size in sorted(order.sizes.items()):
         pool = pools.get(workload, [])
-        live = [p for p in pool if not p.header.regression and p.uses < policy.uses]
-        fresh = [p for p in live if order.release not in p.releases]
+        live = [p for p in capped(pool, policy, held_out=order.held_out) if p.uses < policy.uses]
+        fresh = [p for p in live if release not in map(_spelling, p.releases)]
+        # Held-out probes are part of their pool, so the whole of it backs a draw of them.
+        backing = len(live) + (pool_state(pool, policy).with_uses_left if order.held_out else 0)
         if not pool:
             refusals.append(
                 f'Pool "{workload}" has no probes to draw; drawing {size} needs '
-                f"{size * policy.pool_factor}.\nAdd them with `evalgap probes add`. "
-                f"Pools with probes: {', '.join(sorted(pools)) or 'none'}."
+                f"{size * policy.pool_factor}.\nAdd them with `evalgap probes add`, or approve "
+                f"its drafts. Pools with probes: {', '.join(sorted(pools)) or 'none'}."
             )
-        elif len(live) < size * policy.pool_factor or len(fresh) < size:
-            refusals.append(_shortage(workload, len(live), len(fresh), order, policy))
+        elif order.held_out and len(fresh) < size:
+            refusals.append(
+                f'Pool "{workload}" has {len(fresh)} held-out probes that release '
+                f'"{order.release}" may draw; {size} are needed.\n'
+                f"Reserve them with `evalgap probes hold --workload {workload} --count {size}`."
+            )
+        elif backing < size * policy.pool_factor or len(fresh) < size:
+            shortage = _shortage(workload, backing, len(fresh), order, policy)
+            refusals.append(shortage + _left_out(pool, order, policy))
         else:
-            fresh.sort(key=lambda p: (p.uses, _digest("rank", order.seed, p.header.id)))
-            taken = fresh[:size] + [p for p in pool if p.header.regression]
+            fresh.sort(key=rank)
+            taken = fresh[:size] + [p for p in pool if p.header.regression and not p.held_out]
             chosen += sorted((p.header for p in taken), key=lambda header: header.id)
     if refusals:
         raise RuleError("\n".join(refusals))
     return chosen
+
+
+def _spelling(release: str) -> str:
+    return "".join(release.casefold().split())
+
+
+def _left_out(pool: Sequence[Standing], order: DrawOrder, policy: Policy) -> str:
+    counts = {
+        "held out": 0 if order.held_out else sum(probe.held_out for probe in pool),
+        "exposed, which the policy retires": sum(not probe.allowed_by(policy) for probe in pool),
+    }
+    return "".join(f" Not counted: {count} {why}." for why, count in counts.items() if count)
 
 
 def _shortage(workload: str, live: int, fresh: int, order: DrawOrder, policy: Policy) -> str:

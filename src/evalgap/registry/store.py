@@ -6,17 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from evalgap.registry import catalogue
 from evalgap.registry.chain import Chain, read_chain, record_name
 from evalgap.registry.folder import Folder
 from evalgap.registry.keyholder import Keyholder, holder_name
-from evalgap.registry.ledger import Ledger
+from evalgap.registry.ledger import Events, Ledger
 from evalgap.registry.policy_file import POLICY_FILE, new_policy, read_policy
 from evalgap.registry.pools import Pools, read_pools, refuse
+from evalgap.registry.probe_file import ProbeFile
+from evalgap.registry.rotation import is_exposed
 from evalgap.registry.trust import Memory
+from evalgap.registry.usage import Usage
 from evalgap.registry.vault import Vault
 from evalgap.sealing.identity import Identity
 from evalgap.sealing.key_file import load_identity, load_or_create_identity
 from evalgap.sealing.keyring import Keyring
+from evalgap.spec.catalogue import Exposure, HeldOutProof, ProbeFacts
+from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.measures import RegistryState
 from evalgap.spec.policy import Policy
@@ -71,6 +77,32 @@ class Registry:
             loosened=self.policy.loosened,
         )
 
+    def events(self) -> Events:
+        return Ledger(self.root, self.policy, self.chain.newest.registry).events()
+
+    def facts(self, draw: Draw | None = None) -> list[ProbeFacts]:
+        """Of every probe now; or of a draw's pinned versions, with the uses they had before it."""
+        pools, events = self.pools(), self.events()
+        refuse(pools.damage)
+        usage = Usage((catalogue.before(events, draw) if draw else events).values())
+        through = self.chain.exposed_through
+        return [catalogue.facts(files, usage, through) for files in _versions(pools, draw)]
+
+    def held_out_proof(self, draw: Draw) -> HeldOutProof:
+        return catalogue.held_out_proof(self.events(), draw)
+
+    def exposure(self, draw: Draw) -> Exposure | None:
+        """How many of the draw's probes a revoked key opens; none while nobody has left."""
+        if not self.chain.leavers:
+            return None
+        drawn = [fs for fs in _versions(self.pools(), draw) if not fs[-1].header.regression]
+        return Exposure(
+            leavers=self.chain.leavers,
+            exposed=sum(is_exposed(files, self.chain.exposed_through) for files in drawn),
+            probes=len(drawn),
+            retired_by_policy=self.policy.exposed == "retire",
+        )
+
     def examples(self) -> list[Probe]:
         pools = self.pools()
         refuse(pools.damage)
@@ -114,6 +146,12 @@ def reset_example(root: Path) -> None:
     except InputError:  # An unpacked archive has no repository, and so no ledger.
         return
     ledger.drop()
+
+
+def _versions(pools: Pools, draw: Draw | None) -> list[list[ProbeFile]]:
+    if draw is None:
+        return list(pools.versions.values())
+    return [catalogue.pinned_versions(pools, pin) for pin in draw.probes]
 
 
 def _refuse_existing(root: Path) -> None:

@@ -39,7 +39,8 @@ class Memory:
         """Refuses a replaced or forked chain. An old checkout passes: it may still be read."""
         digests = self._chain.digests
         trusted = os.environ.get(TRUSTED_VARIABLE, "").strip()
-        if trusted and trusted not in digests:
+        # An example guards nothing, and CI sets the variable for the real registry beside it.
+        if trusted and trusted not in digests and not self._chain.newest.example:
             raise RuleError(
                 f"registry/access lacks the record that {TRUSTED_VARIABLE} names.\n"
                 "Merge the branch that last changed access. If this is that branch, the records "

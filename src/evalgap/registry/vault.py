@@ -1,57 +1,154 @@
 """An unlocked registry. Probes leave it for an audit only under a use that the ledger records."""
 
-import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
 
+from evalgap.registry import catalogue, holdout
 from evalgap.registry.chain import today
-from evalgap.registry.intake import Offered, admit
+from evalgap.registry.intake import Offered, admit, duplicates
+from evalgap.registry.items import NewItem, admit_items, item_id
 from evalgap.registry.keyholder import Keyholder
 from evalgap.registry.ledger import BRANCH, Events, Ledger
 from evalgap.registry.pools import Pools, read_probe_file, refuse
-from evalgap.registry.probe_file import authenticate, file_name, name_of, naming, open_probe
-from evalgap.registry.rotation import choose, draw_id, pool_state, standings
+from evalgap.registry.probe_file import (
+    ITEMS,
+    authenticate,
+    file_name,
+    name_of,
+    naming,
+    open_as,
+    open_probe,
+)
+from evalgap.registry.rotation import Standing, choose, draw_id, pool_state, standings
+from evalgap.registry.usage import pin_of
+from evalgap.registry.versions import find
+from evalgap.registry.witness import Witness, stamp
+from evalgap.sealing.encoding import Stored
 from evalgap.sealing.journal import Journal
-from evalgap.spec.draw import Draw, DrawOrder, Pin
+from evalgap.sealing.sealed_file import read_sealed, write_sealed
+from evalgap.spec.draw import Draw, DrawOrder, ItemPin, Pin
 from evalgap.spec.errors import InputError, RuleError
-from evalgap.spec.ledger import Collected, Drawn, LedgerOrder, LedgerPin
+from evalgap.spec.ledger import Collected, Drawn, LedgerItem, LedgerOrder, LedgerPin
 from evalgap.spec.measures import PoolState
 from evalgap.spec.policy import Policy
 from evalgap.spec.probe import Probe
-
-
-class _Stamp(TypedDict):
-    registry: str
-    holder: str
-    nonce: str
+from evalgap.spec.sealed import ItemKind
+from evalgap.spec.system import Endpoint
 
 
 class Vault:
     def __init__(self, root: Path, policy: Policy, holder: Keyholder) -> None:
         self._root = root
         self._policy = policy
-        self._holder = holder
+        self.holder = holder
         self._registry = holder.keyring.registry
 
     @cached_property
     def _ledger(self) -> Ledger:
         return Ledger(self._root, self._policy, self._registry)
 
-    def add(self, probes: Sequence[Offered]) -> list[str]:
-        """Seals all of the probes or none, and returns their ids."""
-        with self._holder.sealing():
-            pools = self._holder.pools()
+    @cached_property
+    def witness(self) -> Witness:
+        return Witness(self._ledger, self.holder)
+
+    def add(
+        self,
+        probes: Sequence[Offered],
+        *,
+        drafted_by: str | None = None,
+        items: Sequence[NewItem] = (),
+    ) -> list[str]:
+        """Seals all of the probes and items or none, and returns the probes' ids.
+
+        With `drafted_by`, a model's name, the probes and frame pairs are drafts until approved.
+        """
+        keyring, by = self.holder.keyring, self.holder.name
+        with self.holder.sealing():
+            pools = self.holder.pools()
             refuse(pools.damage, "No probe was added.")
-            files = admit(self._holder.keyring, pools, probes)
-            self._holder.folder.commit({name_of(file): file.to_bytes() for file in files})
+            others = admit_items(keyring, pools, items, by, drafted_by)
+            files = admit(keyring, pools, probes, by, drafted_by, others)
+            self.holder.folder.commit(
+                {name_of(file): file.to_bytes() for file in files}
+                | {name_of(file): file.to_bytes() for file in others}
+            )
         return [file.header.id for file in files]
 
-    def pool_states(self, workloads: Sequence[str]) -> dict[str, PoolState]:
-        pools = self._holder.pools()
+    def duplicates(self, probes: Sequence[Probe]) -> list[bool]:
+        """For each probe, whether `add` would refuse it as a duplicate."""
+        return duplicates(self.holder.keyring, self.holder.pools(), probes)
+
+    def item_id(self, item: NewItem) -> str:
+        return item_id(self.holder.keyring, item)
+
+    def open_items(
+        self, kind: ItemKind, model: type[Stored], which: Draw | Sequence[str] | None = None
+    ) -> dict[str, Stored]:
+        """By id, in order: those that a draw pinned, those named, or else every approved one."""
+        pools = self.holder.pools(ITEMS)
         refuse(pools.damage)
-        found = standings(pools, self._ledger.events().values())
+        held = {name: fs[-1] for name, fs in pools.items.items() if fs[-1].header.kind == kind}
+        wanted: dict[str, str | None]
+        if isinstance(which, Draw):
+            wanted = {pin.id: pin.content for pin in which.items if pin.kind == kind}
+        elif which is None:
+            wanted = {name: None for name, file in held.items() if file.header.status == "active"}
+        else:
+            wanted = dict.fromkeys(which)
+        refuse(
+            [
+                f'registry/{ITEMS} lacks the {kind} "{name}", or holds another of that id.'
+                for name, content in wanted.items()
+                if name not in held or content not in (None, held[name].header.content)
+            ],
+            "Merge the branch that added it, or run `dvc pull`.",
+        )
+        return {name: open_as(self.holder.keyring, held[name], model) for name in sorted(wanted)}
+
+    def tags(self) -> dict[str, tuple[str, ...]]:
+        """Of each probe's newest version. Tags are sealed, but are no wording."""
+        pools, keyring = self.holder.pools(), self.holder.keyring
+        refuse(pools.damage)
+        return {name: open_probe(keyring, files[-1]).tags for name, files in pools.versions.items()}
+
+    def seal_file(self, path: Path, holds: str, plaintext: bytes) -> None:
+        with self.holder.sealing():
+            write_sealed(self.holder.keyring, path, holds, plaintext)
+
+    def open_file(self, path: Path, holds: str) -> bytes:
+        return read_sealed(self.holder.keyring, path, holds)
+
+    def record_endpoint(self, endpoint: Endpoint, role: str, probes: Draw | Sequence[str]) -> None:
+        """Notes that a judge or a drafting model sees these probes. It spends no use."""
+        self.witness.endpoint(endpoint, role, self._pins(probes))
+
+    def record_release(
+        self, purpose: str, probes: Draw | Sequence[str], only: Collection[str] | None = None
+    ) -> None:
+        """Call it before wording is shown or exported. `only` narrows a draw to some ids."""
+        pins = self._pins(probes)
+        self.witness.release(purpose, [pin for pin in pins if only is None or pin.id in only])
+
+    def hold(self, ids: Sequence[str]) -> list[str]:
+        """Reserves these never-used probes, and returns those that were not held out before."""
+        pools = self._authentic_pools()
+        find(pools, ids)
+        return self._reserve(pools, lambda found: holdout.named(found, ids))
+
+    def hold_count(self, workload: str, count: int) -> list[str]:
+        """Reserves probes until the pool has `count` untouched held-out ones."""
+
+        def pick(found: dict[str, list[Standing]]) -> list[str]:
+            pool = [probe for probe in found.get(workload, []) if probe.allowed_by(self._policy)]
+            return holdout.topping_up(pool, workload, count)
+
+        return self._reserve(self._authentic_pools(), pick)
+
+    def pool_states(self, workloads: Sequence[str]) -> dict[str, PoolState]:
+        pools = self.holder.pools()
+        refuse(pools.damage)
+        found = self._standings(pools, self._ledger.events())
         return {name: pool_state(found.get(name, []), self._policy) for name in workloads}
 
     def find_draw(self, order: DrawOrder) -> Draw | None:
@@ -67,16 +164,19 @@ class Vault:
             if _draws(events, wanted):
                 return None
             pools = pools or self._authentic_pools()
-            chosen = choose(standings(pools, events.values()), order, self._policy)
-            vet([open_probe(self._holder.keyring, pools.versions[h.id][-1]) for h in chosen])
+            chosen = choose(self._standings(pools, events), order, self._policy)
+            probes = [open_probe(self.holder.keyring, pools.versions[h.id][-1]) for h in chosen]
+            items = _item_pins(pools, probes, order)
+            vet(probes)
             return Drawn(
-                **self._stamp(),
+                **stamp(self.holder),
                 on=today(),
                 draw=wanted,
                 order=LedgerOrder.model_validate(order.model_dump()),
                 uses=self._policy.uses,
                 pool_factor=self._policy.pool_factor,
-                probes=tuple(LedgerPin.model_validate(h, from_attributes=True) for h in chosen),
+                probes=tuple(pin_of(pools.versions[header.id]) for header in chosen),
+                items=items,
             )
 
         return _draws(self._ledger.record(decide), wanted)[0]
@@ -84,18 +184,22 @@ class Vault:
     def open_draw(self, draw: Draw) -> list[Probe]:
         """The pinned versions, in the draw's order."""
         recorded = _draws(self._ledger.events(), draw.id)
-        if not any(known.probes == draw.probes for known in recorded):
+        if not any((known.probes, known.items) == (draw.probes, draw.items) for known in recorded):
             raise RuleError(
                 f"The {BRANCH} branch records no draw of exactly these probes, so none is opened.\n"
                 "Run `evalgap draw` for this audit again; a recorded draw costs no further use."
             )
-        with self._holder.folder.reading():
+        with self.holder.folder.reading():
             return [self._open_pin(pin) for pin in draw.probes]
 
     def mark_collected(self, draw: Draw, rungs: Sequence[str]) -> None:
         def decide(events: Events) -> Collected | None:
             new = tuple(sorted(set(rungs) - _collected(events, draw)))
-            return Collected(**self._stamp(), on=today(), draw=draw.id, rungs=new) if new else None
+            return (
+                Collected(**stamp(self.holder), on=today(), draw=draw.id, rungs=new)
+                if new
+                else None
+            )
 
         self._ledger.record(decide)
 
@@ -103,29 +207,29 @@ class Vault:
         return _collected(self._ledger.events(), draw)
 
     def journal(self, path: Path, draw: Draw) -> Journal:
-        keyring = self._holder.keyring
+        keyring = self.holder.keyring
 
         def guard() -> None:
-            self._holder.check_may_seal()
-            if keyring.epoch != self._holder.keyring.epoch:
+            self.holder.check_may_seal()
+            if keyring.epoch != self.holder.keyring.epoch:
                 raise RuleError("Access changed while this command ran.\nRun it again.")
 
         return Journal(path, keyring, draw.id, guard)
 
     def _authentic_pools(self) -> Pools:
         """The rules rest on every header, so each is checked, not only those of probes drawn."""
-        with self._holder.sealing():
-            pools = self._holder.pools()
-        refuse(pools.faults(self._holder.keyring.epoch), "No use was spent.")
-        for file in pools.files():
-            authenticate(self._holder.keyring, file)
+        with self.holder.sealing():
+            pools = self.holder.pools()
+        refuse(pools.faults(self.holder.keyring.epoch), "No use was spent.")
+        for file in pools.everything():
+            authenticate(self.holder.keyring, file)
         return pools
 
     def _open_pin(self, pin: Pin) -> Probe:
         name = file_name(pin.workload, pin.id, pin.version)
         try:
             with naming(name):
-                file = read_probe_file(self._holder.folder.path, name, self._holder.chain.newest)
+                file = read_probe_file(self.holder.folder.path, name, self.holder.chain.newest)
         except FileNotFoundError:
             file = None
         if file is None or file.header.content != pin.content:
@@ -133,12 +237,46 @@ class Vault:
                 f"registry/{name} is missing, or is not the probe that was drawn.\n"
                 "Merge the branch that the audit was drawn on, or run `dvc pull`."
             )
-        return open_probe(self._holder.keyring, file)
+        return open_probe(self.holder.keyring, file)
 
-    def _stamp(self) -> _Stamp:
-        return _Stamp(
-            registry=self._registry, holder=self._holder.name, nonce=secrets.token_hex(16)
+    def _standings(self, pools: Pools, events: Events) -> dict[str, list[Standing]]:
+        return standings(pools, events.values(), self.holder.chain.exposed_through)
+
+    def _reserve(
+        self, pools: Pools, pick: Callable[[dict[str, list[Standing]]], list[str]]
+    ) -> list[str]:
+        return self.witness.reserve(
+            lambda events: [pin_of(pools.versions[n]) for n in pick(self._standings(pools, events))]
         )
+
+    def _pins(self, probes: Draw | Sequence[str]) -> Sequence[LedgerPin]:
+        if isinstance(probes, Draw):
+            return catalogue.recorded(self._ledger.events(), probes).probes
+        pools = self.holder.pools()
+        find(pools, probes)
+        return [pin_of(pools.versions[n]) for n in dict.fromkeys(probes) if n in pools.versions]
+
+
+def _item_pins(pools: Pools, probes: Sequence[Probe], order: DrawOrder) -> tuple[LedgerItem, ...]:
+    headers = (files[-1].header for files in pools.items.values())
+    active = {(h.kind, h.id): h for h in headers if h.status == "active"}
+    wanted = {key for key in active if key[0] == "frame-pair" and order.sealed_frames}
+    if order.sealed_frames and not wanted:
+        raise RuleError(
+            "The audit asks for the registry's frame pairs, and none is approved.\n"
+            "Add some and run `evalgap probes approve`. No use was spent."
+        )
+    replayed = [(probe.id, probe.trajectory) for probe in probes if probe.trajectory]
+    refuse(
+        [
+            f'"{name}" replays the trajectory "{trajectory}", which is missing or retired.'
+            for name, trajectory in replayed
+            if ("trajectory", trajectory) not in active
+        ],
+        "Restore the trajectory, or retire its probes. No use was spent.",
+    )
+    wanted.update(("trajectory", trajectory) for _, trajectory in replayed)
+    return tuple(LedgerItem.model_validate(active[k], from_attributes=True) for k in sorted(wanted))
 
 
 def _draws(events: Events, wanted: str) -> list[Draw]:
@@ -149,7 +287,9 @@ def _draws(events: Events, wanted: str) -> list[Draw]:
             ledger_tip=commit,
             drawn_on=event.on,
             tolerances=event.order.tolerances,
-            probes=tuple(Pin.model_validate(pin.model_dump()) for pin in event.probes),
+            probes=tuple(Pin(**pin.model_dump(exclude={"formerly"})) for pin in event.probes),
+            items=tuple(ItemPin(**pin.model_dump()) for pin in event.items),
+            held_out=event.order.held_out,
         )
         for commit, event in events.items()
         if isinstance(event, Drawn) and event.draw == wanted

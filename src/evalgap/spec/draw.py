@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal
 
 from evalgap.spec.record import Record
+from evalgap.spec.sealed import ItemKind
 
 
 class Pin(Record):
@@ -14,6 +15,12 @@ class Pin(Record):
     content: str = ""
     """A keyed tag of all that is sealed, since two branches can each write a version 2."""
     regression: bool = False
+
+
+class ItemPin(Record):
+    kind: ItemKind
+    id: str
+    content: str
 
 
 class DrawOrder(Record):
@@ -28,6 +35,10 @@ class DrawOrder(Record):
     """A hash of who sees what: systems, harnesses, frames, repeats, ladder version."""
     tolerances: dict[str, dict[str, float]]
     """By workload and dimension. Registered with the draw, and no part of its id."""
+    held_out: bool = False
+    """Take only held-out probes, beside the regression probes."""
+    sealed_frames: bool = False
+    """Pin the registry's approved frame pairs."""
 
 
 class Draw(Record):
@@ -39,3 +50,6 @@ class Draw(Record):
     tolerances: dict[str, dict[str, float]]
     """As registered when the uses were spent."""
     probes: tuple[Pin, ...]
+    items: tuple[ItemPin, ...] = ()
+    """The probes' trajectories, and the sealed frame pairs if the order asked for them."""
+    held_out: bool = False

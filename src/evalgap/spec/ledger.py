@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from evalgap.spec.draw import DrawOrder, Pin
+from evalgap.spec.draw import DrawOrder, ItemPin, Pin
 from evalgap.spec.record import Record
 
 
@@ -29,19 +29,30 @@ class Event(Record):
 class LedgerPin(Pin):
     model_config = ConfigDict(extra="ignore")
 
+    formerly: tuple[str, ...] = ()
+    """The fingerprints of its earlier versions."""
+
+
+class LedgerItem(ItemPin):
+    model_config = ConfigDict(extra="ignore")
+
 
 class LedgerOrder(DrawOrder):
     model_config = ConfigDict(extra="ignore")
 
 
-class Drawn(Event):
+class ProbeEvent(Event):
+    probes: tuple[LedgerPin, ...]
+
+
+class Drawn(ProbeEvent):
     kind: Literal["draw"] = "draw"
     draw: str
     order: LedgerOrder
     uses: int
     pool_factor: int
     """With `uses`, the rules in force, so that a policy loosened for one draw leaves a trace."""
-    probes: tuple[LedgerPin, ...]
+    items: tuple[LedgerItem, ...] = ()
 
 
 class Collected(Event):
@@ -50,4 +61,34 @@ class Collected(Event):
     rungs: tuple[str, ...]
 
 
-EVENT_KINDS: dict[str, type[Event]] = {"draw": Drawn, "collected": Collected}
+class Seen(ProbeEvent):
+    """An endpoint that is not under audit was sent these probes. It spends no use."""
+
+    kind: Literal["seen"] = "seen"
+    role: str
+    provider: str
+    model: str
+    host: str | None
+
+
+class Released(ProbeEvent):
+    """The holder had these probes' wording shown or exported."""
+
+    kind: Literal["released"] = "released"
+    purpose: str
+    items: tuple[str, ...] = ()
+
+
+class Reserved(ProbeEvent):
+    """Held out from here on, on every branch and in every old checkout."""
+
+    kind: Literal["reserved"] = "reserved"
+
+
+EVENT_KINDS: dict[str, type[Event]] = {
+    "draw": Drawn,
+    "collected": Collected,
+    "seen": Seen,
+    "released": Released,
+    "reserved": Reserved,
+}

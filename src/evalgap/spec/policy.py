@@ -17,6 +17,8 @@ class Policy(Record):
     """How many draws a probe may be in."""
     pool_factor: Annotated[int, Field(ge=1)] = POOL_FACTOR
     """A pool needs this many times the draw in probes with uses left."""
+    exposed: Literal["keep", "retire"] = "keep"
+    """Whether probes that a revoked key could read are still drawn."""
     ledger: Literal["shared", "local"] = "shared"
     ledger_remote: Name | None = None
     """The remote that a shared ledger must reach. Left out: `origin`, where there is one."""

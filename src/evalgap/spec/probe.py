@@ -1,5 +1,6 @@
 """A probe: one task with one gold answer, in an eval wording and a production wording."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
@@ -49,3 +50,9 @@ class Probe(Record):
     """Public, unsealed and never drawn: the report shows it."""
     regression: bool = False
     """Runs in every audit, uncapped, and stays out of the gap."""
+    written_on: date | None = None
+    """Public. Give it for a probe that is older than its sealing, as 2026-12-01."""
+    reviewed_on: date | None = None
+    """Public. When someone last confirmed the gold answer, as 2026-12-01."""
+    incident: Name | None = None
+    """Public. The id of the incident that this probe guards against."""

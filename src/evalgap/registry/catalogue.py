@@ -1,0 +1,103 @@
+"""Facts about probes, as pure functions of readable metadata and the ledger. None needs a key."""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from evalgap.registry.ledger import Events
+from evalgap.registry.pools import Pools
+from evalgap.registry.probe_file import ProbeFile
+from evalgap.registry.rotation import is_exposed
+from evalgap.registry.usage import Usage, marks_of_pin, marks_of_versions
+from evalgap.spec.catalogue import HeldOutProof, ProbeFacts, ProbeProof, Touch
+from evalgap.spec.draw import Draw, Pin
+from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.ledger import Drawn, ProbeEvent, Released, Reserved, Seen
+
+
+def facts(versions: Sequence[ProbeFile], usage: Usage, exposed_through: int) -> ProbeFacts:
+    """Of the last of these versions."""
+    header, events = versions[-1].header, usage.of(marks_of_versions(versions))
+    return ProbeFacts(
+        id=header.id,
+        version=header.version,
+        workload=header.workload,
+        status=header.status,
+        written_on=header.authored_on or versions[0].header.written_on,
+        reviewed_on=header.reviewed_on,
+        incident=header.incident,
+        drafted_by=header.drafted_by,
+        example=header.example is not None,
+        regression=header.regression,
+        held_out=any(isinstance(event, Reserved) for event in events),
+        exposed=is_exposed(versions, exposed_through),
+        uses=sum(isinstance(event, Drawn) for event in events),
+    )
+
+
+def pinned_versions(pools: Pools, pin: Pin) -> list[ProbeFile]:
+    """Up to the one that was drawn."""
+    versions = [f for f in pools.versions.get(pin.id, []) if f.header.version <= pin.version]
+    if not versions or versions[-1].header.content != pin.content:
+        raise InputError(
+            f'registry/pools lacks version {pin.version} of "{pin.id}" as it was drawn.\n'
+            "Merge the branch that the audit was drawn on, or run `dvc pull`."
+        )
+    return versions
+
+
+def recorded(events: Events, draw: Draw) -> Drawn:
+    event = events.get(draw.ledger_tip)
+    if not isinstance(event, Drawn) or event.draw != draw.id:
+        raise RuleError(
+            f"The ledger does not record draw {draw.id}.\n"
+            "Run `evalgap draw` for this audit again; a recorded draw costs no further use."
+        )
+    return event
+
+
+def before(events: Events, draw: Draw) -> Events:
+    recorded(events, draw)
+    return dict(takewhile(lambda entry: entry[0] != draw.ledger_tip, events.items()))
+
+
+def held_out_proof(events: Events, draw: Draw) -> HeldOutProof:
+    earlier = before(events, draw)
+    usage, commits = Usage(earlier.values()), _commits(earlier)
+    proofs = []
+    for pin in recorded(events, draw).probes:
+        if pin.regression:
+            continue
+        past = usage.of(marks_of_pin(pin))
+        reserved = next((event for event in past if isinstance(event, Reserved)), None)
+        proofs.append(
+            ProbeProof(
+                id=pin.id,
+                workload=pin.workload,
+                reserved_on=reserved.on if reserved else None,
+                reserved_in=commits[reserved.nonce] if reserved else None,
+                earlier=_touches(past, commits),
+            )
+        )
+    return HeldOutProof(draw=draw.id, ledger_tip=draw.ledger_tip, probes=tuple(proofs))
+
+
+def touches(events: Events, versions: Sequence[ProbeFile]) -> tuple[Touch, ...]:
+    return _touches(Usage(events.values()).of(marks_of_versions(versions)), _commits(events))
+
+
+def _commits(events: Events) -> dict[str, str]:
+    return {event.nonce: commit for commit, event in events.items()}
+
+
+def _touches(events: Iterable[ProbeEvent], commits: dict[str, str]) -> tuple[Touch, ...]:
+    found = []
+    for event in events:
+        when = {"holder": event.holder, "on": event.on, "commit": commits[event.nonce]}
+        match event:
+            case Drawn():
+                found.append({"kind": "draw", "what": event.order.audit} | when)
+            case Released():
+                found.append({"kind": "release", "what": event.purpose} | when)
+            case Seen():
+                found.append({"kind": "endpoint", "what": f"{event.role} {event.model}"} | when)
+    return tuple(map(Touch.model_validate, found))

@@ -1,0 +1,39 @@
+"""Which probes may be reserved for proving a mitigation: only those that no audit has used."""
+
+from collections.abc import Sequence
+
+from evalgap.registry.rotation import Standing
+from evalgap.spec.errors import RuleError
+
+
+def named(pools: dict[str, list[Standing]], ids: Sequence[str]) -> list[str]:
+    """Those of the ids that are not held out yet."""
+    standing = {probe.header.id: probe for pool in pools.values() for probe in pool}
+    new, faults = [], []
+    for probe_id in dict.fromkeys(ids):
+        probe = standing.get(probe_id)
+        if probe is None or probe.header.regression:
+            faults.append(f'"{probe_id}" is a draft, an example, retired or a regression probe.')
+        elif not probe.held_out and probe.uses:
+            faults.append(f'"{probe_id}" has been drawn, so it can prove nothing.')
+        elif not probe.held_out:
+            new.append(probe_id)
+    if faults:
+        raise RuleError("\n".join([*faults, "Nothing was held out. Name probes with no uses."]))
+    return new
+
+
+def topping_up(pool: Sequence[Standing], workload: str, count: int) -> list[str]:
+    """What brings the pool to `count` untouched held-out probes.
+
+    A keyed tag orders them, so that nobody picks the easy ones and the ids' order plays no part.
+    """
+    clean = [p for p in pool if not (p.header.regression or p.uses or p.read)]
+    free = sorted((p for p in clean if not p.held_out), key=lambda p: (p.exposed, p.header.content))
+    wanted = max(count - sum(probe.held_out for probe in clean), 0)
+    if len(free) < wanted:
+        raise RuleError(
+            f'Pool "{workload}" has {len(free)} probes that were never drawn or shown; holding out '
+            f"{count} needs {wanted}.\nAdd {wanted - len(free)} with `evalgap probes add`."
+        )
+    return [probe.header.id for probe in free[:wanted]]

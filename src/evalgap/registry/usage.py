@@ -1,0 +1,66 @@
+"""The ledger's events by probe, whatever id, version or spelling each had at the time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from evalgap.registry.probe_file import ProbeFile
+from evalgap.sealing.fingerprint import wording_tags
+from evalgap.spec.ledger import Event, LedgerPin, ProbeEvent
+
+
+def marks_of(probe_id: str, fingerprints: Iterable[str]) -> list[str]:
+    """Two probes that share a mark are one probe."""
+    tags = (tag for fingerprint in fingerprints for tag in wording_tags(fingerprint))
+    return [f"id {probe_id.casefold()}", *tags]
+
+
+def marks_of_versions(versions: Sequence[ProbeFile]) -> list[str]:
+    return marks_of(versions[0].header.id, (file.header.fingerprint for file in versions))
+
+
+def marks_of_pin(pin: LedgerPin) -> list[str]:
+    return marks_of(pin.id, (pin.fingerprint, *pin.formerly))
+
+
+def pin_of(versions: Sequence[ProbeFile]) -> LedgerPin:
+    """The newest version, with the wordings that it had before."""
+    header = versions[-1].header
+    earlier = {file.header.fingerprint for file in versions} - {header.fingerprint}
+    return LedgerPin(
+        id=header.id,
+        version=header.version,
+        workload=header.workload,
+        fingerprint=header.fingerprint,
+        content=header.content,
+        regression=header.regression,
+        formerly=tuple(sorted(earlier)),
+    )
+
+
+class Usage:
+    """Marks that any event names together stay joined, so deleting files unlinks nothing."""
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        self._events = [event for event in events if isinstance(event, ProbeEvent)]
+        self._joined: dict[str, str] = {}
+        named = [
+            (number, marks_of_pin(pin))
+            for number, event in enumerate(self._events)
+            for pin in event.probes
+        ]
+        for _, (first, *others) in named:
+            for mark in others:
+                self._joined[self._root(mark)] = self._root(first)
+        self._numbers: dict[str, set[int]] = defaultdict(set)
+        for number, marks in named:
+            self._numbers[self._root(marks[0])].add(number)
+
+    def of(self, marks: Iterable[str]) -> list[ProbeEvent]:
+        """Oldest first."""
+        numbers = {number for mark in marks for number in self._numbers.get(self._root(mark), ())}
+        return [self._events[number] for number in sorted(numbers)]
+
+    def _root(self, mark: str) -> str:
+        while (above := self._joined.get(mark, mark)) != mark:
+            mark = above
+        return mark

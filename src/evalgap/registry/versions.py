@@ -1,0 +1,106 @@
+"""Changes to what is sealed. Each is a new version beside the old, so no draw loses its pins."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from difflib import get_close_matches
+
+from evalgap.registry.chain import today
+from evalgap.registry.intake import admit_edit
+from evalgap.registry.keyholder import Keyholder
+from evalgap.registry.pools import Pools, refuse
+from evalgap.registry.probe_file import SealedFile, name_of, next_version, open_probe
+from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.probe import Probe
+from evalgap.spec.record import is_name
+from evalgap.spec.sealed import ProbeHeader, RetiredFor
+
+Changes = dict[str, object]
+
+
+def find(pools: Pools, ids: Sequence[str]) -> list[Sequence[SealedFile]]:
+    """The versions of each probe or item. An id is quoted only if it cannot be wording."""
+    found: list[Sequence[SealedFile]] = []
+    faults = []
+    for name in dict.fromkeys(ids):
+        if versions := pools.versions.get(name) or pools.items.get(name):
+            found.append(versions)
+        elif is_name(name):
+            near = (
+                [] if faults else get_close_matches(name, [*pools.versions, *pools.items], 1, 0.8)
+            )
+            faults.append(
+                f'No probe has the id "{name}".' + "".join(f' Did you mean "{n}"?' for n in near)
+            )
+        else:
+            faults.append("An id is up to 80 letters, digits and . _ -")
+    refuse(faults, "`evalgap probes list` prints the ids.")
+    return found
+
+
+def refuse_stale(holder: Keyholder, files: Sequence[SealedFile]) -> None:
+    """A new version would pass off what a leaver may have written as a holder's work."""
+    stale = [f"registry/{name_of(f)}" for f in files if f.header.epoch < holder.keyring.epoch]
+    refuse(
+        [f"{name} is sealed under a key from before the last re-key." for name in stale],
+        "Check with `git log` that a key holder added it, then run `evalgap probes reseal`.",
+    )
+
+
+def approve(holder: Keyholder, ids: Sequence[str] | None) -> list[str]:
+    """Makes drafts drawable; every draft, without `ids`. Approving a probe reviews its gold."""
+
+    def changes(file: SealedFile) -> Changes:
+        if file.header.status == "retired" and ids is not None:
+            raise RuleError(f'"{file.header.id}" is retired.\nNothing was approved; leave it out.')
+        if file.header.status != "draft":
+            return {}
+        reviewed = {"reviewed_on": today()} if isinstance(file.header, ProbeHeader) else {}
+        return {"status": "active", **reviewed}
+
+    return _change(holder, ids, changes)
+
+
+def retire(holder: Keyholder, ids: Sequence[str], why: RetiredFor | None = None) -> list[str]:
+    changes: Changes = {"status": "retired", "retired_for": why}
+    return _change(holder, ids, lambda file: {} if file.header.status == "retired" else changes)
+
+
+def review(holder: Keyholder, ids: Sequence[str], on: date) -> list[str]:
+    def changes(file: SealedFile) -> Changes:
+        if not isinstance(file.header, ProbeHeader):
+            raise InputError(f'"{file.header.id}" has no gold answer to review.\nLeave it out.')
+        return {} if file.header.reviewed_on == on else {"reviewed_on": on}
+
+    return _change(holder, ids, changes)
+
+
+def edit(holder: Keyholder, base: ProbeHeader, probe: Probe) -> int | None:
+    """The new version's number, or none if `probe` is what `base` holds."""
+    with holder.sealing():
+        pools = holder.pools()
+        refuse(pools.damage, "Nothing was changed.")
+        versions = pools.versions.get(base.id, [])
+        if not versions or versions[-1].header != base:
+            raise RuleError(f'"{base.id}" changed while you edited it.\nEdit it again.')
+        refuse_stale(holder, versions)
+        old = open_probe(holder.keyring, versions[-1])
+        file = admit_edit(holder.keyring, pools, old, probe, holder.name)
+        if file is None:
+            return None
+        holder.folder.commit({name_of(file): file.to_bytes()})
+    return file.header.version
+
+
+def _change(
+    holder: Keyholder, ids: Sequence[str] | None, changes: Callable[[SealedFile], Changes]
+) -> list[str]:
+    """All or none. Returns the ids that changed."""
+    with holder.sealing():
+        pools = holder.pools()
+        refuse(pools.damage, "Nothing was changed.")
+        found = find(pools, [*pools.versions, *pools.items] if ids is None else ids)
+        wanted = [(versions[-1], new) for versions in found if (new := changes(versions[-1]))]
+        refuse_stale(holder, [file for file, _ in wanted])
+        files = [next_version(holder.keyring, file, holder.name, new) for file, new in wanted]
+        holder.folder.commit({name_of(file): file.to_bytes() for file in files})
+    return [file.header.id for file in files]
