@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evalgap.measures.words import word_count
 from evalgap.spec.conversation import Turn
 from evalgap.spec.measures import Shape, Spread
 
@@ -13,7 +14,7 @@ Conversation = Sequence[Turn]
 def shape(conversations: Sequence[Conversation]) -> Shape:
     return Shape(
         count=len(conversations),
-        words=_spread([len(last_message(turns).split()) for turns in conversations]),
+        words=_spread([word_count(last_message(turns)) for turns in conversations]),
         turns=_spread([earlier_turns(turns) for turns in conversations]),
     )
 

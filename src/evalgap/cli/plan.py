@@ -1,0 +1,107 @@
+"""`evalgap plan`: what an audit will cost and what it can show."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.table import Table
+
+from evalgap.cli.arguments import AuditName, find_audit
+from evalgap.cli.terminal import out, warn
+from evalgap.findings import words
+from evalgap.spec.errors import RuleError
+
+if TYPE_CHECKING:
+    from evalgap.spec.plan import Cost, Plan
+
+_SIZED_FROM = {
+    "draw": "Counted from the probes that will be sent.",
+    "pool": "Rough: the pools' present probes stand in for the draw.",
+    "traffic": "Rough: sampled traffic stands in for probes that you cannot open.",
+}
+
+
+def plan(audit: AuditName) -> None:
+    """Show the uses, calls and tokens that an audit will take. Spends nothing."""
+    from evalgap.stages import plan as stage
+
+    found = stage.plan(find_audit(audit))
+    for warning in found.warnings:
+        warn(warning)
+    _print_uses(found)
+    _print_costs(found)
+    _print_needs(found)
+    if found.refusal:
+        raise RuleError(found.refusal)
+
+
+def _print_uses(found: "Plan") -> None:
+    if found.recorded:
+        sentence = "Uses: none. This draw is in the ledger already."
+    elif found.refusal:
+        sentence = f"Uses: {found.uses:,}, which the pools do not allow."
+    else:
+        sentence = f"Uses: {found.uses:,}, one for each probe drawn. The pools allow it."
+    out.print(sentence, style="bold")
+    drawn = {need.workload: need.drawn for need in found.needs}
+    table = _table(["Workload"], ["Draw", "In pool", "With uses left", "Uses left now"])
+    for name, pool in found.pools.items():
+        numbers = (drawn[name], pool.probes, pool.with_uses_left, pool.uses_left)
+        table.add_row(name, *(f"{number:,}" for number in numbers))
+    out.print(table)
+
+
+def _print_costs(found: "Plan") -> None:
+    from evalgap.measures.cost import BYTES_A_TOKEN, TOKENS_A_MESSAGE
+
+    if not found.costs:
+        out.print("Calls: none. Every reply is collected already.\n", style="bold")
+        return
+    about = "" if found.sized_from == "draw" else "about "
+    done = f", beyond the {found.answered:,} collected already" if found.answered else ""
+    out.print(f"Calls: {about}{sum(cost.calls for cost in found.costs):,}{done}.", style="bold")
+    table = _table(["System", "Workload"], ["Calls", "Input tokens, about", "Output, at most"])
+    for cost in found.costs:
+        table.add_row(cost.system, cost.workload, *_amounts([cost]))
+    if len(found.costs) > 1:
+        table.add_row("Total", "", *_amounts(found.costs), style="bold")
+    out.print(table)
+    out.print(
+        f"{_SIZED_FROM[found.sized_from]}\n"
+        f"Input is taken as a token for every {BYTES_A_TOKEN} bytes and {TOKENS_A_MESSAGE} a "
+        "message; output as max_tokens.\n"
+        "Rounds of tool calls, retries and judges come on top.\n"
+    )
+
+
+def _amounts(costs: Sequence["Cost"]) -> list[str]:
+    caps, sent = [cost.output_tokens for cost in costs], sum(cost.input_tokens for cost in costs)
+    return [
+        f"{sum(cost.calls for cost in costs):,}",
+        f"{round(sent, 2 - len(str(sent))):,}",
+        "no max_tokens" if None in caps else f"{sum(filter(None, caps)):,}",
+    ]
+
+
+def _print_needs(found: "Plan") -> None:
+    out.print("Probes needed, by the share that flip between the two shapes:", style="bold")
+    rates = [f"{flips:.0%}" for flips in found.needs[0].by_flips]
+    table = _table(["Workload"], ["Tolerance", "Draw", *rates])
+    for need in found.needs:
+        table.add_row(
+            ", ".join(filter(None, (need.workload, need.dimension))),
+            words.size(need.tolerance, "rate"),
+            f"{need.drawn:,}",
+            *(f"{probes:,}" if probes else "too many" for probes in need.by_flips.values()),
+        )
+    out.print(table)
+    out.print("With that many, a workload with no gap lands within tolerance four times in five.")
+    if found.unplanned:
+        out.print(f"Not planned, since they are not rates: {', '.join(found.unplanned)}.")
+
+
+def _table(names: Sequence[str], numbers: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for title in (*names, *numbers):
+        table.add_column(title, overflow="fold", justify="left" if title in names else "right")
+    return table

@@ -1,0 +1,47 @@
+"""What an audit will cost and what it can show, known before anything is spent."""
+
+from typing import Literal
+
+from evalgap.spec.measures import PoolState
+from evalgap.spec.record import Record
+
+
+class Cost(Record):
+    """Of the calls that one system has yet to get for one workload."""
+
+    system: str
+    workload: str
+    calls: int
+    input_tokens: int
+    output_tokens: int | None
+    """At most. None where a harness sets no `max_tokens`."""
+
+
+class Need(Record):
+    """The probes that one tolerance takes."""
+
+    workload: str
+    dimension: str | None
+    """None for every rate that has no tolerance of its own."""
+    tolerance: float
+    drawn: int
+    by_flips: dict[float, int | None]
+    """By the share of probes that flip between the shapes. None: no number would do."""
+
+
+class Plan(Record):
+    warnings: tuple[str, ...]
+    recorded: bool
+    """The ledger holds this draw already."""
+    refusal: str | None
+    """Why the pools do not allow the draw."""
+    uses: int
+    pools: dict[str, PoolState]
+    sized_from: Literal["draw", "pool", "traffic"]
+    """The probes that will be sent, others of their pool, or real requests that stand in."""
+    costs: tuple[Cost, ...]
+    answered: int
+    """Calls whose replies are collected already."""
+    needs: tuple[Need, ...]
+    unplanned: tuple[str, ...]
+    """Dimensions with a tolerance that are no rates, so that flips say nothing of them."""

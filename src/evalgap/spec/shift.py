@@ -1,0 +1,72 @@
+"""How far two sets of prompts lie apart, in numbers and language codes alone."""
+
+from typing import Literal
+
+from evalgap.spec.record import Record
+
+Aspect = Literal["vocabulary", "length", "language", "thread"]
+Verdict = Literal["far_apart", "different", "alike", "unclear", "not_measured"]
+
+SHUFFLES = 199
+FEWEST_ROWS = 10
+"""On each side, for an overlap."""
+FEWEST_DISTINCT = 15
+"""On each side, for the classifier."""
+
+
+class Side(Record):
+    rows: int
+    sampled: int
+    distinct: int
+    """Of those sampled, with near-copies counted once."""
+    median_words: float
+    median_turns: float
+    most_turns: int
+    """Before the last user message, without the system prompt."""
+    languages: dict[str, int]
+    """Prompts by ISO 639 code, commonest first. The rest are too short or too mixed to tell."""
+
+
+class Overlap(Record):
+    """The share that two distributions have in common, from 0 to 1."""
+
+    observed: float
+    expected: float
+    """The mean over shuffles of the prompts between the sides: what one source would give."""
+    lowest: float
+    """Of those shuffles."""
+
+    @property
+    def differs(self) -> bool:
+        return self.observed < self.lowest
+
+
+class Auc(Record):
+    """With its 95% interval. A classifier that cannot tell the sides apart gets 0.5."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Shift(Record):
+    a: Side
+    b: Side
+    overlaps: dict[Aspect, Overlap | None]
+    """None, here and for the AUC, where there is too little to measure."""
+    auc: Auc | None
+    verdict: Verdict
+
+
+class TrafficShift(Record):
+    """A workload's drawn probes (`a`) in each shape, against its traffic (`b`)."""
+
+    eval: Shift
+    production: Shift
+
+
+class FileShift(Shift):
+    """What `evalgap shift --json` prints."""
+
+    format: Literal[1] = 1
+    seed: int

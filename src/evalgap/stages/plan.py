@@ -1,0 +1,103 @@
+"""Plan an audit. No use is spent, no model is called and no file of the workspace is written."""
+
+from collections.abc import Collection, Sequence
+from itertools import cycle
+from typing import Literal
+
+from evalgap.findings.plan import needs, too_small, unplanned
+from evalgap.measures.cost import costs
+from evalgap.probing.ladder import build_calls
+from evalgap.readers.params import read_params
+from evalgap.readers.traffic import read_traffic
+from evalgap.registry.preview import Preview, open_to_size, preview
+from evalgap.registry.store import Registry
+from evalgap.spec.audit import Audit
+from evalgap.spec.conversation import Turn
+from evalgap.spec.draw import DrawOrder
+from evalgap.spec.errors import InputError, NoKeyError
+from evalgap.spec.plan import Plan
+from evalgap.spec.probe import Probe
+from evalgap.spec.wording import Wording
+from evalgap.stages.basis import draw_order
+from evalgap.stages.inputs import load_audit
+from evalgap.stages.workspace import AuditFolder
+
+
+def plan(folder: AuditFolder) -> Plan:
+    audit = load_audit(folder)
+    level = read_params(folder.workspace.params).fit.level
+    registry, order = Registry.at(folder.workspace.root), draw_order(folder.name, audit)
+    foreseen = preview(registry, order)
+    try:
+        probes, kept = _opened(folder, registry, order, foreseen)
+    except NoKeyError:
+        probes, kept = [], ()
+    sized_from: Literal["draw", "pool", "traffic"] = "draw"
+    if foreseen.refusal or not probes:
+        probes, sized_from = _stand_ins(folder, audit, probes)
+    calls = build_calls(audit, probes)
+    answered = {call.key for call in calls if call.rung in foreseen.collected or call.key in kept}
+    return Plan(
+        warnings=tuple(too_small(audit, level)),
+        recorded=foreseen.recorded,
+        refusal=foreseen.refusal,
+        uses=0 if foreseen.recorded else sum(order.sizes.values()),
+        pools=foreseen.pools,
+        sized_from=sized_from,
+        costs=tuple(costs(call for call in calls if call.key not in answered)),
+        answered=sum(cost.calls for cost in costs(call for call in calls if call.key in answered)),
+        needs=tuple(needs(audit, level)),
+        unplanned=tuple(unplanned(audit)),
+    )
+
+
+def _opened(
+    folder: AuditFolder, registry: Registry, order: DrawOrder, foreseen: Preview
+) -> tuple[list[Probe], Collection[str]]:
+    """The probes, and the keys of the replies that are kept already."""
+    vault = registry.unlock()
+    if foreseen.recorded and (draw := vault.find_draw(order)):
+        journal = vault.journal(folder.transcripts / f"{draw.id}.jsonl", draw)
+        return vault.open_draw(draw), journal.read().keys()
+    return open_to_size(registry, foreseen), ()
+
+
+def _stand_ins(
+    folder: AuditFolder, audit: Audit, opened: Sequence[Probe]
+) -> tuple[list[Probe], Literal["pool", "traffic"]]:
+    """As many as the draw asks for: the pools' own over again, or else real requests."""
+    like = {
+        workload.name: [p for p in opened if p.workload == workload.name and not p.regression]
+        for workload in audit.workloads
+    }
+    lacking = [name for name, probes in like.items() if not probes]
+    for session in read_traffic(folder.path / audit.traffic.file) if lacking else ():
+        if session.workload in lacking and (probe := _as_probe(session.workload, session.messages)):
+            like[session.workload].append(probe)
+    stand_ins = []
+    for workload in audit.workloads:
+        if not (known := like[workload.name]):
+            raise InputError(
+                f'Workload "{workload.name}" has no probe that you can open and no row in '
+                f"{audit.traffic.file}, so its calls cannot be sized.\n"
+                f'Add real requests whose `workload` is "{workload.name}".'
+            )
+        spread = cycle(known[:: max(len(known) // workload.probes, 1)])
+        for _ in range(workload.probes):
+            stand_ins.append(next(spread).model_copy(update={"id": f"stand-in-{len(stand_ins)}"}))
+    return stand_ins, "traffic" if lacking else "pool"
+
+
+def _as_probe(workload: str, messages: Sequence[Turn]) -> Probe | None:
+    turns = [turn for turn in messages if turn.role != "system"]
+    last = max(at for at, turn in enumerate(turns) if turn.role == "user")
+    text = turns[last].content.reveal_plaintext()
+    if not text.strip():
+        return None
+    # A real probe's two wordings differ, and a rung that repeated another would not be counted.
+    return Probe(
+        workload=workload,
+        eval=Wording(f"{text}."),
+        production=turns[last].content,
+        thread=tuple(turns[:last]),
+    )
