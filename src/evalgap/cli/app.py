@@ -10,6 +10,8 @@ import typer
 
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
+from evalgap.cli.plan import plan
+from evalgap.cli.shift import shift
 from evalgap.cli.terminal import err, out, show_log
 from evalgap.spec.errors import EvalgapError, InputError
 
@@ -24,8 +26,8 @@ app = typer.Typer(
 )
 
 _PANELS = {
-    "Start": (workspace.init, demo.demo, analyze),
-    "Audits": (audits.run, audits.summary, audits.gate, workspace.pipeline),
+    "Start": (workspace.init, demo.demo, analyze, shift),
+    "Audits": (plan, audits.run, audits.summary, audits.gate, workspace.pipeline),
     "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
     "Registry": (workspace.verify, workspace.reset),
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from evalgap.findings import shift as shift_words
 from evalgap.findings import words
 from evalgap.report import labels
 from evalgap.report.dossier import Dossier
@@ -66,6 +67,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         words=words,
+        shift_words=shift_words,
         labels=labels,
         waterfall=waterfall,
         strip=strip,

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from evalgap.spec.ladder import Rung
 from evalgap.spec.record import Record
+from evalgap.spec.shift import TrafficShift
 
 
 class PoolState(Record):
@@ -52,6 +53,7 @@ class WorkloadMeasures(Record):
     """Traffic rows by stratum, for the labels that a drawn probe carries too."""
     other_strata: int = 0
     """Traffic rows with any other label, which may be a user's words. The rest have no label."""
+    shift: TrafficShift | None = None
 
 
 class RegistryState(Record):

@@ -1,9 +1,12 @@
 """Choose an audit's probes and record their uses. Whatever can fail is tried before that."""
 
+import logging
 from collections.abc import Sequence
 
+from evalgap.findings.plan import too_small
 from evalgap.grading.scoring import probe_faults
 from evalgap.probing.ladder import build_calls
+from evalgap.readers.params import read_params
 from evalgap.readers.text import name_of
 from evalgap.registry.store import Registry
 from evalgap.spec.audit import Audit
@@ -16,6 +19,8 @@ from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers
 
+log = logging.getLogger(__name__)
+
 _FAULTS_SHOWN = 20
 
 
@@ -24,6 +29,8 @@ def draw(folder: AuditFolder) -> Draw:
     vault = Registry.at(folder.workspace.root).unlock()
 
     def vet(probes: Sequence[Probe]) -> None:
+        for warning in too_small(audit, read_params(folder.workspace.params).fit.level):
+            log.warning(warning)
         _refuse_unfit(folder, audit, probes)
         for system in audit.audited:
             providers.preflight(system, greetings(audit))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evalgap.measures.shapes import Conversation, shape, share_longer
+from evalgap.measures.shift import against_traffic
 from evalgap.measures.strata import other_strata, shared_strata
 from evalgap.probing.ladder import frames_used
 from evalgap.readers.traffic import read_traffic
@@ -69,6 +70,7 @@ def _workload(
         longer_sessions=share_longer(sessions, sent["production"]),
         strata=shared_strata(rows, probed),
         other_strata=other_strata(rows, probed),
+        shift=against_traffic(opened.probes.values(), name, sessions, opened.audit.seed),
     )
 
 
