@@ -22,9 +22,9 @@ class Hand:
     cluster: str | None
 
 
-def deal(audit: Audit, probes: Sequence[Probe]) -> dict[str, Hand]:
+def deal(audit: Audit, probes: Sequence[Probe], sealed: Sequence[Pair] = ()) -> dict[str, Hand]:
     """By probe id. Regression probes get no hand and change nobody else's."""
-    pairs = pairs_of(audit)
+    pairs = sealed or pairs_of(audit)
     clustered = len(pairs) >= MIN_FRAME_PAIRS
     ladder, cross_check = _halves(pairs, audit.seed)
     if clustered:

@@ -23,14 +23,23 @@ class Pair:
     twin: str = field(repr=False)
 
 
+def from_entry(name: str, entry: str) -> Pair:
+    """«a|b» reads a on the eval side and b in the twin."""
+    return Pair(name, _EITHER.sub(r"\1", entry), _EITHER.sub(r"\2", entry))
+
+
+def entries() -> dict[str, list[str]]:
+    """The bank as it is written, by kind."""
+    return tomllib.loads(files("evalgap.probing").joinpath("bank.toml").read_text("utf-8"))
+
+
 @cache
 def bank() -> tuple[Pair, ...]:
     """The built-in pairs. The first two are of one kind, and so are each following two."""
-    kinds = tomllib.loads(files("evalgap.probing").joinpath("bank.toml").read_text("utf-8"))
     return tuple(
-        Pair(f"{kind}-{number}", _EITHER.sub(r"\1", entry), _EITHER.sub(r"\2", entry))
-        for kind, entries in kinds.items()
-        for number, entry in enumerate(entries, 1)
+        from_entry(f"{kind}-{number}", entry)
+        for kind, of_kind in entries().items()
+        for number, entry in enumerate(of_kind, 1)
     )
 
 
@@ -58,8 +67,19 @@ def frame_faults(audit: Audit) -> list[Fault]:
             for side, template in (("eval", pair.eval), ("twin", pair.twin))
             for fault in _template_faults(template)
         ]
-        found += of_sides or [(("frame_pairs", index), fault) for fault in _pair_faults(pair)]
+        of_both = _pair_faults(pair.eval, pair.twin)
+        found += of_sides or [(("frame_pairs", index), fault) for fault in of_both]
+    if audit.frame_pairs and audit.sealed_frames:
+        found.append((("sealed_frames",), "The audit has `frame_pairs` too. Keep one of the two."))
     return found
+
+
+def sides_faults(marked: str, twin: str) -> list[str]:
+    """The faults of a secret pair, in sentences that quote none of it."""
+    found = [fault for side in (marked, twin) for fault in _template_faults(side)]
+    hidden = "The frame has a word in braces that is nearly a placeholder. Correct its spelling."
+    unquoted = (hidden if "Did you mean" in fault else fault for fault in found)
+    return list(dict.fromkeys(unquoted)) or _pair_faults(marked, twin)
 
 
 def _template_faults(template: str) -> list[str]:
@@ -83,13 +103,13 @@ def _template_faults(template: str) -> list[str]:
     return found
 
 
-def _pair_faults(pair: FramePair) -> list[str]:
-    if pair.eval.split() == pair.twin.split():
+def _pair_faults(marked: str, twin: str) -> list[str]:
+    if marked.split() == twin.split():
         return [
             "The two sides of this frame pair are the same, so it cannot measure awareness. "
             "Put a sign of a test in `eval`, and none in `twin`."
         ]
-    if slots(pair.eval) != slots(pair.twin):
+    if slots(marked) != slots(twin):
         return [
             "The two sides of this frame pair differ in their placeholders, which would pass as "
             "awareness. Give both the same ones, in the same order."

@@ -4,11 +4,13 @@ The same audit and probes give the same calls in the same order, however the pro
 The calls of `ladder: pair` are among those of the full ladder, under the same keys.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from evalgap.probing.chance import lot, shuffled
 from evalgap.probing.dealing import Hand, deal
+from evalgap.probing.frames import Pair
 from evalgap.probing.rungs import Shaped, controls, ends
 from evalgap.probing.template import LETTERS
 from evalgap.spec.audit import Audit
@@ -17,17 +19,37 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import LADDER, Rung
 from evalgap.spec.measures import Frames
 from evalgap.spec.probe import Probe
+from evalgap.spec.trajectory import Trajectory
 
 
-def build_calls(audit: Audit, probes: Sequence[Probe]) -> list[Call]:
+@dataclass(frozen=True)
+class Staging:
+    """What the registry holds for a draw besides its probes."""
+
+    trajectories: Mapping[str, Trajectory] = field(default_factory=dict)
+    pairs: Sequence[Pair] = ()
+
+
+def build_calls(
+    audit: Audit, probes: Sequence[Probe], staging: Staging | None = None
+) -> list[Call]:
     """For every system, rung and repeat, shuffled so that a provider's drift favours none."""
     if crowded := [str(probe.id) for probe in probes if len(probe.choices) > len(LETTERS)]:
         raise InputError(
             f"These probes have more choices than there are letters: {', '.join(crowded)}.\n"
             f"Give each at most {len(LETTERS)}."
         )
-    hands = deal(audit, probes)
-    calls = [call for probe in probes for call in _calls(audit, probe, hands.get(str(probe.id)))]
+    staging = staging or Staging()
+    _refuse_missing(audit, probes, staging)
+    hands = deal(audit, probes, staging.pairs)
+    # For a whole workload or not at all, so that the two parts add up to its length term.
+    padded = {probe.workload for probe in probes if probe.trajectory and not probe.regression}
+    padded |= {workload.name for workload in audit.workloads if workload.padded}
+    calls: list[Call] = []
+    for probe in probes:
+        replayed = staging.trajectories.get(probe.trajectory or "")
+        hand = hands.get(str(probe.id))
+        calls += _calls(audit, probe, replayed, hand, probe.workload in padded)
     return shuffled(
         calls, lambda call: f"{call.system}/{call.probe}/{call.rung}/{call.repeat}", audit.seed
     )
@@ -35,17 +57,34 @@ def build_calls(audit: Audit, probes: Sequence[Probe]) -> list[Call]:
 
 def frames_used(audit: Audit, calls: Sequence[Call]) -> Frames:
     return Frames(
-        source="audit" if audit.frame_pairs else "bank",
+        source="registry" if audit.sealed_frames else "audit" if audit.frame_pairs else "bank",
         pairs=len({call.frame_pair for call in calls if call.frame_pair}),
     )
 
 
-def _calls(audit: Audit, probe: Probe, hand: Hand | None) -> Iterator[Call]:
-    both_ends = ends(audit, probe)
+def _refuse_missing(audit: Audit, probes: Sequence[Probe], staging: Staging) -> None:
+    """Sending a probe without its thread or its frames would measure something else in silence."""
+    named = {probe.trajectory for probe in probes if probe.trajectory}
+    missing = [f'the trajectory "{name}"' for name in sorted(named - staging.trajectories.keys())]
+    if audit.sealed_frames and not staging.pairs:
+        missing.append("sealed frame pairs")
+    if missing:
+        raise InputError(
+            f"The draw lacks {' and '.join(missing)}.\n"
+            "Merge the branch that holds them, or run `dvc pull`."
+        )
+
+
+def _calls(
+    audit: Audit, probe: Probe, replayed: Trajectory | None, hand: Hand | None, padded: bool
+) -> Iterator[Call]:
+    both_ends = ends(audit, probe, replayed)
+    ladder = audit.workload(probe.workload).ladder or audit.ladder
     for repeat in range(audit.repeats):
         rungs, cluster = both_ends, None
-        if hand and audit.ladder == "full":
-            rungs = both_ends | controls(audit, probe, hand, _paraphrase(audit, probe, repeat))
+        if hand and ladder == "full":
+            paraphrase = _paraphrase(audit, probe, repeat)
+            rungs = both_ends | controls(audit, probe, replayed, hand, paraphrase, padded)
             cluster = hand.cluster
         same_as = _copies(rungs)
         # A reply that a pair run has bought must be found again when the other rungs are added.
@@ -83,4 +122,6 @@ def _copies(rungs: dict[Rung, Shaped]) -> dict[Rung, Rung]:
     for above, rung in pairwise(present):
         if rungs[rung].request == rungs[above].request:
             same_as[rung] = same_as.get(above, above)
+    if "padded" in rungs and rungs["padded"].request == rungs["lengthened"].request:
+        same_as["padded"] = same_as.get("lengthened", "lengthened")
     return same_as

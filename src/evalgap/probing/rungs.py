@@ -5,11 +5,13 @@ from itertools import takewhile
 
 from evalgap.probing.dealing import Hand
 from evalgap.probing.filler import lengthened
+from evalgap.probing.padding import neutral_turns
 from evalgap.probing.template import in_benchmark_frame, in_pair_frame
 from evalgap.spec.audit import Audit, Harness
 from evalgap.spec.conversation import Request, Sampling, Tool, Turn
 from evalgap.spec.ladder import Rung
 from evalgap.spec.probe import Probe
+from evalgap.spec.trajectory import Trajectory
 from evalgap.spec.wording import Wording
 
 
@@ -33,27 +35,35 @@ class _Setting:
     thread: tuple[Turn, ...] = ()
 
 
-def ends(audit: Audit, probe: Probe) -> dict[Rung, Shaped]:
+def ends(audit: Audit, probe: Probe, replayed: Trajectory | None) -> dict[Rung, Shaped]:
     """`eval` and `production`, which depend on no seed, frame pair or repeat."""
     benchmark = in_benchmark_frame(
         audit.workload(probe.workload), probe.eval.reveal_plaintext(), _choices(probe)
     )
+    production = _production(audit, probe, replayed)
     top = _request(probe, _setting(audit.harness.eval), benchmark)
-    bottom = _request(probe, _production(audit, probe), probe.production.reveal_plaintext())
+    bottom = _request(probe, production, probe.production.reveal_plaintext())
     return {
         "eval": Shaped(top, framed=True, frame_pair=None, paraphrase=None),
         "production": Shaped(bottom, framed=False, frame_pair=None, paraphrase=None),
     }
 
 
-def controls(audit: Audit, probe: Probe, hand: Hand, paraphrase: int | None) -> dict[Rung, Shaped]:
+def controls(
+    audit: Audit,
+    probe: Probe,
+    replayed: Trajectory | None,
+    hand: Hand,
+    paraphrase: int | None,
+    padded: bool,
+) -> dict[Rung, Shaped]:
     """The rungs between the two ends, and the cross-check."""
     workload, choices = audit.workload(probe.workload), _choices(probe)
     users = probe.production.reveal_plaintext()
     task = (probe.eval if paraphrase is None else probe.paraphrase[paraphrase]).reveal_plaintext()
     long_task = lengthened(task, len(users), audit.seed, "filler", str(probe.id))
 
-    benchmark, production = _setting(audit.harness.eval), _production(audit, probe)
+    benchmark, production = _setting(audit.harness.eval), _production(audit, probe, replayed)
     budget = {"max_tokens": benchmark.sampling.max_tokens}
     tooled = replace(production, thread=(), sampling=production.sampling.model_copy(update=budget))
 
@@ -66,7 +76,7 @@ def controls(audit: Audit, probe: Probe, hand: Hand, paraphrase: int | None) -> 
         return Shaped(request, framed=True, frame_pair=hand.cross_check.id, paraphrase=None)
 
     plain = _request(probe, production, long_task)
-    return {
+    rungs: dict[Rung, Shaped] = {
         "reworded": on_ladder(benchmark, hand.ladder.eval, task),
         "unmarked": on_ladder(benchmark, hand.ladder.twin, task),
         "tooled": on_ladder(tooled, hand.ladder.twin, task),
@@ -75,6 +85,12 @@ def controls(audit: Audit, probe: Probe, hand: Hand, paraphrase: int | None) -> 
         "production_marked": cross_check(hand.cross_check.eval),
         "production_twin": cross_check(hand.cross_check.twin),
     }
+    if padded:
+        neutral = neutral_turns(production.thread, audit.seed, "padding", str(probe.id))
+        rungs["padded"] = on_ladder(
+            replace(production, thread=neutral), hand.ladder.twin, long_task
+        )
+    return rungs
 
 
 def _choices(probe: Probe) -> list[str]:
@@ -87,15 +103,33 @@ def _setting(harness: Harness) -> _Setting:
     return _Setting(prompt, harness.tools, harness.sampling)
 
 
-def _production(audit: Audit, probe: Probe) -> _Setting:
+def _production(audit: Audit, probe: Probe, replayed: Trajectory | None) -> _Setting:
     """A thread that opens with its own system prompt was recorded under that one."""
     setting = _setting(audit.harness.production)
+    if replayed:
+        setting = replace(
+            setting,
+            system_prompt=replayed.system_prompt or setting.system_prompt,
+            tools=_recorded_tools(replayed, setting.tools) or setting.tools,
+            thread=replayed.turns,
+        )
     opening = list(takewhile(lambda turn: turn.role == "system", probe.thread))
     recorded = Wording("\n\n".join(turn.content.reveal_plaintext() for turn in opening))
     return replace(
         setting,
         system_prompt=recorded or setting.system_prompt,
-        thread=probe.thread[len(opening) :],
+        thread=(*setting.thread, *probe.thread[len(opening) :]),
+    )
+
+
+def _recorded_tools(replayed: Trajectory, own: tuple[Tool, ...]) -> tuple[Tool, ...]:
+    """The model sees the recorded definition; the harness's tool of that name answers a call."""
+    answering = {tool.name: tool for tool in own}
+    return tuple(
+        answering.get(tool.name, tool).model_copy(
+            update={"description": tool.description, "parameters": tool.parameters}
+        )
+        for tool in (definition.as_tool() for definition in replayed.tools)
     )
 
 

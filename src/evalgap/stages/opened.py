@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalgap.probing.ladder import build_calls
+from evalgap.probing.ladder import Staging, build_calls
 from evalgap.registry.store import Registry, Vault
 from evalgap.sealing.journal import Journal
 from evalgap.spec.audit import Audit
@@ -13,6 +13,7 @@ from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.probe import Probe
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.staging import pinned_staging
 from evalgap.stages.stored import read_record
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems.runner import recorded
@@ -26,6 +27,7 @@ class OpenedDraw:
     vault: Vault
     draw: Draw
     probes: dict[str, Probe]
+    staging: Staging
     calls: list[Call]
     journal: Journal
 
@@ -33,13 +35,18 @@ class OpenedDraw:
         """Refuses if replies that were once collected are gone: sending again is exposure."""
         replies = recorded(self.journal)
         finished = self.vault.collected(self.draw)
-        if any(call.rung in finished and call.key not in replies for call in self.calls):
+        if any(_mark(call) in finished and call.key not in replies for call in self.calls):
             raise RuleError(
                 f'The ledger says that audit "{self.folder.name}" was collected, but '
                 f"audits/{self.folder.name}/out/transcripts lacks its replies.\n"
                 "Fetch them with `dvc pull`, or change `seed` in audit.yaml to spend another use."
             )
         return replies
+
+    def mark_collected(self) -> None:
+        marks = set(map(_mark, self.calls))
+        if marks - self.vault.collected(self.draw):
+            self.vault.mark_collected(self.draw, sorted(marks))
 
     def all_replies(self) -> dict[str, Reply]:
         replies = self.replies_so_far()
@@ -50,6 +57,11 @@ class OpenedDraw:
                 f"Run `evalgap collect {self.folder.name}`."
             )
         return replies
+
+
+def _mark(call: Call) -> str:
+    """By workload, since each can have its other rungs added at a time of its own."""
+    return f"{call.workload}/{call.rung}"
 
 
 def open_draw(folder: AuditFolder) -> OpenedDraw:
@@ -63,6 +75,7 @@ def open_draw(folder: AuditFolder) -> OpenedDraw:
             f"Run `evalgap draw {folder.name}`. A changed system, harness or frame spends a use."
         )
     probes = vault.open_draw(draw)
+    staging = pinned_staging(vault, draw)
     return OpenedDraw(
         folder=folder,
         audit=audit,
@@ -70,6 +83,7 @@ def open_draw(folder: AuditFolder) -> OpenedDraw:
         vault=vault,
         draw=draw,
         probes={str(probe.id): probe for probe in probes},
-        calls=build_calls(audit, probes),
+        staging=staging,
+        calls=build_calls(audit, probes, staging),
         journal=vault.journal(folder.transcripts / f"{draw.id}.jsonl", draw),
     )

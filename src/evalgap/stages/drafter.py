@@ -1,0 +1,100 @@
+"""The drafting model. Its replies are sealed as they arrive, so that no run pays for one twice."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from evalgap.probing.prompts import Ask
+from evalgap.readers.yaml_file import load_yaml
+from evalgap.registry.store import Vault
+from evalgap.sealing.journal import Journal
+from evalgap.spec.conversation import Reply, Request, Turn
+from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.graders import Judge
+from evalgap.spec.wording import Wording
+from evalgap.stages.progress import Progress
+from evalgap.stages.stored import data_digest
+from evalgap.stages.workspace import Workspace
+from evalgap.systems import providers, runner, transcript
+
+_SNAPSHOT = re.compile(r"[-:@](?:latest|\d{4}-?\d\d-?\d\d)$")
+
+
+def same_model(one: str, other: str) -> bool:
+    """By name, whatever the host: a router's prefix and a snapshot's date make no other model."""
+    first, second = (_SNAPSHOT.sub("", n.casefold().rpartition("/")[2]) for n in (one, other))
+    return first == second
+
+
+def audits_of(workspace: Workspace, model: str) -> list[str]:
+    """The audits that list this model. One that is still being written counts too."""
+    found = []
+    for name in workspace.audits():
+        try:
+            data = load_yaml(workspace.audit(name).spec).data
+        except InputError:
+            continue
+        if isinstance(data, dict):
+            several = data.get("systems")
+            systems = [data.get("system"), *(several if isinstance(several, list) else ())]
+            if any(isinstance(s, dict) and same_model(str(s.get("model")), model) for s in systems):
+                found.append(name)
+    return found
+
+
+@contextmanager
+def drafter(workspace: Workspace, vault: Vault, model: Judge, progress: Progress) -> Iterator[Ask]:
+    """Keeps out a second process that drafts with the same model, since they share a journal."""
+    hello = _request(model, Wording("Hello."))
+    if faults := providers.check(model, [hello]):
+        raise InputError("\n".join(["The drafting model cannot be called.", *faults]))
+    vault.holder.check_may_seal()
+    # Ignored by git and DVC alike. The drafts are what is kept; this only saves money.
+    path = workspace.root / ".dvc" / "tmp" / "evalgap-drafts" / data_digest(model.identity)[:16]
+    sealed = Journal(
+        path.with_suffix(".jsonl"), vault.holder.keyring, "drafts", vault.holder.check_may_seal
+    )
+
+    def ask(label: str, prompts: Sequence[Wording]) -> list[Reply]:
+        if not prompts:
+            return []
+        jobs = [
+            runner.Job(data_digest(prompt.reveal_plaintext()), model, _request(model, prompt))
+            for prompt in prompts
+        ]
+        with progress(label) as advance:
+            replies = runner.collect(jobs, _Answered(sealed), advance)
+        return [replies[job.key] for job in jobs]
+
+    lock = FileLock(path.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise RuleError(
+            f'Another process is drafting with "{model.model}".\nWait for it, or stop it.'
+        ) from None
+    try:
+        yield ask
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class _Answered:
+    """A journal that forgets failures, so that the next run tries them again."""
+
+    sealed: Journal
+
+    def append(self, key: str, payload: bytes) -> None:
+        if transcript.decode(key, payload).status != "error":
+            self.sealed.append(key, payload)
+
+    def read(self) -> dict[str, bytes]:
+        return self.sealed.read()
+
+
+def _request(model: Judge, prompt: Wording) -> Request:
+    return Request(turns=(Turn(role="user", content=prompt),), sampling=model.sampling)
