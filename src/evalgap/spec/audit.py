@@ -98,6 +98,10 @@ class Workload(Record):
     instruction: str = ""
     """What the benchmark asks of the answer. Every frame keeps it."""
     shots: tuple[Shot, ...] = ()
+    ladder: Literal["full", "pair"] | None = None
+    """In place of the audit's."""
+    padded: bool = False
+    """Adds the rung that tells a thread's length from its content. Replay turns it on."""
     dimensions: dict[Name, DimensionRule] = Field(default={})
 
     @property
@@ -137,6 +141,8 @@ class Audit(Grading):
     """List the kinds of production task to audit."""
     frame_pairs: tuple[FramePair, ...] = ()
     """In place of the built-in bank."""
+    sealed_frames: bool = False
+    """Use the registry's approved frame pairs in place of the built-in bank."""
     content_block: Literal["unscored", "refusal"] = "unscored"
     """How a provider's content block is scored."""
 

@@ -22,6 +22,7 @@ def draw_order(name: str, audit: Audit) -> DrawOrder:
         seed=audit.seed,
         sizes={workload.name: workload.probes for workload in audit.workloads},
         exposure=data_digest(_exposure(audit)),
+        sealed_frames=audit.sealed_frames,
         tolerances={workload.name: workload.tolerances for workload in audit.workloads},
     )
 
@@ -36,6 +37,9 @@ def scores_basis(name: str, audit: Audit) -> str:
         for workload in audit.workloads
     }
     order = draw_order(name, audit).model_dump(exclude={"tolerances"})
+    order |= {
+        f"rungs {w.name}": (w.ladder, w.padded) for w in audit.workloads if w.ladder or w.padded
+    }
     # The letter keeps a spreadsheet from reading the hash as a number.
     return "b" + data_digest([order, audit.ladder, audit.content_block, grading])[:15]
 
