@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.ladder import Rung
+from evalgap.spec.provenance import Provenance
 from evalgap.spec.record import Record
 from evalgap.spec.shift import TrafficShift
 
@@ -78,6 +79,7 @@ class Measures(Record):
     drawn_on: date
     registry: RegistryState
     frames: Frames
+    provenance: Provenance = Provenance()
     workloads: dict[str, WorkloadMeasures]
     traffic_rows: int
     uncovered_rows: int

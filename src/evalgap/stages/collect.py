@@ -19,6 +19,4 @@ def collect(folder: AuditFolder, progress: Progress = silent) -> None:
     ]
     with progress("Collecting replies") as advance:
         runner.collect(jobs, opened.journal, advance)
-    rungs = {call.rung for call in opened.calls}
-    if rungs - opened.vault.collected(opened.draw):
-        opened.vault.mark_collected(opened.draw, sorted(rungs))
+    opened.mark_collected()

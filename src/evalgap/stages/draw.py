@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evalgap.findings.plan import too_small
 from evalgap.grading.scoring import probe_faults
-from evalgap.probing.ladder import build_calls
+from evalgap.probing.ladder import Staging, build_calls
 from evalgap.readers.params import read_params
 from evalgap.readers.text import name_of
 from evalgap.registry.store import Registry
@@ -15,6 +15,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Probe
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import greetings, load_audit
+from evalgap.stages.staging import current_staging
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers
@@ -31,7 +32,7 @@ def draw(folder: AuditFolder) -> Draw:
     def vet(probes: Sequence[Probe]) -> None:
         for warning in too_small(audit, read_params(folder.workspace.params).fit.level):
             log.warning(warning)
-        _refuse_unfit(folder, audit, probes)
+        _refuse_unfit(folder, audit, probes, current_staging(vault, audit, probes))
         for system in audit.audited:
             providers.preflight(system, greetings(audit))
 
@@ -40,9 +41,11 @@ def draw(folder: AuditFolder) -> Draw:
     return drawn
 
 
-def _refuse_unfit(folder: AuditFolder, audit: Audit, probes: Sequence[Probe]) -> None:
+def _refuse_unfit(
+    folder: AuditFolder, audit: Audit, probes: Sequence[Probe], staging: Staging
+) -> None:
     faults = [fault for probe in probes for fault in probe_faults(audit, probe)]
-    calls = build_calls(audit, probes)
+    calls = build_calls(audit, probes, staging)
     for system in audit.audited:
         requests = [call.request for call in calls if call.system == system.label]
         faults += providers.check(system, requests)

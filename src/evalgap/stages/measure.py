@@ -15,6 +15,7 @@ from evalgap.spec.traffic import Session
 from evalgap.stages.basis import measures_inputs
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.opened import OpenedDraw, open_draw
+from evalgap.stages.provenance import provenance
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 
@@ -31,6 +32,7 @@ def measure(folder: AuditFolder) -> None:
         drawn_on=opened.draw.drawn_on,
         registry=opened.registry.state(),
         frames=frames_used(audit, opened.calls),
+        provenance=provenance(opened),
         workloads={name: _workload(opened, name, pool, traffic) for name, pool in pools.items()},
         traffic_rows=len(traffic),
         uncovered_rows=sum(session.workload not in pools for session in traffic),
