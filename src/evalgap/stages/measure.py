@@ -72,7 +72,9 @@ def _workload(
         longer_sessions=share_longer(sessions, sent["production"]),
         strata=shared_strata(rows, probed),
         other_strata=other_strata(rows, probed),
-        shift=against_traffic(opened.probes.values(), name, sessions, opened.audit.seed),
+        shift=against_traffic(
+            opened.probes.values(), name, sessions, opened.audit.seed, sent["production"]
+        ),
     )
 
 
