@@ -10,7 +10,9 @@ import typer
 
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
+from evalgap.cli.draft import draft
 from evalgap.cli.plan import plan
+from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
 from evalgap.cli.terminal import err, out, show_log
 from evalgap.spec.errors import EvalgapError, InputError
@@ -35,6 +37,8 @@ for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
+for maker in (draft, replay, frames):
+    probes.app.command()(maker)
 app.add_typer(probes.app, name="probes", rich_help_panel="Registry")
 
 
