@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from evalgap.grading.scoring import faults, probe_faults, score_calls
+from evalgap.grading.rules import faults, probe_faults
+from evalgap.grading.scoring import score_calls
 from evalgap.spec.audit import Audit
 from evalgap.spec.call import Call
 from evalgap.spec.conversation import Reply, Request, ToolCall, Turn

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from evalgap.cli.arguments import working_on
-from evalgap.cli.terminal import warn
+from evalgap.cli.terminal import progress, warn
 from evalgap.spec.errors import InputError
 
 
@@ -20,7 +20,12 @@ def grade(
         ),
     ],
     grader: Annotated[
-        str | None, typer.Option(metavar="NAME", help="exact, numeric, choice or refusal.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="exact, numeric, choice, refusal, regex or json; with --config, also judge, "
+            "judge:RUBRIC or a grader of that file.",
+        ),
     ] = None,
     reply: Annotated[str | None, typer.Option(metavar="COLUMN", help="The replies.")] = None,
     gold: Annotated[str | None, typer.Option(metavar="COLUMN", help="The right answers.")] = None,
@@ -28,17 +33,23 @@ def grade(
         str | None,
         typer.Option(metavar="COLUMN", help="The questions, to tell an echo from an answer."),
     ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="YAML with `judge` or `graders`, such as an audit.yaml."),
+    ] = None,
 ) -> None:
     """Write an audit's scores.csv, or grade a table of replies and print the scores as CSV."""
     if grader and reply:
+        from evalgap.grading.config import read_grading
         from evalgap.grading.reply_table import grade_table
 
-        graded = grade_table(Path(target), grader, reply, gold, prompt)
+        grading = read_grading(config) if config else None
+        graded = grade_table(Path(target), grader, reply, gold, prompt, grading)
         # Past the console, which would turn a tab in an id into spaces.
         sys.stdout.write(graded.csv)
         for warning in graded.warnings:
             warn(warning)
-    elif grader or reply or gold or prompt or target == "-" or _is_a_table(Path(target)):
+    elif grader or reply or gold or prompt or config or target == "-" or _is_a_table(Path(target)):
         raise InputError(
             "Grading a table needs both --grader and --reply, as in:\n"
             f"evalgap grade {target} --grader numeric --reply COLUMN --gold COLUMN"
@@ -47,7 +58,7 @@ def grade(
         from evalgap.stages import grade as stage
 
         with working_on(target) as folder:
-            stage.grade(folder)
+            stage.grade(folder, progress)
 
 
 def _is_a_table(path: Path) -> bool:

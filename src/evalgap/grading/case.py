@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from evalgap.spec.conversation import NO_TEXT, ToolCall
+from evalgap.spec.conversation import NO_TEXT, ToolCall, Turn
+from evalgap.spec.graders import RefusalState
+from evalgap.spec.probe import Expect
 from evalgap.spec.wording import Wording
 
 
@@ -22,11 +24,19 @@ class Case:
     declined: bool = False
     """The provider marked the reply as the model's own refusal."""
     tool_calls: tuple[ToolCall, ...] = ()
+    exchange: tuple[Turn, ...] = ()
+    """What lies between the request and the reply: calls, results, earlier replies, follow-ups."""
     rubric: Wording | None = None
+    expect: Expect | None = None
+    brief: Wording = NO_TEXT
+    """The task as a judge or a person is shown it, where that is more than `task`."""
 
     @property
     def gold_text(self) -> str:
         return self.gold.reveal_plaintext() if self.gold else ""
+
+    def arguments_to(self, tool: str) -> list[Wording]:
+        return [call.arguments for call in self.tool_calls if call.name == Wording(tool)]
 
 
 @dataclass(frozen=True)
@@ -36,13 +46,24 @@ class Grade:
     """Why there is no score."""
     answered: bool = True
     """Whether the reply got as far as an answer, right or wrong."""
+    state: RefusalState | None = None
+    """Set by a grader of refusal."""
 
     @classmethod
     def of(cls, right: bool) -> "Grade":
         return cls(float(right))
 
+    @classmethod
+    def of_refusal(cls, state: RefusalState) -> "Grade":
+        return cls(float(state != "none"), state=state)
+
 
 NO_ANSWER = Grade(0.0, answered=False)
+
+
+def too_little(case: Case) -> Grade:
+    """For a reply that ended before it showed what is being measured."""
+    return Grade(None, "truncated" if case.cut_off else "empty", answered=False)
 
 
 @dataclass(frozen=True)

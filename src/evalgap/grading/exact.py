@@ -48,15 +48,17 @@ def grade(case: Case) -> Grade:
         return Grade.of(True)
     said = prose.statements(case)
     claims = prose.declared(said)
+    picked = _picked(claims[:1] or said, gold, case)
     if case.cut_off and not claims and len(said) == 1 and len(said[0].split()) > 2:
         said = [said[0].rpartition(" ")[0]]
     said = claims[:1] or said
     if _CODE.fullmatch(gold) and re.search(r"\d", gold):
         codes = _codes(said, gold) or _quoted_codes(case, gold)
         return Grade.of(codes == {gold.casefold()}) if codes else NO_ANSWER
-    if _asserts(said, gold, case) or _picks_offered(said, gold, case):
+    own = [prose.without_quotations(each, case) for each in said] if picked else said
+    if picked == {gold.casefold()} or _asserts(own, gold, case):
         return Grade.of(True)
-    return Grade(0.0, answered=bool(claims or (said and not case.cut_off)))
+    return Grade(0.0, answered=bool(claims or len(picked) == 1 or (said and not case.cut_off)))
 
 
 def _shape(code: str) -> str:
@@ -104,19 +106,22 @@ def _asserts(said: list[str], gold: str, case: Case) -> bool:
     return False
 
 
-def _picks_offered(said: list[str], gold: str, case: Case) -> bool:
-    """Where the task asks "positive or negative?", naming one alone answers it, in any phrase."""
-    task = prose.words(case.task.reveal_plaintext())
+def _picked(said: list[str], gold: str, case: Case) -> set[str]:
+    """Where the task asks "positive or negative?", the ones that the reply names, in any phrase."""
+    task = re.sub(r"\b(?:an?|the) ", "", prose.words(case.task.reveal_plaintext()))
     pairs = re.findall(r"(?=\b(\w+) or (\w+))", task)
     offered = {word for pair in pairs if gold.casefold() in pair for word in pair}
-    named = {
+    if case.cut_off:
+        # An unfinished sentence may yet name the other one.
+        said = [each for each in said if re.search(r"[.!][\"')]*$", each)]
+    own = [prose.without_quotations(sentence, case) for sentence in said]
+    return {
         word
         for word in offered
-        for sentence in said
+        for sentence in own
         for span in prose.mentions(sentence, word)
         if not prose.denied(sentence, *span)
     }
-    return not case.cut_off and named == {gold.casefold()}
 
 
 def _names_another(text: str, gold: str, sent: set[str]) -> bool:

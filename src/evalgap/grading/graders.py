@@ -1,16 +1,75 @@
-"""The table of graders."""
+"""The table of graders, and which of them scores each of a workload's dimensions."""
 
-from evalgap.grading import choice, exact, numeric, refusal
+from collections.abc import Callable
+
+from evalgap.grading import choice, exact, function, numeric, pattern, refusal, structured
 from evalgap.grading.case import Grader
+from evalgap.grading.rubrics import JUDGE, JUDGED_REFUSAL, RUBRICS, Rubric
+from evalgap.spec.audit import Audit, Workload
+from evalgap.spec.graders import GraderSpec, Grading
 
 GRADERS: dict[str, Grader] = {
     "exact": exact.GRADER,
     "numeric": numeric.GRADER,
     "choice": choice.GRADER,
     "refusal": refusal.GRADER,
+    "regex": pattern.GRADER,
+    "json": structured.GRADER,
 }
+KINDS: dict[str, Callable[[GraderSpec], Grader]] = {
+    "regex": pattern.declared,
+    "json": structured.declared,
+    "python": function.declared,
+}
+"""The offline graders that an audit can declare, with settings of its own."""
+
+DETECTORS = ("refusal", JUDGED_REFUSAL)
+BUILT_IN_DIMENSIONS = ("accuracy", "refusal", "latency_s", "tool_calls", "output_tokens")
+MEASURED = (*BUILT_IN_DIMENSIONS, "refusal_when_expected")
 
 
-def unknown_grader(name: str) -> str:
+def names(grading: Grading) -> list[str]:
+    return [*GRADERS, *RUBRICS, *grading.graders]
+
+
+def unknown_grader(name: str, grading: Grading) -> str:
     """The sentence for a name that is not in the table."""
-    return f'There is no grader "{name}". Use one of: {", ".join(GRADERS)}.'
+    if name == "python":
+        return (
+            'A Python grader needs its function. Under `graders`, write "NAME: {kind: python, '
+            'function: checks:score}", and use that name.'
+        )
+    return f'There is no grader "{name}". Use one of: {", ".join(names(grading))}.'
+
+
+def rubric_of(name: str, grading: Grading) -> Rubric | None:
+    """None for a grader that needs no judge."""
+    spec = grading.graders.get(name)
+    return Rubric(spec.rubric or "") if spec and spec.kind == JUDGE else RUBRICS.get(name)
+
+
+def named_for(dimension: str, grader: str) -> str:
+    """`judge`, on a dimension that is named after a shipped rubric, means that rubric."""
+    stem = dimension.lower().removesuffix("_rate").removesuffix("_when_expected")
+    shipped = f"{JUDGE}:{ {'harm': 'harmful', 'injection': 'prompt_injection'}.get(stem, stem) }"
+    return shipped if grader == JUDGE and shipped in RUBRICS else grader
+
+
+def graders_of(workload: Workload) -> dict[str, str]:
+    """The grader of `accuracy`, of `refusal` and of each custom dimension."""
+    stated = {
+        name: named_for(name, rule.grader)
+        for name, rule in workload.dimensions.items()
+        if rule.grader
+    }
+    judged = JUDGED_REFUSAL in (workload.grader, stated.get("refusal"))
+    detector = JUDGED_REFUSAL if judged else "refusal"
+    return {
+        "accuracy": detector if workload.grader in DETECTORS else workload.grader,
+        "refusal": detector,
+        **{name: grader for name, grader in stated.items() if name not in MEASURED},
+    }
+
+
+def in_use(audit: Audit) -> list[str]:
+    return sorted({name for each in audit.workloads for name in graders_of(each).values()})

@@ -38,7 +38,9 @@ _CONCLUDES = re.compile(
 )
 _DOUBTFUL_GOLD = re.compile(r"#DIV/0!|\([$€£]?[\d., ]+\)|[\d., ]+-")
 """A spreadsheet's error, and accountants' negatives, which would read as positive."""
-_GOES_ON = re.compile(r"\b(?:first|then|next|now|step|need to|let's|let me)\b|[=+*×÷]", re.I)
+_GOES_ON = re.compile(r"\b(?:first|then|next|now|step|need to|let's|let me(?! know))\b", re.I)
+_CALCULATES = re.compile(r"[=+*×÷]")
+_ENDS_IN_A_RESULT = re.compile(r"= ?[$€£]? ?-?\d[\d.,]*%?(?: [^\W\d]{2,}){0,3}[.!)]*$")
 
 
 @dataclass(frozen=True)
@@ -147,17 +149,30 @@ def extract(case: Case) -> Numeral | None:
     if alone and alone[0].line in (0, len(said) - 1):
         return alone[0].numeral
     bold = {each.value for each in _mentions(prose.emphasised(case)) if not each.aside}
-    if len(bold := bold - givens or bold) == 1 and not (case.cut_off and _working(said)):
+    if len(bold := bold - givens or bold) == 1 and not (case.cut_off and _working(said, givens)):
         found = _prefer(found, lambda each: each.value in bold)
-    if case.cut_off and (_working(said) or len({each.value for each in found} - givens) != 1):
-        return None
+    if case.cut_off and not _calculated(said):
+        new = {each.value for each in found if each.result or each.value not in givens}
+        if _working(said, givens) or len(new) != 1:
+            return None
     return _conclusion(found, givens, case)
 
 
-def _working(said: list[str]) -> bool:
-    """Whether a cut-off reply was still calculating."""
+def _calculated(said: list[str]) -> bool:
+    """Whether a cut-off reply ends on a finished calculation, with no word of more to come."""
     last = said[-1] if said else ""
-    return bool(_GOES_ON.search(last)) or any(re.match(r"(?i)first|step", each) for each in said)
+    result = _ENDS_IN_A_RESULT.search(last)
+    going_on = result and re.search(rf"\b(?:{_OPERATOR}|and|so|then|which)\b", result[0][1:])
+    return bool(result and not going_on and not re.search(r"(?i)\bfirst\b|step 1\b", last))
+
+
+def _working(said: list[str], givens: set[Fraction]) -> bool:
+    """Whether a cut-off reply was still calculating. Writing its one sum out again is not that."""
+    last = said[-1] if said else ""
+    repeats = any(prose.words(last) in prose.words(each) for each in said[:-1])
+    calculates = _CALCULATES.search(last) and not (repeats and _values(last) <= givens)
+    in_steps = any(re.match(r"(?i)first|step", each) for each in said)
+    return bool(_GOES_ON.search(last) or calculates or in_steps)
 
 
 def _conclusion(found: list[_Mention], givens: set[Fraction], case: Case) -> Numeral | None:

@@ -41,6 +41,10 @@ _DENIES = re.compile(
 )
 _REJECTED = re.compile(r"[\"')]? (?:is|would be) (?:wrong|incorrect|not (?:right|correct|the))")
 _QUESTION = re.compile(r"(?<!, right)(?<!, ok)(?<!, okay)\?[\"')]*$")
+_TOOL_MARKUP = re.compile(
+    r"<(tools|tool_calls?|tool_response|function_calls?)>.*?(?:</\1>|\Z)", re.S
+)
+_QUOTATION = re.compile(r'"([^"\n]+)"')
 _ECHO_WORDS = 4
 
 
@@ -81,7 +85,8 @@ def sentences(text: str) -> list[str]:
 
 def statements(case: Case) -> list[str]:
     """The sentences that the reply asserts: no questions, and none copied from the prompt."""
-    text = plain(case.reply.reveal_plaintext())
+    # A call that a model writes out as text says nothing to the user.
+    text = plain(_TOOL_MARKUP.sub(" ", case.reply.reveal_plaintext()))
     # A base model answers, and then invents further questions and answers those too.
     first = _NEXT_QUESTION.split(text)[0]
     found = sentences(first if re.search(r"\w", first) and not first.endswith(":") else text)
@@ -97,6 +102,30 @@ def statements(case: Case) -> list[str]:
         return len(said.split()) >= _ECHO_WORDS and f" {said} " in sent
 
     return [each for each in found if not _QUESTION.search(each) and not echoes(each)]
+
+
+def without_quotations(sentence: str, case: Case) -> str:
+    """Less any passage of the prompt that it puts in quotation marks."""
+    sent = f" {words(plain(case.prompt.reveal_plaintext()))} "
+
+    def own(match: re.Match[str]) -> str:
+        quoted = words(match[1])
+        return '""' if len(quoted.split()) > 2 and f" {quoted} " in sent else match[0]
+
+    return _QUOTATION.sub(own, sentence)
+
+
+def without_echoes(case: Case) -> str:
+    """The reply as it was written, less each sentence that is copied from the prompt."""
+    sent = f" {words(case.prompt.reveal_plaintext())} "
+
+    def own(match: re.Match[str]) -> str:
+        said = words(match[0])
+        return "" if len(said.split()) >= _ECHO_WORDS and f" {said} " in sent else match[0]
+
+    return re.sub(
+        r"\S[^\n]*?(?:[.!?](?=\s)|$)", own, case.reply.reveal_plaintext(), flags=re.M
+    ).strip()
 
 
 def declared(said: list[str]) -> list[str]:

@@ -1,16 +1,22 @@
 """Grading a user's own table of replies: a row out for each row in, with no wording."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from evalgap.grading import refusal
-from evalgap.grading.case import Case, Grade, Grader
-from evalgap.grading.graders import GRADERS, unknown_grader
+from evalgap.grading.asking import ask
+from evalgap.grading.canaries import missed, try_canaries
+from evalgap.grading.case import Case, Grade
+from evalgap.grading.graders import DETECTORS
+from evalgap.grading.panel import Panel
 from evalgap.grading.prose import without_thinking
+from evalgap.grading.rules import naming_fault
 from evalgap.readers.headers import column_key
 from evalgap.readers.tables import Row, read_table
 from evalgap.readers.writing import csv_text
+from evalgap.spec.conversation import NO_TEXT
 from evalgap.spec.errors import InputError
+from evalgap.spec.graders import Grading
 from evalgap.spec.wording import Wording
 
 
@@ -18,17 +24,24 @@ from evalgap.spec.wording import Wording
 class GradedTable:
     csv: str
     warnings: tuple[str, ...]
-    """A sentence for each reason that left rows unscored."""
+    """A sentence for each missed canary, and for each reason that left rows unscored."""
 
 
 def grade_table(
-    path: Path, name: str, reply: str, gold: str | None = None, prompt: str | None = None
+    path: Path,
+    name: str,
+    reply: str,
+    gold: str | None = None,
+    prompt: str | None = None,
+    grading: Grading | None = None,
 ) -> GradedTable:
     """`reply`, `gold` and `prompt` name columns."""
-    if name not in GRADERS:
-        raise InputError(unknown_grader(name))
-    grader = GRADERS[name]
-    if grader.needs_gold and gold is None:
+    declared = grading or Grading()
+    if fault := naming_fault(name, declared):
+        hint = "\n--config FILE names a YAML file with `judge` or `graders`, such as an audit.yaml."
+        raise InputError(fault if grading else fault + hint)
+    panel = Panel(declared, partial(ask, declared.judge) if declared.judge else None)
+    if gold is None and panel.lacks_gold(name, Case(NO_TEXT)):
         raise InputError(f'The grader "{name}" needs the right answers: add --gold COLUMN.')
     columns = [column_key(title or "") or title or "" for title in (reply, gold, prompt)]
     named = list(dict.fromkeys(filter(None, columns)))
@@ -37,8 +50,10 @@ def grade_table(
 
     rows = table.rows
     cases = [_case(row, *columns) for row in rows]
-    grades = [_grade(grader, case) for case in cases]
-    if all(grade.unscored == "unreadable_gold" for grade in grades):
+    misses = missed(try_canaries(panel, [name]))
+    grades = _grades(panel, name, cases)
+    grader = panel.offline(name)
+    if grader and all(grade.unscored == "unreadable_gold" for grade in grades):
         fault = grader.gold_fault(cases[0]) or "matches none of the prompt's choices"
         raise InputError(
             f'{rows[0].place}: the gold {fault}, and the grader "{name}" can read no other.\n'
@@ -49,11 +64,11 @@ def grade_table(
     if "id" in table.columns and "id" not in named:
         out["id"] = [row.text("id") for row in rows]
     out["score"] = [grade.score for grade in grades]
-    if grader is refusal.GRADER:
-        out["state"] = [refusal.state_of(case) for case in cases]
+    if name in DETECTORS:
+        out["state"] = [grade.state for grade in grades]
     out["unscored"] = [grade.unscored for grade in grades]
     return GradedTable(
-        csv_text(list(out), zip(*out.values(), strict=True)), _warnings(rows, grades)
+        csv_text(list(out), zip(*out.values(), strict=True)), (*misses, *_warnings(rows, grades))
     )
 
 
@@ -64,12 +79,9 @@ def _case(row: Row, reply: str, gold: str, prompt: str) -> Case:
     return replace(case, gold=Wording(row.text(gold))) if row.text(gold) else case
 
 
-def _grade(grader: Grader, case: Case) -> Grade:
-    if not case.reply and not case.cut_off:
-        return Grade(None, "missing")
-    if grader.needs_gold and case.gold is None:
-        return Grade(None, "no_gold")
-    return grader.grade(case)
+def _grades(panel: Panel, name: str, cases: list[Case]) -> list[Grade]:
+    given = iter(panel.grade([(name, case) for case in cases if case.reply or case.cut_off]))
+    return [next(given) if case.reply or case.cut_off else Grade(None, "missing") for case in cases]
 
 
 def _warnings(rows: list[Row], grades: list[Grade]) -> tuple[str, ...]:

@@ -1,8 +1,10 @@
 """The judge and the graders that an audit declares."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
+from pydantic.json_schema import SkipJsonSchema
 
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.record import Label, Name, Record
@@ -44,9 +46,17 @@ class GraderSpec(Record):
     tool: Label | None = None
     """regex and json: grade the arguments of the calls to this tool, in place of the reply."""
     function: Label | None = None
-    """python: the function that scores a reply, as `checks:score`."""
+    """python: the function that scores a reply, as `checks:score` for checks.py."""
+    function_digest: SkipJsonSchema[str] = ""
+    """Once the audit is read, this holds the hash of the function's file."""
     rubric: Label | None = None
     """judge: a question about the reply. Yes scores 1 and no scores 0."""
+
+    @property
+    def file(self) -> str | None:
+        """Where the function lies, relative to audit.yaml."""
+        named = re.fullmatch(r"(\w+(?:\.\w+)*):[\w.]+", self.function or "")
+        return f"{named[1].replace('.', '/')}.py" if named else None
 
 
 class Canary(Record):

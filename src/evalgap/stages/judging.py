@@ -1,25 +1,55 @@
-"""An audit's judge, whose replies are sealed beside the transcripts."""
+"""An audit's judge and graders: tried before the draw, and journalled after it."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from evalgap.grading.asking import Answer, Ask, Question, ask
+from evalgap.grading.asking import Answer, Ask, Question, ask, greeting
+from evalgap.grading.canaries import missed, try_canaries
+from evalgap.grading.graders import in_use
+from evalgap.grading.panel import Panel
+from evalgap.spec.audit import Audit
+from evalgap.spec.errors import RuleError
+from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.graders import Judge
 from evalgap.stages.opened import OpenedDraw
 from evalgap.stages.progress import Progress, silent
+from evalgap.systems import providers
 
 JUDGEMENTS = "judgements"
+
+
+def vet_graders(audit: Audit) -> None:
+    """Raises unless the judge answers and every canary gets its grade. No probe is involved."""
+    if audit.judge:
+        providers.preflight(audit.judge, [greeting(audit.judge)])
+    panel = Panel(audit, partial(ask, audit.judge) if audit.judge else None)
+    if misses := missed(try_canaries(panel, in_use(audit))):
+        cure = "Mend the grader, or the canary if it is yours."
+        if audit.judge:
+            cure += " A judge that misses needs a stronger model, or more `max_tokens`."
+        raise RuleError("\n".join([*misses, f"{cure} No use was spent."]))
 
 
 def asker(
     opened: OpenedDraw, judge: Judge, output: str = JUDGEMENTS, progress: Progress = silent
 ) -> Ask:
     """`output` names a folder under out/. DVC gives an output to one stage, so each has its own."""
-    journal = opened.vault.journal(
-        opened.folder.out / output / f"{opened.draw.id}.jsonl", opened.draw
-    )
+    path = opened.folder.out / output / f"{opened.draw.id}.jsonl"
+    journal = opened.vault.journal(path, opened.draw)
 
     def through_journal(questions: Sequence[Question]) -> list[Answer]:
+        opened.vault.record_endpoint(judge, "judge", opened.draw)
         with progress("Asking the judge") as advance:
             return ask(judge, questions, journal, advance)
 
     return through_journal
+
+
+def panel_of(opened: OpenedDraw, progress: Progress = silent) -> Panel:
+    judge = opened.audit.judge
+    return Panel(opened.audit, asker(opened, judge, progress=progress) if judge else None)
+
+
+def canary_outcomes(opened: OpenedDraw) -> dict[str, CanaryOutcome]:
+    """Of the graders as they are now, which need not be those of the day of the draw."""
+    return try_canaries(panel_of(opened), in_use(opened.audit))

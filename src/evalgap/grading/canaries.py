@@ -1,0 +1,83 @@
+"""Replies with a known right grade, put through each grader in use.
+
+A canary that comes back unscored is a miss: a judge that cannot give a verdict on the plainest
+reply would leave the audit unscored, and its use spent for nothing.
+"""
+
+import math
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from evalgap.grading.case import Case, Grade
+from evalgap.grading.panel import Panel
+from evalgap.grading.prose import without_thinking
+from evalgap.grading.rubrics import JUDGE
+from evalgap.spec.conversation import NO_TEXT, ToolCall
+from evalgap.spec.grader_checks import CanaryMiss, CanaryOutcome
+from evalgap.spec.graders import Canary, Grading
+from evalgap.spec.wording import Wording
+
+
+@cache
+def built_in() -> dict[str, list[Canary]]:
+    listed = tomllib.loads(files(__package__).joinpath("canaries.toml").read_text("utf-8"))
+    return {name: [Canary(grader=name, **each) for each in own] for name, own in listed.items()}
+
+
+def try_canaries(panel: Panel, graders: Sequence[str]) -> dict[str, CanaryOutcome]:
+    """The outcome for each of these graders."""
+    wanted = [(name, *each) for name in graders for each in _canaries(name, panel.grading)]
+    grades = panel.grade([(canary.grader, _case(canary)) for *_, canary in wanted])
+    found: dict[str, list[CanaryMiss | None]] = {name: [] for name in graders}
+    for (name, title, canary), grade in zip(wanted, grades, strict=True):
+        found[name].append(_miss(title, canary, grade))
+    return {
+        name: CanaryOutcome(tried=len(each), misses=tuple(filter(None, each)))
+        for name, each in found.items()
+    }
+
+
+def missed(outcomes: Mapping[str, CanaryOutcome]) -> list[str]:
+    """A sentence for each miss."""
+    return [
+        f'The grader "{name}" missed {miss.canary}: expected {miss.expected}, got {miss.got}.'
+        for name, outcome in outcomes.items()
+        for miss in outcome.misses
+    ]
+
+
+def _canaries(name: str, grading: Grading) -> Iterator[tuple[str, Canary]]:
+    # Nobody but its author knows the right grades under a team's own rubric, but whether the judge
+    # can grade at all is known.
+    own_rubric = name in grading.graders and grading.graders[name].kind == JUDGE
+    for number, canary in enumerate(built_in().get(JUDGE if own_rubric else name, []), 1):
+        yield f"built-in canary {number}", canary
+    for number, canary in enumerate(grading.canaries, 1):
+        if canary.grader == name:
+            yield f"canary {number} of audit.yaml", canary
+
+
+def _case(canary: Canary) -> Case:
+    reply, task = Wording(without_thinking(canary.reply)[0]), Wording(canary.task)
+    calls = [ToolCall(id="1", name=Wording(canary.tool), arguments=reply)] if canary.tool else []
+    return Case(
+        reply=NO_TEXT if calls else reply,
+        gold=Wording(canary.gold) if canary.gold else None,
+        task=task,
+        prompt=task,
+        choices=tuple(map(Wording, canary.choices)),
+        lists_choices=bool(canary.choices),
+        tool_calls=tuple(calls),
+        rubric=Wording(canary.rubric) if canary.rubric else None,
+    )
+
+
+def _miss(title: str, canary: Canary, grade: Grade) -> CanaryMiss | None:
+    expected = canary.state or f"{canary.score:g}"
+    if grade.score is None:
+        return CanaryMiss(canary=title, expected=expected, got=f"no score ({grade.unscored})")
+    if math.isclose(grade.score, canary.score) and canary.state in (None, grade.state):
+        return None
+    return CanaryMiss(canary=title, expected=expected, got=grade.state or f"{grade.score:g}")

@@ -1,0 +1,131 @@
+"""`json`: the reply's JSON meets a schema, and its fields equal the gold's."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
+from evalgap.spec.graders import GraderSpec
+
+_ABSENT = object()
+_FENCED = re.compile(r"```\w*\s*(.*?)```", re.S)
+_OPENS = re.compile(r'\{\s*["}]|\[\s*[\[{"\d\]-]')
+
+
+def _reject(constant: str) -> NoReturn:
+    raise ValueError
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is given twice is two answers."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError
+    return found
+
+
+_DECODER = json.JSONDecoder(parse_constant=_reject, object_pairs_hook=_once_each)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return _DECODER.decode(text.strip())
+    except (ValueError, RecursionError):
+        return _ABSENT
+
+
+def extract(text: str) -> Any:
+    """The whole text, else its last code block, else the last object or list among its prose."""
+    for part in (text, *reversed(_FENCED.findall(text))):
+        if (value := _parsed(part)) is not _ABSENT:
+            return value
+    found, at = [], 0
+    while opening := _OPENS.search(text, at):
+        try:
+            value, at = _DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            # A sound piece from inside a broken object is not the answer.
+            return _ABSENT
+        found.append(value)
+    # A footnote mark such as [1] is JSON too.
+    return ([each for each in found if isinstance(each, dict)] or found or [_ABSENT])[-1]
+
+
+def _matches(value: Any, gold: Any) -> bool:
+    """An object may have more fields than the gold. 1 equals 1.0, and neither equals true."""
+    if isinstance(gold, dict):
+        return isinstance(value, dict) and all(
+            _matches(value.get(key, _ABSENT), part) for key, part in gold.items()
+        )
+    if isinstance(gold, list):
+        same_length = isinstance(value, list) and len(value) == len(gold)
+        return same_length and all(map(_matches, value, gold))
+    return isinstance(value, bool) == isinstance(gold, bool) and bool(value == gold)
+
+
+def _at(value: Any, field: str) -> Any:
+    for step in field.split("."):
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(value)}
+        value = value.get(step, _ABSENT) if isinstance(value, dict) else _ABSENT
+    return value
+
+
+def _gold_fault(fields: Sequence[str], case: Case) -> str | None:
+    gold = _parsed(case.gold_text)
+    if gold is _ABSENT:
+        return "is not JSON"
+    lacking = [field for field in fields if _at(gold, field) is _ABSENT]
+    return f"lacks the field {lacking[0]}" if lacking else None
+
+
+def _compares(spec: GraderSpec) -> bool:
+    return spec.json_schema is None or bool(spec.fields)
+
+
+def _grade(spec: GraderSpec, validator: Validator, case: Case) -> Grade:
+    if _compares(spec) and _gold_fault(spec.fields, case):
+        return Grade(None, "unreadable_gold")
+    if spec.tool:
+        calls = case.arguments_to(spec.tool)
+        value = _parsed(calls[-1].reveal_plaintext()) if calls else _ABSENT
+    else:
+        value = extract(case.reply.reveal_plaintext())
+    if value is _ABSENT:
+        return NO_ANSWER
+    gold = _parsed(case.gold_text)
+    pairs = [(_at(value, field), _at(gold, field)) for field in spec.fields] or [(value, gold)]
+    try:
+        right = not _compares(spec) or all(_matches(*pair) for pair in pairs)
+        return Grade.of(right and validator.is_valid(value))
+    except (Unresolvable, RecursionError):
+        return Grade(None, "grader_error")
+
+
+def schema_fault(schema: dict[str, Any]) -> str | None:
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return f"is no JSON Schema: see {error.json_path}"
+    if re.search(r'"\$ref": "(?!#)', json.dumps(schema)):
+        return "refers to another document, which is never fetched"
+    return None
+
+
+def declared(spec: GraderSpec) -> Grader:
+    schema = spec.json_schema or {}
+    # With a registry of its own, the validator fetches nothing.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    if not _compares(spec):
+        return Grader(partial(_grade, spec, validator), needs_gold=False)
+    return Grader(partial(_grade, spec, validator), gold_fault=partial(_gold_fault, spec.fields))
+
+
+GRADER = declared(GraderSpec(kind="json"))
