@@ -1,14 +1,25 @@
 """`evalgap keys`: your own key, and who can open the registry."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalgap.cli.listing import print_rows
 from evalgap.cli.terminal import err, out
+
+if TYPE_CHECKING:
+    from evalgap.registry.store import Registry
 
 app = typer.Typer(help="Make a key, and give or take access to the probes.", no_args_is_help=True)
 
 HolderName = Annotated[str, typer.Argument(metavar="NAME", help="The key holder's name.")]
+
+
+def find_registry() -> "Registry":
+    from evalgap.registry.store import Registry
+    from evalgap.stages.workspace import Workspace
+
+    return Registry.at(Workspace.find().root)
 
 
 @app.command()
@@ -42,10 +53,7 @@ def grant(
     public_key: Annotated[str, typer.Argument(help="The line that `evalgap keys new` printed.")],
 ) -> None:
     """Let someone open every probe and transcript."""
-    from evalgap.registry.store import Registry
-    from evalgap.stages.workspace import Workspace
-
-    holder = Registry.at(Workspace.find().root).keyholder()
+    holder = find_registry().keyholder()
     holder.grant(name, public_key)
     out.print(f"Granted {name} access. Commit registry/ to share it.")
     _print_record(holder.chain.digests[-1])
@@ -54,14 +62,41 @@ def grant(
 @app.command()
 def revoke(name: HolderName) -> None:
     """Take someone's access away, and seal the probes under a new key."""
-    from evalgap.registry.store import Registry
-    from evalgap.stages.workspace import Workspace
-
-    holder = Registry.at(Workspace.find().root).keyholder()
+    registry = find_registry()
+    holder = registry.keyholder()
     count = holder.revoke(name)
     out.print(f"Revoked {name}. Probe files resealed: {count}. Commit registry/ to share it.")
-    out.print("Their key still opens what git's history holds, so plan to replace those probes.")
+    out.print(
+        "Their key still opens what the history holds, so every probe so far is marked exposed. "
+        + {
+            "keep": "Reports say so; `exposed: retire` in registry/policy.yaml stops drawing them.",
+            "retire": "The policy retires them: `evalgap status` says how many to write.",
+        }[registry.policy.exposed]
+    )
     _print_record(holder.chain.digests[-1])
+
+
+@app.command()
+def rotate() -> None:
+    """Seal the probes under a new key, for the same holders. If a key file was lost, revoke it."""
+    holder = find_registry().keyholder()
+    count = holder.rotate()
+    out.print(f"Changed the key. Probe files resealed: {count}. Commit registry/ to share it.")
+    _print_record(holder.chain.digests[-1])
+
+
+@app.command("list")
+def list_holders() -> None:
+    """List who has access, and who had. Needs no key."""
+    chain = find_registry().chain
+    rows = []
+    for holder in chain.newest.holders:
+        grant = chain.granting(holder)
+        rows.append([holder.name, grant.signed_on, grant.signer, holder.public_key])
+    print_rows(["name", "since", "granted by", "public key"], rows)
+    for leaver in chain.leavers:
+        out.print(f"Revoked on {leaver.revoked_on}: {leaver.name}")
+    out.print(f"Epoch {chain.newest.epoch}. The newest record is {chain.digests[-1]}")
 
 
 def _print_record(digest: str) -> None:

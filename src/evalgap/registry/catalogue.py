@@ -1,17 +1,27 @@
 """Facts about probes, as pure functions of readable metadata and the ledger. None needs a key."""
 
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from evalgap.registry.ledger import Events
 from evalgap.registry.pools import Pools
-from evalgap.registry.probe_file import ProbeFile
+from evalgap.registry.probe_file import ProbeFile, SealedFile
 from evalgap.registry.rotation import is_exposed
 from evalgap.registry.usage import Usage, marks_of_pin, marks_of_versions
 from evalgap.spec.catalogue import HeldOutProof, ProbeFacts, ProbeProof, Touch
 from evalgap.spec.draw import Draw, Pin
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.ledger import Drawn, ProbeEvent, Released, Reserved, Seen
+
+_PARTS = (
+    ("fingerprint", "wording"),
+    ("gold_tag", "gold"),
+    ("workload", "workload"),
+    ("regression", "regression"),
+    ("incident", "incident"),
+    ("authored_on", "date written"),
+    ("reviewed_on", "review date"),
+)
 
 
 def facts(versions: Sequence[ProbeFile], usage: Usage, exposed_through: int) -> ProbeFacts:
@@ -32,6 +42,22 @@ def facts(versions: Sequence[ProbeFile], usage: Usage, exposed_through: int) -> 
         exposed=is_exposed(versions, exposed_through),
         uses=sum(isinstance(event, Drawn) for event in events),
     )
+
+
+def changes(versions: Sequence[SealedFile]) -> list[str]:
+    """What each version did, in words that tell nothing of its content."""
+    first = versions[0].header
+    described = [f"drafted by {first.drafted_by}" if first.drafted_by else "added"]
+    for old, new in pairwise(file.header for file in versions):
+        parts = [part for name, part in _PARTS if getattr(old, name, 0) != getattr(new, name, 0)]
+        if new.status != old.status:
+            reason = f" for {new.retired_for}" if new.retired_for else ""
+            described.append("approved" if new.status == "active" else new.status + reason)
+        elif parts == ["review date"] and new.content == old.content:
+            described.append("gold reviewed")
+        else:
+            described.append(f"edited: {', '.join(parts) or 'other fields'}")
+    return described
 
 
 def pinned_versions(pools: Pools, pin: Pin) -> list[ProbeFile]:

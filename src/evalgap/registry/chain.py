@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from evalgap.sealing.encoding import DamageError, from_base64, parse, to_base64
@@ -51,6 +51,10 @@ class Chain:
             for holder in earlier.holders
             if not record.holding(holder.public_key)
         )
+
+    def granting(self, holder: Holder) -> AccessRecord:
+        """The record since which a current holder has had access without a break."""
+        return [*takewhile(lambda r: r.holding(holder.public_key), reversed(self.records))][-1]
 
     def extended(self, content: bytes) -> "Chain":
         """The chain with one more record, if that record may follow."""

@@ -2,8 +2,10 @@
 
 Files are written to a staging folder, and one rename commits them. Whoever next takes the lock
 finishes a committed change and discards any other. Only sealed or public bytes pass through.
+Where DVC keeps the pools, moving its pointer is the last step of the change.
 """
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -12,7 +14,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from evalgap.registry.dvc_pools import POINTER, point_at_pools, refuse_other_pools
 from evalgap.spec.errors import OutsideError
+from evalgap.spec.files import write_whole
+
+log = logging.getLogger(__name__)
 
 
 class Folder:
@@ -21,6 +27,8 @@ class Folder:
         self._work = self.path / ".work"
         self._staged = self._work / "staged"
         self._committed = self._work / "committed"
+        self._pointer = self.path / POINTER
+        self._old_pointer = self._work / "old-pointer"
         self._lock = FileLock(self._work / "lock")
 
     @contextmanager
@@ -40,7 +48,8 @@ class Folder:
             if not ignore.exists() or not ignore.stat().st_size:
                 ignore.write_text("*\n")
             with self._lock:
-                self._finish()
+                if self._lock.lock_counter == 1:
+                    self._recover()
                 yield
         except OSError as error:
             raise OutsideError(
@@ -52,12 +61,31 @@ class Folder:
         """Writes every file, each named from registry/. Call it while `writing`."""
         if not files:
             return
+        if self._pointer.exists() and any(name.startswith("pools/") for name in files):
+            refuse_other_pools(self.path.parent)
+            write_whole(self._old_pointer, self._pointer.read_bytes())
         for parent in {name.rpartition("/")[0] for name in files}:
             (self._staged / parent).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (self._staged / name).write_bytes(content)
         self._staged.rename(self._committed)
         self._finish()
+        self._move_pointer()
+
+    def _recover(self) -> None:
+        self._finish()
+        try:
+            self._move_pointer()
+        except OutsideError as error:  # DVC may be running this very command; reading can go on.
+            log.warning(str(error))
+
+    def _move_pointer(self) -> None:
+        """Unless git or DVC has moved it since the change began."""
+        if self._old_pointer.exists():
+            old = self._old_pointer.read_bytes()
+            if self._pointer.exists() and self._pointer.read_bytes() == old:
+                point_at_pools(self.path.parent)
+            self._old_pointer.unlink()
 
     def _finish(self) -> None:
         shutil.rmtree(self._staged, ignore_errors=True)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from evalgap.sealing.key_file import without_secrets
 from evalgap.spec.errors import InputError, OutsideError
 
 _TIMEOUT_S = 120
@@ -98,8 +99,7 @@ class Git:
 
 
 def _environment() -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    environment.pop("EVALGAP_PASSPHRASE", None)
+    environment = {name: text for name, text in without_secrets().items() if name not in _INHERITED}
     for role in ("AUTHOR", "COMMITTER"):
         environment[f"GIT_{role}_NAME"] = "evalgap"
         environment[f"GIT_{role}_EMAIL"] = "evalgap@localhost"

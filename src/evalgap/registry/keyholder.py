@@ -12,7 +12,7 @@ from evalgap.registry.probe_file import name_of, naming, resealed
 from evalgap.registry.trust import Memory
 from evalgap.sealing.encoding import DamageError
 from evalgap.sealing.identity import Identity, PublicKey
-from evalgap.sealing.key_file import key_path
+from evalgap.sealing.key_file import key_place
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.access import HOLDER_PATTERN, Action, Holder
 from evalgap.spec.errors import InputError, NoKeyError, RuleError
@@ -36,7 +36,7 @@ class Keyholder:
             )
         if holder is None:
             raise NoKeyError(
-                f"The key in {key_path()} has no access: registry/"
+                f"The key in {key_place()} has no access: registry/"
                 f"{record_name(chain.newest.number)} does not list it.\nAsk a key holder "
                 f"({_names(chain.newest.holders)}) to run "
                 f"`evalgap keys grant NAME {identity.public}`."

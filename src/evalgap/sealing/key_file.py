@@ -21,6 +21,8 @@ from evalgap.spec.record import Record
 
 IDENTITY_VARIABLE = "EVALGAP_IDENTITY"
 PASSPHRASE_VARIABLE = "EVALGAP_PASSPHRASE"
+SECRET_VARIABLE = "EVALGAP_SECRET_KEY"
+"""A key file's content, for CI. It is used in place of any file."""
 _KIND = "evalgap-secret-key"
 _LARGEST_FILE = 16_384
 
@@ -58,9 +60,20 @@ def key_path() -> Path:
         # Every later message names the path, and would print the key.
         raise InputError(
             f"{IDENTITY_VARIABLE} holds a key, but must name a file.\n"
-            "Write the key to a file outside the workspace and give that file's path."
+            f"Put the key itself in {SECRET_VARIABLE} instead."
         )
     return Path(named).expanduser() if named else user_config_path("evalgap") / "identity.key"
+
+
+def key_place() -> str:
+    """Where the caller's key comes from, for messages."""
+    return SECRET_VARIABLE if _given_secret() else str(key_path())
+
+
+def without_secrets() -> dict[str, str]:
+    """The environment for a program that has no use for our key."""
+    hidden = (SECRET_VARIABLE, PASSPHRASE_VARIABLE)
+    return {name: value for name, value in os.environ.items() if name not in hidden}
 
 
 def create_identity(passphrase: str | None = None) -> Identity:
@@ -93,6 +106,8 @@ def create_identity(passphrase: str | None = None) -> Identity:
 
 def load_or_create_identity() -> Identity:
     """Creating comes first, since another `init` may make the file just after a look for it."""
+    if _given_secret():
+        return load_identity()
     try:
         return create_identity()
     except InputError:
@@ -103,12 +118,11 @@ def load_or_create_identity() -> Identity:
 
 def own_public_key() -> str:
     """Needs no passphrase."""
-    return _read(key_path()).public_key
+    return _stored().public_key
 
 
 def load_identity() -> Identity:
-    path = key_path()
-    stored = _read(path)
+    path, stored = key_place(), _stored()
     with suppress(DamageError, ValueError):
         seed = from_base64(stored.secret)
         if stored.argon2id:
@@ -118,7 +132,7 @@ def load_identity() -> Identity:
             return identity
     if stored.argon2id:
         raise InputError(f"The passphrase does not open {path}.\nCheck it and try again.")
-    raise InputError(f"The key file {path} is damaged.\nRestore it from your backup.")
+    raise InputError(f"The key in {path} is damaged.\nRestore it from your backup.")
 
 
 def ask_passphrase(prompt: str, *, twice: bool = False) -> str:
@@ -132,6 +146,22 @@ def ask_passphrase(prompt: str, *, twice: bool = False) -> str:
     if not typed or (twice and typed != getpass.getpass("Once more: ")):
         raise InputError("The passphrase was empty or was not typed the same twice. Try again.")
     return typed
+
+
+def _given_secret() -> str:
+    return os.environ.get(SECRET_VARIABLE, "").strip()
+
+
+def _stored() -> _KeyFile:
+    if not (given := _given_secret()):
+        return _read(key_path())
+    try:
+        return parse(_KeyFile, os.fsencode(given.removeprefix("\ufeff")))
+    except DamageError as error:
+        raise InputError(
+            f"The key in {SECRET_VARIABLE} {error}.\n"
+            "Set it to the whole content of a file that `evalgap keys new` wrote."
+        ) from None
 
 
 def _read(path: Path) -> _KeyFile:

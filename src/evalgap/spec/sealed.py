@@ -9,7 +9,7 @@ from evalgap.spec.probe import Probe
 from evalgap.spec.record import Label, Name, Record
 
 Status = Literal["active", "draft", "retired"]
-RetiredFor = Literal["drift", "exposure"]
+RetiredFor = Literal["drift"]
 ItemKind = Literal["trajectory", "frame-pair"]
 
 

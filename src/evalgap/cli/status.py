@@ -1,0 +1,75 @@
+"""`evalgap status`: how long the pools last, and which probes drift."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalgap.cli.listing import print_rows
+from evalgap.cli.terminal import out, warn
+
+if TYPE_CHECKING:
+    from evalgap.registry.drift import Drift
+    from evalgap.stages.status import PoolStatus
+
+_IDS_SHOWN = 10
+
+
+def status(
+    audits: Annotated[
+        int, typer.Option(min=1, max=1000, help="Count the probes to write for this many audits.")
+    ] = 4,
+) -> None:
+    """Show each pool's uses left, the audits that they last and the probes to write."""
+    from evalgap.stages import status as stage
+    from evalgap.stages.workspace import Workspace
+
+    found = stage.status(Workspace.find(), audits)
+    if not found.pools:
+        out.print("There are no probes to draw yet. Seal some with `evalgap probes add FILE`.")
+        return
+    titles = ["pool", "usable", "uses left", "held out", "drafts", "exposed", "draw", "audits left"]
+    print_rows([*titles, "to write"], [_row(name, pool) for name, pool in found.pools.items()])
+    out.print(f"\nTo write: new probes that make the pool last {audits} audits, one a release.")
+    for name, pool in found.pools.items():
+        if pool.forecast is None:
+            out.print(f"No audit names {name} yet, so the size of its draw is unknown.")
+        elif pool.forecast.write_for_next:
+            out.print(f"The next audit of {name} needs {pool.forecast.write_for_next} new probes.")
+    if any(pool.exposed for pool in found.pools.values()):
+        out.print(
+            "A revoked key opens the exposed probes. "
+            + {
+                "keep": "They are still drawn; `exposed: retire` in registry/policy.yaml stops that.",
+                "retire": "The policy retires them, so they are not counted as usable.",
+            }[found.policy.exposed]
+        )
+    for sentence in found.policy.loosened:
+        warn(sentence)
+    print_drift(found.drift)
+    if found.drift.drifted:
+        out.print("Keep them out of later draws with `evalgap probes retire --drifted`.")
+
+
+def print_drift(drift: "Drift") -> None:
+    if not drift.compared:
+        out.print("Drift: not measured. No probe has two uses on one system, version and harness.")
+        return
+    out.print(f"Drift: {len(drift.drifted)} of {drift.compared} probes used twice on one system.")
+    for probe, move in drift.drifted.items():
+        uses = (f"{use.right} of {use.replies} in {use.audit}" for use in (move.first, move.second))
+        out.print(f"  {probe}, {move.series.rung} on {move.series.system}: right {', '.join(uses)}")
+    if undecided := drift.undecided:
+        shown = ", ".join(undecided[:_IDS_SHOWN]) + (", ..." if undecided[_IDS_SHOWN:] else "")
+        out.print(
+            f"Flipped, but in too few repeats to tell from noise: {len(undecided)} ({shown}). "
+            "Raise `repeats` in later audits."
+        )
+    if drift.widespread:
+        warn("so many probes drifted that the system has likely changed under the same version.")
+
+
+def _row(name: str, pool: "PoolStatus") -> list[object]:
+    ahead = pool.forecast
+    counts = pool.state.with_uses_left, pool.state.uses_left, pool.held_out, pool.drafts
+    forecast = (ahead.size, ahead.audits, ahead.write_for_all) if ahead else (None,) * 3
+    return [name, *counts, pool.exposed, *forecast]
