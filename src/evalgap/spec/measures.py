@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalgap.spec.catalogue import Exposure
 from evalgap.spec.ladder import Rung
 from evalgap.spec.provenance import Provenance
 from evalgap.spec.record import Record
@@ -78,6 +79,8 @@ class Measures(Record):
     ledger_tip: str
     drawn_on: date
     registry: RegistryState
+    exposure: Exposure | None = None
+    """Of the drawn probes, when they were measured. None if no key had been revoked."""
     frames: Frames
     provenance: Provenance = Provenance()
     workloads: dict[str, WorkloadMeasures]

@@ -36,7 +36,7 @@ def scores_basis(name: str, audit: Audit) -> str:
         }
         for workload in audit.workloads
     }
-    order = draw_order(name, audit).model_dump(exclude={"tolerances"})
+    order = draw_order(name, audit).model_dump(exclude={"tolerances"}, exclude_defaults=True)
     order |= {
         f"rungs {w.name}": (w.ladder, w.padded) for w in audit.workloads if w.ladder or w.padded
     }

@@ -31,6 +31,7 @@ def measure(folder: AuditFolder) -> None:
         ledger_tip=opened.draw.ledger_tip,
         drawn_on=opened.draw.drawn_on,
         registry=opened.registry.state(),
+        exposure=opened.registry.exposure(opened.draw),
         frames=frames_used(audit, opened.calls),
         provenance=provenance(opened),
         workloads={name: _workload(opened, name, pool, traffic) for name, pool in pools.items()},
