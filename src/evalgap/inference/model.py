@@ -29,6 +29,8 @@ UNPOOLED_SCALE = 1.0
 RATE_LIMITS = np.array([2.0 if term == "fragility" else 1.0 for term in TERMS])
 """The most that a term of a rate can be. Fragility has two steps."""
 
+_FIELDS = ("mean", "measured", "pooled", "per_freedom", "power")
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -47,20 +49,26 @@ class Fit:
         return np.asarray(self.terms.sum(axis=-1))
 
 
-def fit(evidence: Sequence[Evidence], settings: FitSettings, thin: int = 1) -> Fit:
-    """With `thin`, samples that many times the draws and keeps the number that was asked for."""
+def fit(
+    evidence: Sequence[Evidence], settings: FitSettings, thin: int = 1, cores: int | None = None
+) -> Fit:
+    """With `thin`, samples that many times the draws and keeps the number that was asked for.
+
+    The draws do not depend on `cores`.
+    """
     count = len(evidence)
     slots = max(4, 1 << (count - 1).bit_length())
     with quietly():
         import nutpie
 
         trace = nutpie.sample(
-            _compiled(slots).with_data(**_data(evidence, slots)),
+            _compiled(slots).with_data(evidence=_data(evidence, slots)),
             draws=settings.draws * thin,
             tune=settings.tune,
             chains=settings.chains,
             target_accept=settings.target_accept,
             seed=settings.seed,
+            cores=cores,
             save_warmup=False,
             progress_bar=False,
         )
@@ -85,20 +93,20 @@ def _in_range(terms: Floats) -> Floats:
     return np.asarray(terms / np.maximum(np.abs(terms.sum(axis=-1, keepdims=True)), 1))
 
 
-def _data(evidence: Sequence[Evidence], slots: int) -> dict[str, Floats]:
-    """In units of each workload's scale. A spare slot measures nothing and moves nothing."""
-    by_term = ("mean", "measured", "pooled")
-    data: dict[str, Floats] = {name: np.zeros((slots, len(TERMS))) for name in by_term}
-    data["root"] = np.zeros((slots, len(TERMS), len(TERMS)))
-    data["freedom"] = np.ones(slots)
-    data["power"] = np.zeros(slots)
+def _data(evidence: Sequence[Evidence], slots: int) -> Floats:
+    """By field, slot and term, in units of each workload's scale: `_FIELDS`, then the root.
+
+    One array, because the time that nutpie takes to compile grows quickly with their number. A
+    spare slot measures nothing and moves nothing.
+    """
+    data = np.zeros((len(_FIELDS) + len(TERMS), slots, len(TERMS)))
+    mean, measured, pooled, per_freedom, power = data[: len(_FIELDS)]
     for slot, one in enumerate(evidence):
-        data["mean"][slot] = one.mean / one.scale
-        data["root"][slot] = one.root / one.scale
-        data["measured"][slot] = one.measured
-        data["pooled"][slot] = one.pooled
-        data["freedom"][slot] = one.freedom
-        data["power"][slot] = (one.freedom + one.measured.sum()) / 2
+        mean[slot] = one.mean / one.scale
+        measured[slot], pooled[slot] = one.measured, one.pooled
+        per_freedom[slot] = one.measured / one.freedom
+        power[slot] = (one.freedom + one.measured.sum()) / 2
+        data[len(_FIELDS) :, slot] = one.root.T / one.scale
     return data
 
 
@@ -117,19 +125,17 @@ def _model(slots: int) -> Any:
     import pytensor.tensor as pt
 
     with pm.Model(check_bounds=False) as model:
-        data = {
-            name: pt.specify_shape(pm.Data(name, blank), blank.shape)
-            for name, blank in _data((), slots).items()
-        }
-        measured, pooled = data["measured"], data["pooled"]
+        blank = _data((), slots)
+        data = pt.specify_shape(pm.Data("evidence", blank), blank.shape)
+        mean, measured, pooled, per_freedom, power = (data[at] for at in range(len(_FIELDS)))
+        root = data[len(_FIELDS) :]
         mu = pm.Normal("mu", 0, CENTRE_SD, shape=len(TERMS))
         log_tau = pm.Normal("log_tau", np.log(SPREAD_MEDIAN), SPREAD_LOG_SD, shape=len(TERMS))
 
         # Whitened: under the likelihood alone, z is a standard multivariate Student-t.
         z = pm.Flat("z", shape=(slots, len(TERMS)))
-        terms = data["mean"] + (data["root"] * z[:, None, :]).sum(axis=-1)
-        distance = (measured * z**2).sum(axis=-1)
-        pm.Potential("probes", -data["power"] * pt.log1p(distance / data["freedom"]))
+        terms = mean + (root * z.T[:, :, None]).sum(axis=0)
+        pm.Potential("probes", -power[:, 0] * pt.log1p((per_freedom * z**2).sum(axis=-1)))
 
         # Student-t with 3 degrees of freedom, written out because that compiles faster.
         variance = (
