@@ -78,3 +78,34 @@ def test_coin_flips_and_skew_are_not_bimodal(repeats):
     draws = np.random.default_rng(repeats).random((2, 300, repeats))
     assert not collapsed(shapes(draws[0] < 0.8, draws[1] < 0.6))
     assert not collapsed(shapes(*np.exp(stats.norm.ppf(draws)), "latency_s"))
+
+
+def test_equal_numbers_that_flip_each_way_on_every_repeat_are_flagged():
+    chance = np.tile(np.repeat([[0.95], [0.05], [0.7]], [20, 20, 60], axis=0), 4)
+    draws = np.random.default_rng(0).random((2, 100, 4))
+    swapped = np.r_[1 - chance[:40], chance[40:]]
+    assert collapsed(shapes(draws[0] < chance, draws[1] < swapped)) >= 15
+
+
+def test_repeats_that_always_agree_flag_only_flips_that_cancel():
+    before = np.tile(np.arange(100)[:, None] < 80, 3)
+    assert not collapsed(shapes(before, before & (np.arange(100)[:, None] >= 20)))
+    assert collapsed(shapes(before, before[::-1])) == 20
+
+
+def test_one_odds_ratio_over_probes_of_very_unequal_difficulty_is_not_bimodal():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(1, 4, (1000, 1))
+    before, after = (rng.logistic(size=(1000, 5)) < odds + shift for shift in (0, -2.5))
+    assert not collapsed(shapes(before, after))
+
+
+def test_marks_of_pass_or_fail_on_another_scale_are_not_bimodal():
+    draws = np.random.default_rng(0).random((2, 200))
+    assert not collapsed(shapes(100 * (draws[0] < 0.8), 100 * (draws[1] < 0.7), "mark"))
+
+
+def test_a_group_is_not_hidden_when_every_probe_moves_its_way():
+    before = np.full(200, 4)
+    assert not collapsed(shapes(before, before + np.repeat([6, 14], [180, 20]), "output_tokens"))
+    assert collapsed(shapes(before, before + np.repeat([0, 14], [180, 20]), "output_tokens")) == 20
