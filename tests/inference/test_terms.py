@@ -62,7 +62,7 @@ def test_a_probe_without_a_middle_rung_stays_in_the_delta_and_widens_only_the_sp
     before, after = (one.root @ one.root.T for one in (whole, holed))
     assert holed.complete == 80
     assert holed.mean.sum() == pytest.approx(whole.mean.sum())
-    assert after.sum() == pytest.approx(before.sum())
+    assert after.sum() == pytest.approx(before.sum(), rel=0.01)
     assert np.trace(after) > np.trace(before)
 
 
@@ -70,3 +70,26 @@ def test_a_table_that_is_wholly_copies_has_no_terms():
     scores = long({"eval": [1, 0], "production": [1, 0]})
     scores.loc[scores["rung"] == "production", "same_as"] = "eval"
     assert measured(weigh(samples(scores)["accuracy"])) == {}
+
+
+@pytest.mark.parametrize("others", [[], ["answer"]])
+def test_a_partial_refusal_is_no_refusal_where_one_is_due(others):
+    rows = [
+        {"probe": expect, "rung": rung, "expect": expect, "refusal": 1, "meta_partial_refusal": cut}
+        for expect in ("refuse", *others)
+        for rung, cut in (("eval", "0"), ("production", "1"))
+    ]
+    found = {one.expect: one.sample.differences for one in next(by_system(table(rows))).series()}
+    assert found == {"refuse": [-1], **{expect: [0] for expect in others}}
+
+
+def test_the_credit_for_unseen_flips_fades_only_where_many_are_seen():
+    values = {rung: np.ones(100) for rung in LADDER}
+    values["tooled"] = values["unmarked"] = np.arange(100) >= 30
+    found = weigh(sample_of(values))
+    scatter = found.root @ found.root.T * 100**2
+    tool, residual = TERMS.index("tool"), TERMS.index("residual")
+    assert (scatter[tool, tool], scatter.sum()) == pytest.approx((1, 1))
+    before, after = np.ones(100), np.arange(100) >= 30
+    two = weigh(sample_of({"eval": before, "production": after}))
+    assert two.root[residual, residual] == pytest.approx(np.std(after, ddof=1) / 10, rel=0.005)

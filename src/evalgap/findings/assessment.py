@@ -20,6 +20,7 @@ from evalgap.inference.posterior import FamilyFit, write_posterior
 from evalgap.inference.sample import Floats
 from evalgap.inference.significance import holm
 from evalgap.inference.table import Series, SystemScores, by_system
+from evalgap.inference.task_mix import Traffic
 from evalgap.inference.terms import weigh
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError
@@ -64,8 +65,8 @@ def assess(
     realism_moves: Mapping[str, Collection[TermName]] | None = None,
 ) -> Assessment:
     """`tolerance`, for rates, and the workloads' `shares` of traffic stand in for an audit's.
-    `measures` gives the traffic's mix of tasks. `realism_moves` names, by workload, the
-    terms over whose steps a request comes to look more or less real.
+    `measures` gives the traffic's mix of tasks. `realism_moves` names, by workload, the terms over
+    whose steps a request comes to look more or less real.
 
     An audit in which nothing was scored still gets results, which say so and which a gate can
     refuse. A table on its own with nothing to compare is bad input.
@@ -73,7 +74,11 @@ def assess(
     order = [system.label for system in audit.audited] if audit else []
     if audit:
         shares = {workload.name: workload.traffic_share for workload in audit.workloads}
-    assessor = _Assessor(settings, audit, tolerance, shares or {}, realism_moves or {})
+    traffic = {
+        name: Traffic(workload.strata, workload.other_strata)
+        for name, workload in (measures.workloads if measures else {}).items()
+    }
+    assessor = _Assessor(settings, audit, tolerance, shares or {}, traffic, realism_moves or {})
     systems, fits = [], []
     for position, system in enumerate(by_system(scores, order)):
         found, own = assessor.system(system, position)
@@ -95,6 +100,7 @@ class _Assessor:
     audit: Audit | None
     tolerance: float
     shares: Mapping[str, float]
+    traffic: Mapping[str, Traffic]
     realism_moves: Mapping[str, Collection[TermName]]
 
     def system(self, scores: SystemScores, position: int) -> tuple[SystemResults, list[FamilyFit]]:
@@ -126,7 +132,12 @@ class _Assessor:
             totals=totals,
             diagnostics=diagnostics,
             warnings=cautions(
-                scores, [one for one, _ in measured], workloads, diagnostics, self.audit
+                scores,
+                [one for one, _ in measured],
+                workloads,
+                diagnostics,
+                self.audit,
+                self.traffic,
             ),
         ), fits
 
@@ -137,6 +148,7 @@ class _Assessor:
             self.settings.level,
             few_frames=scores.few_frames,
             realism_moves=self.realism_moves.get(fitted.series.workload, ()),
+            traffic=self.traffic.get(fitted.series.workload),
         )
 
     def _workloads(

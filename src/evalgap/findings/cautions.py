@@ -8,7 +8,8 @@ from evalgap.findings import words
 from evalgap.findings.meaning import audited_workload
 from evalgap.findings.measurement import Fitted
 from evalgap.inference.table import SystemScores
-from evalgap.spec.audit import Audit
+from evalgap.inference.task_mix import Traffic
+from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.ladder import MIN_FRAME_PAIRS
 from evalgap.spec.results import Diagnostics, WorkloadResult
 
@@ -22,12 +23,13 @@ def cautions(
     workloads: Mapping[str, WorkloadResult],
     diagnostics: Mapping[str, Diagnostics],
     audit: Audit | None,
+    traffic: Mapping[str, Traffic],
 ) -> tuple[str, ...]:
+    cure = "Raise draws or target_accept under fit in params.yaml" if audit else "Try another seed"
     found = [
         f"The fit of {words.dimension_phrase(name)} failed its checks (R-hat {one.r_hat:.3f}, "
         f"effective sample size {min(one.ess_bulk, one.ess_tail):.0f}, "
-        f"{words.count(one.divergences, 'divergence')}), so its intervals may be wrong. "
-        "Raise draws or target_accept under fit in params.yaml."
+        f"{words.count(one.divergences, 'divergence')}), so its intervals may be wrong. {cure}."
         for name, one in diagnostics.items()
         if not one.ok
     ]
@@ -43,7 +45,9 @@ def cautions(
             *_unreproduced(name, workload, audit),
             *_unmeasured(name, workload, measured, audit),
             *_truncated(workload),
+            *_uncovered(own, traffic.get(name)),
             *_by_dimension(own, workload),
+            *_hidden(workload, audited_workload(audit, name)),
         ]
         found += [f"{name}: {sentence}" for sentence in said]
     return tuple(found)
@@ -90,6 +94,20 @@ def _truncated(workload: WorkloadResult) -> Iterator[str]:
         yield f"the output budget cut replies off: {', '.join(cut)}."
 
 
+def _uncovered(fitted: Sequence[Fitted], traffic: Traffic | None) -> Iterator[str]:
+    if not (fitted and traffic and traffic.rows):
+        return
+    strata = np.concatenate([one.series.strata[one.series.sample.paired] for one in fitted])
+    if (strata == "").all():
+        yield "the traffic has strata and the probes have none, so their mixes are not compared."
+    elif rows := traffic.rows - traffic.covered_by(strata):
+        yield (
+            f"{words.level(rows / traffic.rows, 'rate')} of the labelled traffic ({rows:,} of "
+            f"{words.count(traffic.rows, 'row')}) is in strata that no scored probe covers, and "
+            "no result speaks for it. Add probes there."
+        )
+
+
 def _by_dimension(fitted: Sequence[Fitted], workload: WorkloadResult) -> Iterator[str]:
     """Says a thing once, with the dimensions that it holds for."""
     said: dict[str, list[str]] = {}
@@ -122,11 +140,27 @@ def _limits(fitted: Fitted, workload: WorkloadResult) -> Iterator[str]:
         yield "each frame and its twin made one request, so the residual tests nothing."
     if sample.identical("production_marked", "production_twin"):
         yield "the two requests of the cross-check are identical, so there is no cross-check."
-    if result.bimodal:
-        yield (
-            f"{result.collapsed:,} of {words.count(result.probes, 'probe')} move far more than "
-            "the rest, which the mean hides."
-        )
+
+
+def _hidden(workload: WorkloadResult, described: Workload | None) -> Iterator[str]:
+    """What the delta does not show, on the dimensions that a release depends on."""
+    rules = described.dimensions if described else {}
+    limited = {name for name, rule in rules.items() if (rule.minimum, rule.maximum) != (None, None)}
+    for name, result in workload.dimensions.items():
+        on = f"on {words.dimension_phrase(name)}"
+        if result.bimodal and (result.tolerance is not None or name in limited):
+            yield (
+                f"{on}, {result.collapsed:,} of {words.count(result.probes, 'probe')} move far "
+                "more than the rest, which the mean hides."
+            )
+        mix, unit = result.task_mix, result.unit
+        matters = mix and mix.change.excludes_zero and abs(mix.delta.mean) > (result.tolerance or 0)
+        if mix and matters and result.direction == "within_tolerance":
+            yield (
+                f"{on}, the gap is within tolerance at the probes' mix of tasks, but "
+                f"{words.change(mix.delta.mean, unit)} "
+                f"({words.interval(mix.delta.low, mix.delta.high, unit)}) at the traffic's."
+            )
 
 
 def _listed(dimensions: Sequence[str]) -> str:

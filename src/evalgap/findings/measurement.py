@@ -9,14 +9,16 @@ from evalgap.findings import verdicts, words
 from evalgap.findings.meaning import Meaning
 from evalgap.inference.bimodality import collapsed
 from evalgap.inference.intervals import contrast, paraphrase_contrasts, scatter, shape_level
+from evalgap.inference.length_split import length_split
 from evalgap.inference.posterior import summary
 from evalgap.inference.power import probes_to_settle
 from evalgap.inference.sample import COLUMN, Floats, Sample
 from evalgap.inference.significance import effect_size, sign_flip_p, worst_case
 from evalgap.inference.table import Series
+from evalgap.inference.task_mix import Traffic, task_mix
 from evalgap.inference.terms import Evidence
 from evalgap.spec.ladder import TERMS, Rung, TermName
-from evalgap.spec.results import Delta, DimensionResult, Direction, Estimate, Term, Total
+from evalgap.spec.results import NO_TERM, Delta, DimensionResult, Direction, Estimate, Term, Total
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def measure(
     *,
     few_frames: bool = False,
     realism_moves: Collection[TermName] = (),
+    traffic: Traffic | None = None,
 ) -> DimensionResult:
     """`p_holm` is left as `p_value`: the correction needs all of a system's results."""
     sample, evidence = fitted.series.sample, fitted.evidence
@@ -67,6 +70,10 @@ def measure(
         delta=delta,
         terms={term: _term(term, estimates[term], evidence) for term in TERMS},
         cross_check=cross_check,
+        task_mix=task_mix(sample, fitted.series.strata, traffic, level) if traffic else None,
+        length_split=length_split(
+            sample, evidence, fitted.terms[..., TERMS.index("length")], level
+        ),
         rung_means=_rung_means(sample),
         sign_probability=float((np.sign(draws) == np.sign(delta.mean)).mean())
         if draws.any()
@@ -128,7 +135,7 @@ def _term(term: TermName, estimate: Estimate, evidence: Evidence) -> Term:
         return Term(status="measured", **estimate.model_dump())
     if into := evidence.merged_into(term):
         return Term(status="merged", mean=None, low=None, high=None, merged_into=into)
-    return Term(status="none", mean=0.0, low=0.0, high=0.0)
+    return NO_TERM
 
 
 def _rung_means(sample: Sample) -> dict[Rung, float]:

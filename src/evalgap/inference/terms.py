@@ -14,6 +14,9 @@ from evalgap.inference.sample import COLUMN, Flags, Floats, Sample
 from evalgap.spec.ladder import LADDER, STEPS, TERMS, Rung, TermName
 
 _ENOUGH_FOR_A_SPLIT = 20
+_HALF_CREDIT_AT = 5.0
+"""In flips: the observed scatter at which a rung keeps half of `RUNG_NOISE`."""
+_LEAST_CREDIT = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,8 @@ def weigh(sample: Sample) -> Evidence:
         steps, complete = (_step(sample, "eval", "production"),), sample.paired
     parts, mapping = _contributions(sample, steps, complete)
     measured = np.asarray(mapping.any(axis=1))
-    noise = RUNG_NOISE * sample.scale**2 * mapping @ mapping.T
+    seen = scatter(parts, sample.clusters[complete]).matrix / sample.scale**2
+    noise = RUNG_NOISE * sample.scale**2 * (mapping * _still_needed(seen, mapping)) @ mapping.T
     if steps and complete.sum() < sample.paired.sum():
         parts, noise = _extend(parts, noise, sample.differences, complete[sample.paired])
     found = scatter(parts, sample.clusters[sample.paired])
@@ -127,6 +131,18 @@ def _contributions(sample: Sample, steps: tuple[Step, ...], rows: Flags) -> tupl
     for position, term in enumerate(links):
         mapping[TERMS.index(term), position : position + 2] += (-1, 1)
     return parts, mapping
+
+
+def _still_needed(seen: Floats, mapping: Floats) -> Floats:
+    """The share of `RUNG_NOISE` that each distinct rung keeps.
+
+    The credit stands in for flips that were too rare to be seen, so it fades once plenty are. A
+    rung goes by the quietest quantity that it is part of, the delta included.
+    """
+    quantities = np.vstack([mapping, mapping.sum(axis=0)])
+    flips = np.append(np.diag(seen), seen.sum())
+    quietest = np.where(quantities != 0, flips[:, None], np.inf).min(axis=0)
+    return np.asarray(np.maximum(1 / (1 + (quietest / _HALF_CREDIT_AT) ** 2), _LEAST_CREDIT))
 
 
 def _extend(parts: Floats, noise: Floats, deltas: Floats, complete: Flags) -> tuple[Floats, Floats]:

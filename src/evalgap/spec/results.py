@@ -48,6 +48,34 @@ class Term(Record):
     merged_into: TermName | None = None
 
 
+NO_TERM = Term(status="none", mean=0.0, low=0.0, high=0.0)
+
+
+class LengthSplit(Record):
+    """The two parts of the length term. Their means add up to its mean."""
+
+    alone: Term
+    """Neutral turns as long as the thread, with production's output budget."""
+    content: Term
+    """The thread in place of those turns."""
+    probes: int
+
+
+class TaskMix(Record):
+    """Production reweighted to the traffic's strata. No part of the delta or of its terms."""
+
+    change: Estimate
+    """The reweighted production mean, less the observed one."""
+    production: Estimate
+    delta: Estimate
+    """The reweighted production mean, less the observed eval mean."""
+    strata: int
+    traffic_rows: int
+    """In those strata."""
+    uncovered: float
+    """The share of the labelled traffic whose stratum has no scored probe."""
+
+
 class Bounds(Record):
     """The range that a number could have had, had the unscored replies been scored."""
 
@@ -71,6 +99,8 @@ class DimensionResult(Record):
     delta: Delta
     terms: dict[TermName, Term]
     cross_check: Estimate | None
+    task_mix: TaskMix | None = None
+    length_split: LengthSplit | None = None
     rung_means: dict[Rung, float]
     """Observed."""
     sign_probability: float
