@@ -31,6 +31,7 @@ stages:
       - audits/example/out/transcripts
     outs:
       - audits/example/out/scores.csv: {cache: false, persist: true}
+      - audits/example/out/judgements: {persist: true}
   measure:
     cmd: evalgap measure example
     wdir: ../..

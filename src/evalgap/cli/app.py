@@ -11,6 +11,7 @@ import typer
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
 from evalgap.cli.draft import draft
+from evalgap.cli.labels import app as labels
 from evalgap.cli.plan import plan
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
@@ -37,6 +38,7 @@ _PANELS = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(labels, name="labels", rich_help_panel="Audits")
 app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
 for maker in (draft, replay, frames):
     probes.app.command()(maker)

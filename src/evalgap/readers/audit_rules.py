@@ -35,14 +35,18 @@ def _systems(audit: Audit) -> Iterator[Finding]:
     endpoints: list[tuple[Loc, Endpoint]] = [(("judge",), audit.judge)] if audit.judge else []
     for index, audited in enumerate(audit.audited):
         endpoints.append((("system",) if audit.system else ("systems", index), audited))
-    for at, system in endpoints:
-        if system.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,79}", system.api_key_env):
-            yield (
-                (*at, "api_key_env"),
-                "api_key_env must be the name of an environment variable, never the key itself.",
-            )
-        if system.base_url and _holds_password(system.base_url):
-            yield (*at, "base_url"), "base_url holds a password. Use api_key_env instead."
+    for at, endpoint in endpoints:
+        yield from endpoint_faults(at, endpoint)
+
+
+def endpoint_faults(at: Loc, endpoint: Endpoint) -> Iterator[Finding]:
+    if endpoint.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,79}", endpoint.api_key_env):
+        yield (
+            (*at, "api_key_env"),
+            "api_key_env must be the name of an environment variable, never the key itself.",
+        )
+    if endpoint.base_url and _holds_password(endpoint.base_url):
+        yield (*at, "base_url"), "base_url holds a password. Use api_key_env instead."
 
 
 def _holds_password(url: str) -> bool:
@@ -116,6 +120,9 @@ def _numbers(audit: Audit) -> Iterator[Finding]:
 
 def _file_fields(audit: Audit) -> Iterator[tuple[Loc, str]]:
     yield ("traffic", "file"), audit.traffic.file
+    for name, grader in audit.graders.items():
+        if grader.file:
+            yield ("graders", name, "function"), grader.file
     for shape, harness in audit.harness:
         if harness.system_prompt_file:
             yield ("harness", shape, "system_prompt_file"), harness.system_prompt_file

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.catalogue import Exposure
+from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.ladder import Rung
 from evalgap.spec.provenance import Provenance
 from evalgap.spec.record import Record
@@ -89,5 +90,7 @@ class Measures(Record):
     """Rows of the traffic sample that belong to no audited workload."""
     model_versions: dict[str, tuple[str, ...]]
     """By system, as its server reported them. More than one is a change in mid-audit."""
+    canaries: dict[str, CanaryOutcome] = Field(default={})
+    """By grader in use."""
     inputs: dict[str, str]
     """SHA-256 of what was measured and graded, so that stale scores are caught."""

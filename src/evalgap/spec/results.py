@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalgap.spec.grader_checks import GraderAudit
 from evalgap.spec.ladder import Rung, TermName
 from evalgap.spec.params import FitSettings
 from evalgap.spec.probe import Expect
@@ -185,5 +186,7 @@ class Results(SystemResults):
     format: Literal[1] = 1
     settings: FitSettings
     other_systems: dict[str, SystemResults] = Field(default={})
+    grader_audits: tuple[GraderAudit, ...] = ()
+    """Where people have labelled replies of the first system."""
     inputs: dict[str, str] = Field(default={})
     """SHA-256 of what these results were computed from, so that stale ones are caught."""

@@ -5,6 +5,7 @@ The hashes leave out fields at their defaults, so they outlive an upgrade that a
 
 from typing import Any
 
+from evalgap.grading.sources import grading_basis
 from evalgap.readers.audit_rules import named_files
 from evalgap.spec.audit import Audit
 from evalgap.spec.draw import DrawOrder
@@ -40,6 +41,8 @@ def scores_basis(name: str, audit: Audit) -> str:
     order |= {
         f"rungs {w.name}": (w.ladder, w.padded) for w in audit.workloads if w.ladder or w.padded
     }
+    if declared := grading_basis(audit):
+        order["graders"] = declared
     # The letter keeps a spreadsheet from reading the hash as a number.
     return "b" + data_digest([order, audit.ladder, audit.content_block, grading])[:15]
 
@@ -56,6 +59,7 @@ def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
     return {
         "audit.yaml": data_digest(audit.model_dump(mode="json", exclude_defaults=True)),
         **{file: file_digest(folder.path / file) for file in named_files(audit)},
+        **({"labels.csv": file_digest(folder.labels)} if folder.labels.exists() else {}),
         **({"measures.json": file_digest(folder.measures)} if folder.measures.exists() else {}),
         "scores.csv": file_digest(folder.scores),
     }

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from evalgap.findings.plan import too_small
-from evalgap.grading.scoring import probe_faults
+from evalgap.grading.rules import probe_faults
 from evalgap.probing.ladder import Staging, build_calls
 from evalgap.readers.params import read_params
 from evalgap.readers.text import name_of
@@ -15,6 +15,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Probe
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import greetings, load_audit
+from evalgap.stages.judging import vet_graders
 from evalgap.stages.staging import current_staging
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
@@ -35,6 +36,7 @@ def draw(folder: AuditFolder) -> Draw:
         _refuse_unfit(folder, audit, probes, current_staging(vault, audit, probes))
         for system in audit.audited:
             providers.preflight(system, greetings(audit))
+        vet_graders(audit)
 
     drawn = vault.draw(draw_order(folder.name, audit), vet)
     write_record(folder.draw, drawn)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from evalgap.findings.gate import decide
+from evalgap.findings.grader_audit import grader_checks
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.audit import Audit
@@ -28,7 +29,9 @@ class Finished:
 
     @property
     def gate(self) -> Gate:
-        return decide(self.audit, self.results, self.scores, self.stale)
+        checks = decide(self.audit, self.results, self.scores, self.stale).checks
+        canaries = self.measures.canaries if self.measures else {}
+        return Gate(checks=(*checks, *grader_checks(canaries, self.results)))
 
 
 def read_finished(folder: AuditFolder) -> Finished:

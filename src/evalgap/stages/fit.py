@@ -9,6 +9,7 @@ from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
 from evalgap.stages.basis import results_inputs
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.labels import grader_audits
 from evalgap.stages.metrics import write_metrics, write_plots
 from evalgap.stages.stored import read_record, write_record
 from evalgap.stages.workspace import AuditFolder
@@ -23,6 +24,8 @@ def fit(folder: AuditFolder) -> Results:
     measures = read_record(folder.measures, Measures) if folder.measures.exists() else None
     assessment = assess(scores, settings, audit, measures=measures)
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
+    against_people = grader_audits(folder, audit, scores, settings.level)
+    results = results.model_copy(update={"grader_audits": against_people})
     for warning in results.warnings:
         log.warning(warning)
     assessment.save_posterior(folder.out / "posterior.nc")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from evalgap.grading import scoring
+from evalgap.grading import rules
+from evalgap.grading.sources import with_digests
 from evalgap.probing.frames import frame_faults
-from evalgap.readers.audit import read_audit
+from evalgap.readers.audit import Rule, read_audit
 from evalgap.readers.audit_rules import Finding
 from evalgap.readers.traffic import read_traffic
 from evalgap.spec.audit import Audit
@@ -19,10 +20,10 @@ from evalgap.systems import providers, search_path
 def load_audit(folder: AuditFolder, *, to_send: bool = False) -> Audit:
     """With `to_send`, the traffic sample and the providers' settings are checked as well."""
     search_path.look_in(folder.path, folder.workspace.root)
-    checks = [scoring.faults, frame_faults]
+    checks: list[Rule] = [rules.faults, frame_faults]
     if to_send:
-        checks += [partial(_traffic_faults, folder), _system_faults]
-    return read_audit(folder.spec, checks)
+        checks += [partial(_traffic_faults, folder), _system_faults, rules.judge_faults]
+    return with_digests(read_audit(folder.spec, checks), folder.path)
 
 
 def greetings(audit: Audit) -> list[Request]:

@@ -14,6 +14,7 @@ from evalgap.spec.measures import ExamplePair, Measures, PoolState, WorkloadMeas
 from evalgap.spec.traffic import Session
 from evalgap.stages.basis import measures_inputs
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.judging import canary_outcomes
 from evalgap.stages.opened import OpenedDraw, open_draw
 from evalgap.stages.provenance import provenance
 from evalgap.stages.stored import write_record
@@ -38,6 +39,7 @@ def measure(folder: AuditFolder) -> None:
         traffic_rows=len(traffic),
         uncovered_rows=sum(session.workload not in pools for session in traffic),
         model_versions=_model_versions(opened, opened.all_replies()),
+        canaries=canary_outcomes(opened),
         inputs=measures_inputs(folder, audit),
     )
     write_record(folder.measures, measures)

@@ -52,7 +52,7 @@ def pipeline_text(folder: AuditFolder) -> str:
         posixpath.normpath(posixpath.join("audits", folder.name, file)).replace("${", r"\${")
         for file in named_files(read_audit(folder.spec))
     ]
-    return template.render(name=folder.name, files=files)
+    return template.render(name=folder.name, files=files, labelled=folder.labels.exists())
 
 
 def run_by_dvc() -> bool:

@@ -29,7 +29,7 @@ def run_audit(workspace: Workspace, name: str, progress: Progress = silent) -> R
             log.warning("You hold no key, so the report is rebuilt from the stored scores.")
         else:
             collect(folder, progress)
-            grade(folder)
+            grade(folder, progress)
             measure(folder)
         log.info("Fitting the model")
         results = fit(folder)

@@ -73,6 +73,10 @@ class AuditFolder:
         return self.out / "scores.csv"
 
     @property
+    def labels(self) -> Path:
+        return self.path / "labels.csv"
+
+    @property
     def measures(self) -> Path:
         return self.out / "measures.json"
 
