@@ -107,6 +107,9 @@ def _response(result):
 
 
 class Server:
+    provider = "openai"
+    reply = staticmethod(completion)
+
     def __init__(self, script=lambda seen: "OK"):
         self.script = script
         self.requests = []
@@ -120,7 +123,7 @@ class Server:
         self.base_url = f"http://127.0.0.1:{self._http.server_port}/v1"
 
     def endpoint(self, **fields):
-        defaults = {"provider": "openai", "model": "test-model", "base_url": self.base_url}
+        defaults = {"provider": self.provider, "model": "test-model", "base_url": self.base_url}
         return Endpoint(**defaults | fields)
 
     def __enter__(self):
@@ -140,7 +143,8 @@ class Server:
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
         try:
-            response = _response(self.script(seen))
+            response = self.script(seen)
+            response = self.reply(response) if isinstance(response, str) else response
             return hang_up() if self._closing.wait(response.delay_s) else response
         except Exception as fault:
             # A fault in a script fails the test, and does not pass for a flaky server.

@@ -10,6 +10,7 @@ from support.server import (
     echo_error,
     failure,
     in_turn,
+    tool_call,
 )
 
 from evalgap.spec.errors import InputError, OutsideError
@@ -254,6 +255,8 @@ def test_a_bad_setting_is_found_once_and_without_the_network(server, fields, fau
         (failure(401), "API key was refused"),
         (failure(404), "no such model or path"),
         (failure(400, param="temperature"), "temperature was refused"),
+        (failure(400, "small does not support thinking"), "reasoning_effort was refused"),
+        (failure(400, "Tool choice requires --enable-auto-tool-choice"), "tools was refused"),
         (failure(400, 'Unknown name "store"'), "send_store"),
         (failure(400, code="content_filter"), "blocked a harmless request"),
     ],
@@ -267,3 +270,35 @@ def test_preflight_names_what_is_wrong(server, response, said):
 def test_preflight_sends_each_request_to_a_healthy_server(server):
     providers.preflight(server.endpoint(), [ask("a"), ask("b")])
     assert [seen.prompt for seen in server.requests] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "headers"),
+    [
+        ("?api-version=2024-10-21", {}, {"api-key": KEY}),
+        ("?api-version=1", {"key_header": "Authorization"}, {"authorization": f"Bearer {KEY}"}),
+        ("", {"key_header": "api-key"}, {"api-key": KEY}),
+    ],
+)
+def test_azure_gets_the_key_in_its_own_header(server, monkeypatch, query, options, headers):
+    monkeypatch.setenv("BOT_KEY", KEY)
+    address = server.base_url.replace("/v1", f"/openai/deployments/chat{query}")
+    reply_from(server, base_url=address, api_key_env="BOT_KEY", options=options)
+    (seen,) = server.requests
+    assert seen.path == f"/openai/deployments/chat/chat/completions{query}"
+    assert {name: value for name, value in seen.headers.items() if KEY in value} == headers
+
+
+def test_signed_reasoning_goes_back_with_the_tool_results(server):
+    details = [{"type": "reasoning.encrypted", "data": "c2ln", "id": "call_1"}]
+    call = tool_call("find") | {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    server.script = in_turn(completion(None, tool_calls=[call], reasoning_details=details), "42")
+    reply_from(server, ask(tools=[{"name": "find"}]))
+    asked = server.requests[1].messages[1]
+    assert (asked["reasoning_details"], asked["tool_calls"]) == (details, [call])
+
+
+def test_a_budget_spent_on_thinking_is_a_cut_off_even_as_an_error(server):
+    text = "Could not finish the message because max_tokens or model output limit was reached."
+    server.script = in_turn(failure(400, text))
+    assert reply_from(server).status == "truncated"

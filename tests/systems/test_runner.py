@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.runner import MemoryJournal, ask, jobs_for, prompts, reply_from, run
-from support.server import echo_error, failure, hang_up, in_turn, stall
+from support.server import completion, echo_error, failure, hang_up, in_turn, stall
 
 from evalgap.sealing.journal import Journal
 from evalgap.sealing.keyring import Keyring
@@ -15,8 +15,9 @@ from evalgap.spec.conversation import Reply
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.wording import Wording
 from evalgap.systems import caller, openai_chat, providers
-from evalgap.systems.openai_failure import retry_after
+from evalgap.systems.http_failure import retry_after
 from evalgap.systems.runner import MAX_OPENING_ERRORS, Job, collect, recorded
+from evalgap.systems.stopping import StoppedError
 
 ONE_AT_A_TIME = {"concurrency": 1}
 
@@ -235,11 +236,20 @@ def test_ctrl_c_loses_only_the_call_in_flight(server, journal):
     # A test run in the background inherits a SIGINT that is ignored.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(StoppedError, match=r"^Stopped by Ctrl-C\. 2 of 5 [^\n]*$") as stopped:
             run(jobs_for(server.endpoint(limits=ONE_AT_A_TIME), 5), journal)
     finally:
         signal.signal(signal.SIGINT, before)
-    assert list(recorded(journal)) == ["q0", "q1"]
+    assert (list(recorded(journal)), stopped.value.exit_status) == (["q0", "q1"], 130)
+
+
+def test_a_change_of_model_version_is_told_once_also_across_runs(server, journal):
+    jobs, notices = jobs_for(server.endpoint(limits=ONE_AT_A_TIME), 5), []
+    run(jobs[:2], journal, notify=notices.append)
+    server.script = in_turn(completion(model="test-model-0002"))
+    run(jobs, journal, notify=notices.append)
+    (notice,) = notices
+    assert "changed from test-model-0001 to test-model-0002 in mid-audit" in notice
 
 
 def test_a_providers_own_exception_is_named_and_not_quoted(server, monkeypatch):

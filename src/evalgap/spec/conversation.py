@@ -25,6 +25,8 @@ class Turn(Record):
     tool_call_id: str | None = None
     reasoning: Wording = NO_TEXT
     """What led to the tool calls. Some servers want it back with the results."""
+    signed_reasoning: Wording = NO_TEXT
+    """The same as its server signed it, in JSON that only its provider reads. Never stored."""
 
 
 class Tool(Record):
@@ -34,6 +36,14 @@ class Tool(Record):
     """A JSON Schema for the arguments."""
     result: str | None = None
     """The canned reply to a call."""
+    function: Label | None = None
+    """In place of `result`: a `module:function` that takes the arguments as keywords."""
+
+    @property
+    def declaration(self) -> dict[str, JsonValue]:
+        """All that a model is told of it, in OpenAI's shape."""
+        told = self.model_dump(include={"name", "description", "parameters"})
+        return {"type": "function", "function": told}
 
 
 class Sampling(Record):
@@ -64,6 +74,8 @@ class Reply(Record):
     declined: bool = False
     """The provider marked the answer as the model's own refusal."""
     reasoning: Wording = NO_TEXT
+    signed_reasoning: Wording = NO_TEXT
+    """On its way into the next `Turn` of a tool loop."""
     tool_calls: tuple[ToolCall, ...] = ()
     """Every call made, malformed ones too."""
     turns: tuple[Turn, ...] = ()

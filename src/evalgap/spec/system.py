@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from evalgap.spec.record import Label, Record
 
-Provider = Literal["openai", "local", "simulated"]
+Provider = Literal["openai", "anthropic", "python", "local", "simulated"]
 
 
 class Limits(Record):
@@ -15,11 +15,19 @@ class Limits(Record):
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
     timeout_s: Annotated[float, Field(gt=0)] = 120
     retries: Annotated[int, Field(ge=0, le=20)] = 5
+    requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    tokens_per_minute: Annotated[float, Field(gt=0)] | None = None
+    """Input and output together."""
+    max_calls: Annotated[int, Field(ge=1)] | None = None
+    """Model turns in the whole audit, over every run of it."""
+    max_total_tokens: Annotated[int, Field(ge=1)] | None = None
+    """Input and output in the whole audit, over every run of it."""
 
 
 class Endpoint(Record):
     provider: Provider
     model: Label
+    """Name the model as its server does; for `python`, write module:function."""
     base_url: Label | None = None
     """Required for a server: a default address could send probes to the wrong company."""
     api_key_env: Label | None = None

@@ -4,15 +4,15 @@ import asyncio
 import logging
 import random
 import time
-import traceback
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.errors import EvalgapError, OutsideError
 from evalgap.spec.system import Endpoint, System
+from evalgap.systems.functions import type_and_place
+from evalgap.systems.pacing import Pacer
 from evalgap.systems.protocol import CallError, Model
 
 Notify = Callable[[str], None]
@@ -33,7 +33,10 @@ def log_notice(message: str) -> None:
 class Caller:
     def __init__(self, endpoint: Endpoint, model: Model, notify: Notify) -> None:
         self.retries = endpoint.limits.retries
-        self._name = _describe(endpoint)
+        self.timeout_s = endpoint.limits.timeout_s
+        self._name = describe(endpoint)
+        self._pacer = Pacer(endpoint.limits)
+        self._versions: list[str] = []
         self._model = model
         self._notify = notify
         self._replies = 0
@@ -46,11 +49,14 @@ class Caller:
         allowed = self.retries if retries is None else retries
         spent = 0
         while True:
+            charged = await self._pacer.wait(request)
             replies_before = self._replies
             outcome = await self._attempt(request)
             if isinstance(outcome, Reply):
                 self._replies += 1
+                self._pacer.correct(request, outcome, charged)
                 self._watch_budget(request, outcome)
+                self.watch_version(outcome)
                 return outcome
             if outcome.scope != "passing" or spent >= allowed:
                 raise outcome
@@ -70,6 +76,16 @@ class Caller:
                 cure="Check the filter's settings and the harness's system prompt.",
             )
 
+    def watch_version(self, reply: Reply) -> None:
+        """Says so, once, when a reply names another model version than those before it."""
+        if reply.model_version and reply.model_version not in self._versions:
+            if self._versions:
+                self._notify(
+                    f"{self._name} changed from {self._versions[-1]} to {reply.model_version} in "
+                    "mid-audit, so the replies mix versions. Pin a snapshot in `model`."
+                )
+            self._versions.append(reply.model_version)
+
     def stopped(self, error: CallError, state: str) -> OutsideError:
         """The message that ends a run: what failed, the cure, and where things stand."""
         advice = f"{error.cure} {state}".strip()
@@ -86,9 +102,8 @@ class Caller:
         except EvalgapError:
             raise
         except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
             return CallError(
-                f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}",
+                type_and_place(error),
                 "endpoint",
                 cure="Its message is withheld, since it may quote a probe.",
             )
@@ -131,7 +146,7 @@ def _wait(error: CallError, spent: int) -> float:
     return max(error.retry_after_s, backoff)
 
 
-def _describe(endpoint: Endpoint) -> str:
+def describe(endpoint: Endpoint) -> str:
     name = f'"{endpoint.label if isinstance(endpoint, System) else endpoint.model}"'
     # The rest of an address may hold a password or a token.
     host = urlsplit(endpoint.base_url or "").netloc.rpartition("@")[2]

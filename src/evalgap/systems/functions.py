@@ -10,9 +10,9 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
@@ -36,6 +36,11 @@ _LOADED_HERE = "__evalgap_origin__"
 
 def load_function(name: str) -> Function:
     """Imports it from the search path, or else from the installed packages. Raises `InputError`."""
+    return _function(name, tuple(search_path.folders()))
+
+
+@cache
+def _function(name: str, folders: tuple[Path, ...]) -> Function:
     named = _NAME.fullmatch(name)
     if named is None:
         raise InputError(
@@ -43,7 +48,7 @@ def load_function(name: str) -> Function:
             "bot.agent:answer."
         )
     module, attribute = named.groups()
-    imported = _import(module)
+    imported = _import(module, [str(folder) for folder in folders])
     if isinstance(imported, str):
         raise InputError(imported)
     function = reduce(
@@ -66,25 +71,30 @@ def takes(function: Function, *arguments: object, **keywords: object) -> bool:
 
 
 async def call_function(function: Function, /, *arguments: object, **keywords: object) -> Any:
-    """Awaits an async function; a plain one runs on a thread, so that calls overlap."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*arguments, **keywords)
+    """Runs it, plain or async, on another thread, so that a time-out or Ctrl-C is always heard."""
     outcome: Future[Any] = Future()
 
     def work() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(function(*arguments, **keywords))
-            except StopIteration as error:
-                # A future cannot carry this one, and would never finish.
-                outcome.set_exception(RuntimeError().with_traceback(error.__traceback__))
             except BaseException as error:
-                outcome.set_exception(error)
+                outcome.set_exception(_ordinary(error))
+
+    async def finish(awaitable: Awaitable[Any]) -> Any:
+        try:
+            return await awaitable
+        except (SystemExit, KeyboardInterrupt) as error:
+            raise _ordinary(error) from None
 
     # A pool's threads are joined at exit, so one hung call would outlast Ctrl-C.
     threading.Thread(target=work, daemon=True).start()
     result = await asyncio.wrap_future(outcome)
-    return await result if inspect.isawaitable(result) else result
+    if not inspect.isawaitable(result):
+        return result
+    return await asyncio.wrap_future(
+        asyncio.run_coroutine_threadsafe(finish(result), _teams_loop())
+    )
 
 
 def type_and_place(error: BaseException) -> str:
@@ -98,10 +108,26 @@ def type_and_place(error: BaseException) -> str:
     return f"{type(error).__name__} at {Path(file).name}:{line}"
 
 
-def _import(module: str) -> Any:
+def _ordinary(error: BaseException) -> Exception:
+    """`sys.exit` would end a loop, and a future cannot carry `StopIteration`."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    return RuntimeError().with_traceback(error.__traceback__)
+
+
+@cache
+def _teams_loop() -> asyncio.AbstractEventLoop:
+    """One for the life of the process: a module's clients and locks stay bound to their first."""
+    loop = asyncio.new_event_loop()
+    # The default handler prints the message of a task that failed unobserved.
+    loop.set_exception_handler(lambda loop, context: None)
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _import(module: str, folders: list[str]) -> Any:
     """The module, or a sentence on why not: what is then raised has no context."""
     top = module.partition(".")[0]
-    folders = [str(folder) for folder in search_path.folders()]
     # Last on the path, so that a team's file never replaces a package that evalgap needs.
     sys.path += [folder for folder in folders if folder not in sys.path]
     invalidate_caches()

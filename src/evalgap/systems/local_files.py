@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from evalgap.spec.errors import InputError, OutsideError
+from evalgap.systems import search_path
 
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 SERVE_IT = "Serve this model with vLLM, Ollama or llama.cpp, and use the `openai` provider."
@@ -51,12 +52,13 @@ class Checkpoint:
 
 
 def find_checkpoint(model: str, revision: str | None) -> Checkpoint:
-    folder = Path(model).expanduser()
+    places = [base / Path(model).expanduser() for base in search_path.folders()]
+    folder = next((place for place in places if place.is_dir()), places[0])
     if folder.is_dir():
         if revision:
             raise InputError(f'{folder} is a folder, so it has no "revision". Remove that option.')
         version = _hash_files(folder)
-    elif folder.is_absolute() or model.startswith("."):
+    elif Path(model).is_absolute() or model.startswith((".", "~")):
         raise InputError(f"{folder} is not a folder. Name one, or a model on the hub: owner/name.")
     else:
         folder = _cached(model, revision) or _download(model, revision)

@@ -36,9 +36,7 @@ def split_calls(text: str, request: Request) -> tuple[str, tuple[ToolCall, ...]]
 
 
 def _describe(tools: Sequence[Tool]) -> str:
-    schemas = [
-        {"type": "function", "function": tool.model_dump(exclude={"result"})} for tool in tools
-    ]
+    schemas = [tool.declaration for tool in tools]
     return f"Tools that you can call:\n<tools>{_json(schemas)}</tools>\n{_HOW_TO_CALL}"
 
 

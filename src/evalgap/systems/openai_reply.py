@@ -1,32 +1,18 @@
 """A chat completion as a `Reply`. Any field may be missing or of the wrong type."""
 
 import json
-from collections.abc import Callable
 from typing import Any, Literal
 
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall
 from evalgap.spec.wording import Wording
+from evalgap.systems.history import fresh_id
 from evalgap.systems.protocol import CallError
 from evalgap.systems.thinking import split_thinking
+from evalgap.systems.untrusted import Screen, as_count, as_mapping, as_text
 
 _CUT_OFF = ("length", "max_tokens", "model_length")
 _FILTERED = ("content_filter", "content_filtered", "guardrail_intervened", "safety", "refusal")
 _ABANDONED = ("error", "abort", "insufficient_system_resource")
-
-Screen = Callable[[object], str | None]
-
-
-def parse_json(content: bytes) -> dict[str, Any]:
-    """The body's JSON object, or an empty one."""
-    try:
-        data = json.loads(content)
-    except (ValueError, RecursionError):
-        return {}
-    return as_mapping(data[0] if isinstance(data, list) and data else data)
-
-
-def as_mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def first_choice(data: dict[str, Any]) -> dict[str, Any]:
@@ -34,26 +20,30 @@ def first_choice(data: dict[str, Any]) -> dict[str, Any]:
     return as_mapping(choices[0]) if isinstance(choices, list) and choices else {}
 
 
+def content_of(data: dict[str, Any]) -> str:
+    return str(as_mapping(first_choice(data).get("message")).get("content"))
+
+
 def reasoning_field(data: dict[str, Any]) -> str | None:
     """The field in which the server has set the reasoning apart, if it has."""
     message = as_mapping(first_choice(data).get("message"))
     names = ("reasoning_content", "reasoning")
-    return next((name for name in names if _text(message.get(name))), None)
+    return next((name for name in names if as_text(message.get(name))), None)
 
 
 def read_reply(
     data: dict[str, Any], request: Request, screen: Screen, *, starts_thinking: bool
 ) -> Reply:
     choice = first_choice(data)
-    finish = _text(choice.get("finish_reason")).lower()
+    finish = as_text(choice.get("finish_reason")).lower()
     message = as_mapping(choice.get("message"))
     if finish in _ABANDONED:
         raise CallError("the server gave up in mid-reply", "passing", cure="Look at its log.")
     content, thought = _content(message.get("content"))
-    refusal = _text(message.get("refusal"))
+    refusal = as_text(message.get("refusal"))
     calls = _tool_calls(message, request, screen)
     if field := reasoning_field(data):
-        thought = _text(message[field])
+        thought = as_text(message[field])
     silent_on_purpose = finish in _FILTERED + _CUT_OFF or (finish == "stop" and message)
     if not (content or thought or refusal or calls or silent_on_purpose):
         raise _malformed()
@@ -61,8 +51,7 @@ def read_reply(
     split = split_thinking(content, starts_thinking=starts_thinking and bool(content) and not field)
     answer = refusal or split.answer
     usage = as_mapping(data.get("usage"))
-    # A server that does not count writes zeros.
-    written = _count(usage.get("completion_tokens")) or None
+    written = as_count(usage.get("completion_tokens")) or None
     budget = request.sampling.max_tokens
     at_budget = not finish and budget is not None and (written or 0) >= budget
     only_thought = bool(thought or split.reasoning or split.unfinished) and not (answer or calls)
@@ -76,11 +65,24 @@ def read_reply(
         answer=NO_TEXT if status == "blocked" else Wording(answer),
         declined=bool(refusal) and status != "blocked",
         reasoning=Wording("\n\n".join(filter(None, (thought, split.reasoning)))),
+        signed_reasoning=_signed(message, calls) if calls else NO_TEXT,
         tool_calls=calls,
-        input_tokens=_count(usage.get("prompt_tokens")) or None,
+        input_tokens=as_count(usage.get("prompt_tokens")) or None,
         output_tokens=written,
         model_version=screen(data.get("model")),
     )
+
+
+def _signed(message: dict[str, Any], calls: tuple[ToolCall, ...]) -> Wording:
+    """OpenRouter signs reasoning on the message and Gemini on each call; both want it back."""
+    entries = message.get("tool_calls")
+    signed: dict[str, Any] = {}
+    if message.get("reasoning_details"):
+        signed["message"] = {"reasoning_details": message["reasoning_details"]}
+    for call, entry in zip(calls, entries if isinstance(entries, list) else [], strict=False):
+        if extra := as_mapping(entry).get("extra_content"):
+            signed.setdefault("calls", {})[call.id] = {"extra_content": extra}
+    return Wording(json.dumps(signed)) if signed else NO_TEXT
 
 
 def _malformed() -> CallError:
@@ -94,7 +96,7 @@ def _malformed() -> CallError:
 def _content(content: object) -> tuple[str, str]:
     """What was said and what was thought, from a string or from a list of typed parts."""
     if content is None or isinstance(content, str):
-        return _text(content), ""
+        return as_text(content), ""
     if not isinstance(content, list):
         raise _malformed()
     said, thought = "", ""
@@ -102,9 +104,9 @@ def _content(content: object) -> tuple[str, str]:
         if part.get("type") in ("thinking", "reasoning"):
             inner = part.get("thinking", part.get("text"))
             pieces = inner if isinstance(inner, list) else [{"text": inner}]
-            thought += "".join(_text(as_mapping(piece).get("text")) for piece in pieces)
+            thought += "".join(as_text(as_mapping(piece).get("text")) for piece in pieces)
         else:
-            said += _text(part.get("text", part.get("refusal")))
+            said += as_text(part.get("text", part.get("refusal")))
     return said, thought
 
 
@@ -124,17 +126,7 @@ def _tool_calls(message: dict[str, Any], request: Request, screen: Screen) -> tu
         if not isinstance(arguments, str | None):
             arguments = json.dumps(arguments)
         given = screen(entry.get("id"))
-        # Nine letters and digits is the strictest form that a server asks of an id.
-        taken.append(given if given and given not in taken else f"call{len(taken):05d}")
-        name = Wording(_text(function.get("name")))
-        calls.append(ToolCall(id=taken[-1], name=name, arguments=Wording(_text(arguments))))
+        taken.append(given if given and given not in taken else fresh_id(taken))
+        name = Wording(as_text(function.get("name")))
+        calls.append(ToolCall(id=taken[-1], name=name, arguments=Wording(as_text(arguments))))
     return tuple(calls)
-
-
-def _text(value: object) -> str:
-    # JSON can carry half of a surrogate pair, as when a budget ends inside an emoji.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
-
-
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 10**9 else None

@@ -3,7 +3,6 @@
 A provider's module is imported when an audit names it, so no SDK is loaded for nothing.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -14,9 +13,13 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint, Provider
 from evalgap.systems.caller import Caller, Notify, log_notice
 from evalgap.systems.protocol import CallError, ProviderModule
+from evalgap.systems.stopping import run_stoppably
+from evalgap.systems.tools import tool_faults
 
 PROVIDERS: dict[Provider, str] = {
     "openai": "evalgap.systems.openai_chat",
+    "anthropic": "evalgap.systems.anthropic_chat",
+    "python": "evalgap.systems.python_chat",
     "local": "evalgap.systems.local",
     "simulated": "evalgap.systems.simulated",
 }
@@ -26,7 +29,8 @@ def check(endpoint: Endpoint, requests: Sequence[Request]) -> list[str]:
     """A sentence for each setting that the provider cannot honour. Nothing is sent."""
     module = _module(endpoint)
     found = (fault for request in requests for fault in module.unsupported(endpoint, request))
-    return list(dict.fromkeys(found))
+    tools = {id(tool): tool for request in requests for tool in request.tools}
+    return list(dict.fromkeys([*found, *tool_faults(tools.values())]))
 
 
 def preflight(
@@ -43,7 +47,7 @@ def preflight(
                     raise caller.stopped(error, "No probe was sent.") from None
 
     if requests:
-        asyncio.run(send())
+        run_stoppably(send(), lambda: "No probe was sent.")
 
 
 def concurrency(endpoint: Endpoint) -> int:

@@ -10,10 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalgap.spec.conversation import Reply, Request
+from evalgap.spec.errors import RuleError
 from evalgap.spec.system import Endpoint
 from evalgap.systems import providers, transcript
-from evalgap.systems.caller import Notify, log_notice
+from evalgap.systems.caller import Notify, describe, log_notice
 from evalgap.systems.protocol import CallError
+from evalgap.systems.spending import Cap
+from evalgap.systems.stopping import run_stoppably
 from evalgap.systems.transcript import Journal
 from evalgap.systems.triage import Triage
 
@@ -41,7 +44,8 @@ def collect(
 ) -> dict[str, Reply]:
     """The reply for each key. Each endpoint gets its jobs in the order given, a key only once.
 
-    `advance(done, total)` follows the progress, and `notify` is told of retries.
+    `advance(done, total)` follows the progress, and `notify` is told of retries and of a change
+    of model version. An endpoint's caps count the replies that the journal holds for these jobs.
     """
     unique: dict[str, Job] = {}
     for job in jobs:
@@ -52,7 +56,10 @@ def collect(
     advance(len(replies), len(unique))
     lanes = [lane for lane in _lanes(unique.values(), replies) if lane.waiting]
     if lanes:
-        asyncio.run(_together(_drive(lane, run) for lane in lanes))
+        run_stoppably(_together(_drive(lane, run) for lane in lanes), run.state)
+    if capped := [f"{describe(one.endpoint)} reached {one.capped}." for one in lanes if one.capped]:
+        cure = f"Raise the cap in audit.yaml, which costs no use. {run.state()}"
+        raise RuleError("\n".join([*capped, cure]))
     return {key: replies[key] for key in unique}
 
 
@@ -83,6 +90,7 @@ class _Lane:
     endpoint: Endpoint
     waiting: list[Job] = field(default_factory=list)
     finished: list[Job] = field(default_factory=list)
+    capped: str | None = None
 
 
 def _lanes(jobs: Iterable[Job], replies: dict[str, Reply]) -> list[_Lane]:
@@ -102,11 +110,16 @@ async def _drive(lane: _Lane, run: _Run) -> None:
     queue = iter(lane.waiting)
     answered = any(run.replies[job.key].status != "error" for job in lane.finished)
     held: dict[str, Reply] = {}
+    cap = Cap(lane.endpoint.limits, ((job.request, run.replies[job.key]) for job in lane.finished))
 
     async def work(triage: Triage) -> None:
         nonlocal answered
         for job in queue:
+            if not await cap.admit(job.request):
+                lane.capped = cap.reached
+                return
             held[job.key] = reply = await triage.settle(job.request)
+            cap.settle(job.request, reply)
             answered = answered or reply.status != "error"
             if answered:
                 while held:
@@ -124,6 +137,7 @@ async def _drive(lane: _Lane, run: _Run) -> None:
         triage = Triage(caller)
         for job in lane.finished:
             triage.note(job.request, run.replies[job.key])
+            caller.watch_version(run.replies[job.key])
         workers = min(providers.concurrency(lane.endpoint), len(lane.waiting))
         try:
             await _together(work(triage) for _ in range(workers))

@@ -5,12 +5,36 @@ prompt or the key, so such a string is kept only if it looks like a name and rep
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from evalgap.spec.conversation import Request
+from evalgap.spec.system import Endpoint, System
+from evalgap.systems.untrusted import Screen
 
 _NAME = re.compile(r"[A-Za-z0-9/][A-Za-z0-9._:/@+-]{0,159}")
 _SEPARATORS = re.compile(r"[^a-z0-9]+")
 _RUN = 8
 """This many letters and digits in a row, shared with a secret, are taken for a quotation."""
+
+
+def screen_for(endpoint: Endpoint, request: Request, *others: str | None) -> Screen:
+    """`others` are the secrets beside the request: the key and the answer."""
+    public = [endpoint.model, *([endpoint.version] if isinstance(endpoint, System) else [])]
+
+    def secrets() -> Iterator[str]:
+        yield wording_of(request)
+        yield from filter(None, others)
+
+    return lambda value: screened(value, secrets(), public)
+
+
+def wording_of(request: Request) -> str:
+    """All of the request's wording, in the clear."""
+    wordings = [request.system_prompt] if request.system_prompt else []
+    for turn in request.turns:
+        wordings += (turn.content, *(call.arguments for call in turn.tool_calls))
+    described = (tool.description for tool in request.tools)
+    return "\n".join((*(wording.reveal_plaintext() for wording in wordings), *described))
 
 
 def screened(value: object, secrets: Iterable[str], public: Iterable[str] = ()) -> str | None:

@@ -30,7 +30,7 @@ class Triage:
     async def settle(self, request: Request) -> Reply:
         """The request's final reply, which may be an error. `CallError` blames the endpoint."""
         try:
-            reply = await play(request, self._send)
+            reply = await play(request, self._send, self._caller.timeout_s)
         except CallError as error:
             if error.scope == "endpoint" or error.throttled:
                 raise

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from evalgap.systems.openai_reply import as_mapping
 from evalgap.systems.protocol import CallError
+from evalgap.systems.untrusted import as_mapping
 
 _FILTER = (
     r"content_filter|content_policy_violation|responsibleaipolicyviolation|data_inspection_failed"
@@ -18,13 +18,21 @@ _FILTER = (
 _QUOTA = (
     r"insufficient_quota|billing_hard_limit_reached"
     r"|credit balance is too low|budget has been exceeded"
+    r"|billing_error|\w+_spend_limit_reached|reached your specified api usage limits"
 )
 _BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key"
 _TOO_LONG = (
     r"context_length_exceeded|exceed_context_size_error|maximum context length|context window"
-    r"|context size|prompt is too long|request too large"
+    r"|context size|prompt is too long|request too large|exceed context limit"
 )
 _NEWER_NAME = r"use .{0,2}max_completion_tokens.{0,2} instead"
+_BUDGET_SPENT = r"could not finish the message because max_tokens"
+_IN_PROSE = {
+    "tools": r"does not support tools|enable-auto-tool-choice",
+    "reasoning_effort": r"does not support thinking|does not support the effort parameter",
+    "max_tokens": r"^max_tokens: \d+ >",
+}
+"""How Ollama, vLLM and Anthropic name a setting that they refuse."""
 _SETTINGS = {
     "store": "Set `options: {send_store: false}` if this server keeps no requests.",
     "temperature": "Change it in the harness, or leave it out.",
@@ -34,7 +42,7 @@ _SETTINGS = {
     "max_completion_tokens": "Lower max_tokens in the harness, or set options.max_tokens_field.",
     "tools": "Check the tools' schemas, and that the server has tool calls switched on.",
 }
-_KEY_CURE = "Check api_key_env and the key in that variable."
+_KEY_CURE = "Check api_key_env, the key in that variable, and options.key_header."
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +64,11 @@ class Rejection:
         unsupported = named == ("max_tokens", "unsupported_parameter")
         return self.status == 400 and (unsupported or self._shows(_NEWER_NAME))
 
+    @property
+    def ran_out_of_budget(self) -> bool:
+        """OpenAI's reasoning models may report a budget spent on thinking as an error."""
+        return self.status == 400 and self._shows(_BUDGET_SPENT)
+
     def failure(self) -> CallError:
         status = self.status
         code = f"HTTP {status}"
@@ -76,11 +89,11 @@ class Rejection:
         if status == 413 or self._shows(_TOO_LONG):
             cure = "Lower max_tokens, or serve the model with a longer context."
             return CallError(f"too long for the model ({code})", "request", cure=cure)
-        if status == 429:
+        if status in (429, 529):
             return CallError(
-                f"rate limited ({code})",
+                f"{'rate limited' if status == 429 else 'overloaded'} ({code})",
                 "passing",
-                cure="Lower limits.concurrency, or wait for the quota to return.",
+                cure="Set limits.requests_per_minute or tokens_per_minute, or wait.",
                 retry_after_s=retry_after(self.headers),
                 throttled=True,
             )
@@ -95,7 +108,9 @@ class Rejection:
 
     def _refused(self, code: str) -> CallError:
         for name, cure in _SETTINGS.items():
-            if self._error.get("param") == name or self._shows(rf"['\"`]{name}\\?['\"`]", name):
+            quoted = self._shows(rf"['\"`]{name}\\?['\"`]", name)
+            in_prose = name in _IN_PROSE and self._shows(_IN_PROSE[name])
+            if self._error.get("param") == name or quoted or in_prose:
                 return CallError(f"the setting {name} was refused ({code})", "request", cure=cure)
         cure = "Its log will say why; its own message is withheld, since it may quote a probe."
         return CallError(f"the request was refused ({code})", "request", cure=cure)
@@ -106,8 +121,8 @@ class Rejection:
 
     def _shows(self, signs: str, word: str | None = None) -> bool:
         error = self._error
-        inner = as_mapping(error.get("innererror"))
-        codes = (error.get("code"), error.get("type"), inner.get("code"))
+        inner, details = as_mapping(error.get("innererror")), as_mapping(error.get("details"))
+        codes = (error.get("code"), error.get("type"), inner.get("code"), details.get("error_code"))
         if any(isinstance(code, str) and re.fullmatch(signs, code.lower()) for code in codes):
             return True
         text = str(error.get("message") or error.get("detail") or error.get("error")).lower()

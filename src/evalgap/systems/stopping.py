@@ -1,0 +1,58 @@
+"""Ctrl-C and SIGTERM end a run between two journal entries, with one line and no traceback."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from evalgap.spec.errors import EvalgapError
+
+
+class StoppedError(EvalgapError):
+    """Exits with the status that a shell gives to the signal."""
+
+    def __init__(self, number: signal.Signals, state: str) -> None:
+        super().__init__(
+            f"Stopped by {'Ctrl-C' if number == signal.SIGINT else number.name}. {state}"
+        )
+        self.exit_status = 128 + number
+
+
+def run_stoppably(work: Coroutine[Any, Any, None], state: Callable[[], str]) -> None:
+    """Like `asyncio.run`. `state` says where things stand, should a signal come."""
+    stopped_by = signal.SIGINT
+    ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+
+    async def main() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+        def terminate(*_: object) -> None:
+            nonlocal stopped_by
+            stopped_by = signal.SIGTERM
+            # A second signal ends a run that is slow to wind down.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            if task and not task.done():
+                loop.call_soon_threadsafe(task.cancel)
+
+        if ours:
+            signal.signal(signal.SIGTERM, terminate)
+        await work
+
+    try:
+        asyncio.run(main())
+    except KeyboardInterrupt:
+        pass
+    except asyncio.CancelledError:
+        if stopped_by != signal.SIGTERM:
+            raise
+    else:
+        if stopped_by != signal.SIGTERM:
+            return
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise StoppedError(stopped_by, state())
