@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from evalgap.cli.estimate import ProgressLines
+
 # Markup is off so that a user's name or path is never read as a style.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -37,13 +39,12 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=err, disable=not err.is_terminal) as bar:
         task = bar.add_task(label, total=None, visible=False)
-        shown = -1
+        lines = ProgressLines(label)
 
         def advance(done: int, total: int) -> None:
-            nonlocal shown
-            bar.update(task, completed=done, total=total, visible=True)
-            if not err.is_terminal and total and 10 * done // total > shown:
-                shown = 10 * done // total
-                err.print(f"{label}: {done} of {total}")
+            if err.is_terminal:
+                bar.update(task, completed=done, total=total, visible=True)
+            elif line := lines.line(done, total):
+                err.print(line)
 
         yield advance

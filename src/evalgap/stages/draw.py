@@ -20,6 +20,7 @@ from evalgap.stages.staging import current_staging
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers
+from evalgap.systems.spending import cap_faults
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,9 @@ def _refuse_unfit(
     faults = [fault for probe in probes for fault in probe_faults(audit, probe)]
     calls = build_calls(audit, probes, staging)
     for system in audit.audited:
-        requests = [call.request for call in calls if call.system == system.label]
-        faults += providers.check(system, requests)
+        own = [call for call in calls if call.system == system.label]
+        requests = list({call.key: call.request for call in own}.values())
+        faults += providers.check(system, requests) + cap_faults(system, requests)
     if faults:
         more = [f"And {len(faults) - _FAULTS_SHOWN} more."] if faults[_FAULTS_SHOWN:] else []
         opening = f"{name_of(folder.spec)} cannot run on the probes drawn. No use was spent."
