@@ -1,5 +1,6 @@
 """Commands on a workspace and its pipeline."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,15 +10,24 @@ from evalgap.cli.arguments import AuditName, find_audit
 from evalgap.cli.terminal import out
 
 
+class Store(StrEnum):
+    git = "git"
+    dvc = "dvc"
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the workspace.")],
     name: Annotated[str, typer.Option(help="Your name in the roster of key holders.")],
+    pools: Annotated[
+        Store, typer.Option(help="Keep the sealed probes in git, or in DVC's cache and remote.")
+    ] = Store.git,
 ) -> None:
     """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
-    from evalgap.stages.init import init_workspace
+    from evalgap.stages.init import WORKFLOW, init_workspace
 
-    root = init_workspace(folder, name).root
+    root = init_workspace(folder, name, dvc_pools=pools is Store.dvc).root
     out.print(f"Made a workspace in {root}, with {name} as key holder.")
+    out.print(f"Before you push to GitHub, make the settings listed at the top of {WORKFLOW}.")
     out.print("Next, from there: seal your probes with `evalgap probes add FILE`.")
 
 

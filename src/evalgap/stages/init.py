@@ -1,15 +1,24 @@
 """Make a workspace: git, DVC and an empty registry. Nothing that is already there is lost."""
 
+import logging
 import shutil
 import subprocess
 from importlib.resources import files
 from pathlib import Path
 
+from jinja2 import Template
+
+from evalgap.registry.dvc_pools import keep_pools_in_dvc
 from evalgap.registry.store import create_registry
-from evalgap.spec.errors import InputError, OutsideError
+from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.files import write_whole
+from evalgap.stages.hook import install_hook
+from evalgap.stages.source import own_source
 from evalgap.stages.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
+WORKFLOW = ".github/workflows/evalgap.yml"
 _OWN = {"dvc.yaml": "root-pipeline.yaml", "params.yaml": "root-params.yaml"}
 _UNLESS_THERE = {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
 _APPENDED = {
@@ -19,10 +28,37 @@ _APPENDED = {
 }
 
 
-def init_workspace(folder: Path, holder: str) -> Workspace:
+def init_workspace(folder: Path, holder: str, *, dvc_pools: bool = False) -> Workspace:
     _refuse_taken(folder)
     create_registry(folder, holder)
-    return lay_out(folder)
+    workspace = lay_out(folder)
+    for target, text in (
+        (WORKFLOW, workflow(own_source(), dvc_pools=dvc_pools)),
+        (".github/CODEOWNERS.example", scaffold("codeowners")),
+    ):
+        if not (folder / target).exists():
+            write_whole(folder / target, text)
+    try:
+        install_hook(workspace)
+    except RuleError as error:
+        log.warning(str(error))
+    if dvc_pools:
+        keep_pools_in_dvc(workspace.root)
+    return workspace
+
+
+def workflow(source: str, *, dvc_pools: bool) -> str:
+    # GitHub's expressions have the braces.
+    template = Template(
+        scaffold("workflow.yml.jinja"),
+        block_start_string="[%",
+        block_end_string="%]",
+        variable_start_string="[[",
+        variable_end_string="]]",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return template.render(source=source, dvc=dvc_pools)
 
 
 def lay_out(folder: Path) -> Workspace:

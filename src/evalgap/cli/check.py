@@ -1,0 +1,71 @@
+"""`evalgap check` and the hook that runs it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.terminal import err, out, warn
+from evalgap.spec.errors import NoKeyError
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            help="Files or folders to scan as well; - reads standard input.",
+            allow_dash=True,
+            readable=False,
+        ),
+    ] = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Scan every file and message that any ref reaches.")
+    ] = False,
+    staged: Annotated[
+        bool, typer.Option("--staged", help="Scan only what the next commit changes, offline.")
+    ] = False,
+    require_key: Annotated[
+        bool, typer.Option("--require-key", help="Fail, rather than skip what needs a key.")
+    ] = False,
+) -> None:
+    """Check the registry's integrity and rotation rules, and scan for leaked wording."""
+    from evalgap.findings.words import count
+    from evalgap.stages import check as stage
+    from evalgap.stages.workspace import Workspace
+
+    checked = stage.check(Workspace.find(), paths or (), history, staged=staged)
+    if require_key and not checked.keyed and not checked.failure:
+        checked.failure = NoKeyError("No key opened the registry, and --require-key was given.")
+    for warning in checked.warnings:
+        warn(warning)
+    lines = [*checked.faults, *map(stage.describe, checked.leaks)]
+    if checked.leaks:
+        lines.append(
+            "Take it out. If it has left this machine, `evalgap probes retire` each probe named, "
+            "and revoke any key."
+        )
+    lines += [f"Skipped: {what}" for what in checked.skipped]
+    found = len(checked.faults) + len(checked.leaks)
+    verdict = (
+        count(found, "finding") if found else "Unfinished" if checked.failure else "No finding"
+    )
+    sealed = count(checked.sealed_files, "sealed file")
+    lines.append(
+        f"{verdict}: {sealed} {'authenticated' if checked.keyed else 'checked without a key'}, "
+        f"{count(checked.files, 'other')} scanned"
+        f"{'' if checked.keyed else ' for the canary and key files only'}."
+    )
+    out.out("\n".join(lines))
+    if checked.failure:
+        err.print(str(checked.failure), style="red")
+    raise typer.Exit(checked.exit_status)
+
+
+def hook() -> None:
+    """Install the pre-commit hook in this clone. Never replaces another hook."""
+    from evalgap.stages.hook import install_hook
+    from evalgap.stages.workspace import Workspace
+
+    install_hook(Workspace.find())
+    out.print("Each commit in this clone now runs `evalgap check --staged`.")

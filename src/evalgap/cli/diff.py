@@ -1,0 +1,30 @@
+"""`evalgap probes diff`."""
+
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.terminal import out
+
+
+def diff(
+    revision: Annotated[str, typer.Argument(metavar="REV", help="A branch, tag or commit.")],
+    wording: Annotated[
+        bool,
+        typer.Option(
+            "--wording",
+            help="Show the secret text's word diff instead. Needs a key; the ledger notes it.",
+        ),
+    ] = False,
+) -> None:
+    """What changed in the registry since a git revision, as Markdown with no wording."""
+    from evalgap.registry.review_markdown import markdown
+    from evalgap.stages import diff as stage
+    from evalgap.stages.workspace import Workspace
+
+    workspace = Workspace.find()
+    review, commit = stage.diff(workspace, revision)
+    if wording:
+        out.out(stage.reveal(workspace, review).reveal_plaintext())
+    else:
+        out.out(markdown(review, commit), end="")
