@@ -60,18 +60,22 @@ def _print_costs(found: "Plan") -> None:
     about = "" if found.sized_from == "draw" else "about "
     done = f", beyond the {found.answered:,} collected already" if found.answered else ""
     out.print(f"Calls: {about}{sum(cost.calls for cost in found.costs):,}{done}.", style="bold")
-    table = _table(["System", "Workload"], ["Calls", "Input tokens, about", "Output, at most"])
+    table = _table(["Workload"], ["Calls", "Input tokens, about", "Output tokens, at most"])
+    several = len({cost.system for cost in found.costs}) > 1
     for cost in found.costs:
-        table.add_row(cost.system, cost.workload, *_amounts([cost]))
+        name = f"{cost.workload} on {cost.system}" if several else cost.workload
+        table.add_row(name, *_amounts([cost]))
     if len(found.costs) > 1:
-        table.add_row("Total", "", *_amounts(found.costs), style="bold")
+        table.add_row("Total", *_amounts(found.costs), style="bold")
     out.print(table)
     out.print(
         f"{_SIZED_FROM[found.sized_from]}\n"
         f"Input is taken as a token for every {BYTES_A_TOKEN} bytes and {TOKENS_A_MESSAGE} a "
         "message; output as max_tokens.\n"
-        "Rounds of tool calls, retries and judges come on top.\n"
+        "A chat template's own text, rounds of tool calls and retries come on top.\n"
     )
+    if found.judge_calls:
+        out.print(f"The judge gets about {found.judge_calls:,} calls besides.\n", style="bold")
 
 
 def _amounts(costs: Sequence["Cost"]) -> list[str]:

@@ -51,16 +51,19 @@ def compare(a: Prompts, b: Prompts, seed: int) -> Shift:
 
 
 def against_traffic(
-    probes: Iterable[Probe], workload: str, traffic: Iterable[Conversation], seed: int
+    probes: Iterable[Probe],
+    workload: str,
+    traffic: Iterable[Conversation],
+    seed: int,
+    production: Iterable[Conversation],
 ) -> TrafficShift:
-    """The eval wording goes without its frame, which alone would give it away."""
+    """`production` is as sent. The eval wording leaves out its frame, a sure giveaway."""
     drawn = [probe for probe in probes if probe.workload == workload and not probe.regression]
     real = sample_prompts(traffic, seed)
     benchmark = ((*p.eval_thread, Turn(role="user", content=p.eval)) for p in drawn)
-    users = ((*p.thread, *p.eval_thread, Turn(role="user", content=p.production)) for p in drawn)
     return TrafficShift(
         eval=compare(sample_prompts(benchmark, seed), real, seed),
-        production=compare(sample_prompts(users, seed), real, seed),
+        production=compare(sample_prompts(production, seed), real, seed),
     )
 
 

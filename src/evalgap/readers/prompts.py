@@ -6,10 +6,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from evalgap.readers.cells import CellError
+from evalgap.readers.chat.exchange import PROMPTS
 from evalgap.readers.headers import column_key
 from evalgap.readers.tables import Row, stream_rows
 from evalgap.readers.text import name_of
-from evalgap.readers.traffic import PROMPT_COLUMNS
 from evalgap.readers.turns import read_turns
 from evalgap.spec.conversation import Turn
 from evalgap.spec.errors import InputError
@@ -17,7 +17,7 @@ from evalgap.spec.errors import InputError
 log = logging.getLogger(__name__)
 
 _CHATS = ("messages", "conversation", "conversations")
-_PLAIN = tuple(dict.fromkeys((*PROMPT_COLUMNS, "instruction", "problem", "eval", "production")))
+_PLAIN = tuple(dict.fromkeys((*PROMPTS, "instruction", "problem", "eval", "production")))
 _ROWS_TO_CHOOSE_BY = 200
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from evalgap.registry.ledger import Ledger
 from evalgap.registry.pools import refuse
 from evalgap.registry.probe_file import open_probe
 from evalgap.registry.rotation import choose, draw_id, pool_state, standings
@@ -20,7 +19,7 @@ class Preview:
     pools: dict[str, PoolState]
     recorded: bool
     collected: frozenset[str]
-    """The rungs whose replies are all in."""
+    """The rungs whose replies are all in, as `workload/rung`."""
     refusal: str | None
     probes: tuple[ProbeHeader, ...]
     """Those that a new draw would take; if it is refused, as many as the pools hold."""
@@ -29,8 +28,8 @@ class Preview:
 def preview(registry: Registry, order: DrawOrder) -> Preview:
     name, policy, pools = registry.chain.newest.registry, registry.policy, registry.pools()
     refuse(pools.damage)
-    events = Ledger(registry.root, policy, name).events().values()
-    found, wanted = standings(pools, events), draw_id(name, order)
+    events = registry.events().values()
+    found, wanted = standings(pools, events, registry.chain.exposed_through), draw_id(name, order)
     own = [e for e in events if isinstance(e, Drawn | Collected) and e.draw == wanted]
     recorded, refusal = any(isinstance(event, Drawn) for event in own), None
     if not recorded:

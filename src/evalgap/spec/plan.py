@@ -42,6 +42,8 @@ class Plan(Record):
     costs: tuple[Cost, ...]
     answered: int
     """Calls whose replies are collected already."""
+    judge_calls: int
+    """For the replies that are yet to come: one for each reply and judged grader."""
     needs: tuple[Need, ...]
     unplanned: tuple[str, ...]
     """Dimensions with a tolerance that are no rates, so that flips say nothing of them."""

@@ -5,21 +5,23 @@ from itertools import cycle
 from typing import Literal
 
 from evalgap.findings.plan import needs, too_small, unplanned
+from evalgap.grading.graders import graders_of, rubric_of
 from evalgap.measures.cost import costs
-from evalgap.probing.ladder import build_calls
+from evalgap.probing.ladder import Staging, build_calls
 from evalgap.readers.params import read_params
 from evalgap.readers.traffic import read_traffic
 from evalgap.registry.preview import Preview, open_to_size, preview
 from evalgap.registry.store import Registry
 from evalgap.spec.audit import Audit
+from evalgap.spec.call import Call
 from evalgap.spec.conversation import Turn
-from evalgap.spec.draw import DrawOrder
 from evalgap.spec.errors import InputError, NoKeyError
 from evalgap.spec.plan import Plan
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.staging import current_staging, pinned_staging
 from evalgap.stages.workspace import AuditFolder
 
 
@@ -29,14 +31,16 @@ def plan(folder: AuditFolder) -> Plan:
     registry, order = Registry.at(folder.workspace.root), draw_order(folder.name, audit)
     foreseen = preview(registry, order)
     try:
-        probes, kept = _opened(folder, registry, order, foreseen)
+        probes, staging, kept = _opened(folder, audit, registry, foreseen)
     except NoKeyError:
-        probes, kept = [], ()
+        probes, staging, kept = [], Staging(), ()
+        audit = audit.model_copy(update={"sealed_frames": False})  # The bank stands in for them.
     sized_from: Literal["draw", "pool", "traffic"] = "draw"
     if foreseen.refusal or not probes:
         probes, sized_from = _stand_ins(folder, audit, probes)
-    calls = build_calls(audit, probes)
-    answered = {call.key for call in calls if call.rung in foreseen.collected or call.key in kept}
+    calls = build_calls(audit, probes, staging)
+    answered = {*kept, *(c.key for c in calls if f"{c.workload}/{c.rung}" in foreseen.collected)}
+    to_send = [call for call in calls if call.key not in answered]
     return Plan(
         warnings=tuple(too_small(audit, level)),
         recorded=foreseen.recorded,
@@ -44,22 +48,32 @@ def plan(folder: AuditFolder) -> Plan:
         uses=0 if foreseen.recorded else sum(order.sizes.values()),
         pools=foreseen.pools,
         sized_from=sized_from,
-        costs=tuple(costs(call for call in calls if call.key not in answered)),
+        costs=tuple(costs(to_send)),
         answered=sum(cost.calls for cost in costs(call for call in calls if call.key in answered)),
+        judge_calls=_judge_calls(audit, to_send),
         needs=tuple(needs(audit, level)),
         unplanned=tuple(unplanned(audit)),
     )
 
 
+def _judge_calls(audit: Audit, calls: Sequence[Call]) -> int:
+    judged = {
+        workload.name: {name for name in graders_of(workload).values() if rubric_of(name, audit)}
+        for workload in audit.workloads
+    }
+    return sum({call.key: len(judged[call.workload]) for call in calls}.values())
+
+
 def _opened(
-    folder: AuditFolder, registry: Registry, order: DrawOrder, foreseen: Preview
-) -> tuple[list[Probe], Collection[str]]:
-    """The probes, and the keys of the replies that are kept already."""
+    folder: AuditFolder, audit: Audit, registry: Registry, foreseen: Preview
+) -> tuple[list[Probe], Staging, Collection[str]]:
+    """The probes, what is sent with them, and the keys of the replies that are kept already."""
     vault = registry.unlock()
-    if foreseen.recorded and (draw := vault.find_draw(order)):
+    if foreseen.recorded and (draw := vault.find_draw(draw_order(folder.name, audit))):
         journal = vault.journal(folder.transcripts / f"{draw.id}.jsonl", draw)
-        return vault.open_draw(draw), journal.read().keys()
-    return open_to_size(registry, foreseen), ()
+        return vault.open_draw(draw), pinned_staging(vault, draw), journal.read().keys()
+    probes = open_to_size(registry, foreseen)
+    return probes, current_staging(vault, audit, probes), ()
 
 
 def _stand_ins(
@@ -74,7 +88,7 @@ def _stand_ins(
     for session in read_traffic(folder.path / audit.traffic.file) if lacking else ():
         if session.workload in lacking and (probe := _as_probe(session.workload, session.messages)):
             like[session.workload].append(probe)
-    stand_ins = []
+    stand_ins: list[Probe] = []
     for workload in audit.workloads:
         if not (known := like[workload.name]):
             raise InputError(

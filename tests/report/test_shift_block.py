@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+from support.dossiers import dossier
+from support.prompts import casual, formal, prompts
+
+from evalgap.measures.shift import compare
+from evalgap.report.render import render_html
+from evalgap.spec.shift import TrafficShift
+
+NOTICE = "Production-shaped probes differ from real traffic"
+
+
+def with_shift(production):
+    plain, traffic = dossier(workloads=("billing",), probes=20), prompts(casual(60, 1))
+    found = TrafficShift(
+        eval=compare(prompts(formal(40)), traffic, 0),
+        production=compare(prompts(production), traffic, 0),
+    )
+    workloads = {"billing": plain.measures.workloads["billing"].model_copy(update={"shift": found})}
+    measures = plain.measures.model_copy(update={"workloads": workloads})
+    return render_html(replace(plain, measures=measures))
+
+
+def test_unrealistic_production_probes_get_a_notice_and_unrealistic_eval_probes_do_not():
+    realistic = with_shift(casual(40))
+    assert "Easily told apart" in realistic and NOTICE not in realistic
+    assert NOTICE in with_shift(formal(40, 2))
+
+
+def test_too_few_probes_say_what_it_would_take():
+    assert "needs 15 distinct prompts a side" in with_shift(casual(5))
+
+
+def test_measures_without_a_shift_say_not_measured():
+    html = render_html(dossier(workloads=("billing",), probes=20))
+    assert 'Likeness of the probes to real traffic: <span class="soft">not measured' in html
