@@ -21,7 +21,7 @@ from evalgap.readers.text import decode, name_of, read_chunks, split_lines
 from evalgap.readers.yaml_file import parse_yaml
 from evalgap.spec.errors import InputError
 
-_JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*(["}]|$))')
+JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*(["}]|$))')
 _YAML_START = re.compile(r"---|%YAML|-(\s|$)|\w+:\s*(#.*)?$|(id|format|workload|eval): ")
 _Records = Iterator[tuple[int, dict[str, Cell]]]
 
@@ -114,7 +114,9 @@ def read_table(
     `unescape` takes off the apostrophe that keeps a CSV cell from being a formula.
     """
     naming = Naming(name_of(path), known, columns or {})
-    source = _Source(path, naming, sheet, unescape, whole=True)
+    source = _Source(
+        path, read_chunks(path, limits.FILE_BYTES), naming, sheet, unescape, whole=True
+    )
     lines, cells = source.plain or _by_column(source.records, naming)
     naming.check_mapping()
     return Table(naming.file, lines, cells, naming, source.header_line, source.separator)
@@ -127,10 +129,14 @@ def stream_rows(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     unescape: bool = True,
+    chunks: Iterator[bytes] | None = None,
 ) -> Iterator[Row]:
-    """The rows of `read_table`. CSV and JSON Lines of any size take constant memory."""
+    """The rows of `read_table`. CSV and JSON Lines of any size take constant memory.
+
+    `chunks` are the file's bytes, where the caller has opened or unsealed it already.
+    """
     naming = Naming(name_of(path), known, columns or {})
-    source = _Source(path, naming, sheet, unescape, whole=False)
+    source = _Source(path, chunks or read_chunks(path, None), naming, sheet, unescape, whole=False)
     flat = source.header_line is not None
     if flat:
         naming.check_mapping()
@@ -143,20 +149,25 @@ class _Source:
     """An open table, of the kind that its name or else its first line shows."""
 
     def __init__(
-        self, path: Path, naming: Naming, sheet: str | None, unescape: bool, whole: bool
+        self,
+        path: Path,
+        chunks: Iterator[bytes],
+        naming: Naming,
+        sheet: str | None,
+        unescape: bool,
+        whole: bool,
     ) -> None:
         self.records: _Records
         self.plain: tuple[Sequence[int], Mapping[str, Sequence[Cell]]] | None = None
         self.header_line: int | None = None
         self.separator: str | None = None
         file = naming.file
-        chunks = read_chunks(path, limits.FILE_BYTES if whole else None)
         first = next(chunks, b"")
         chunks = chain([first], chunks)
         if first.startswith(b"PK\x03\x04"):
             from evalgap.readers.workbook import read_workbook  # openpyxl is slow to import.
 
-            grid, rows = read_workbook(b"".join(_bounded(chunks, file)), naming, sheet)
+            grid, rows = read_workbook(b"".join(bounded(chunks, file)), naming, sheet)
             self.records, self.header_line = grid.rows(rows), grid.line
             return
         pieces: Iterable[str] = list(decode(chunks, file)) if whole else decode(chunks, file)
@@ -171,11 +182,11 @@ class _Source:
             self.separator = table.separator
             self.plain = table.plain_columns("".join(pieces)) if whole else None
         elif kind == "yaml":
-            self.records = _named(_yaml_records("".join(_bounded(lines, file)), naming), naming)
+            self.records = _named(_yaml_records("".join(bounded(lines, file)), naming), naming)
         elif len(said) > 1 and is_json_lines(said[0]):
             self.records = _named(json_lines(lines, file), naming)
         else:
-            self.records = _named(json_document("".join(_bounded(lines, file)), naming), naming)
+            self.records = _named(json_document("".join(bounded(lines, file)), naming), naming)
 
 
 def _says_something(line: str) -> bool:
@@ -198,12 +209,12 @@ def _first_lines(lines: Iterator[str], file: str) -> list[str]:
 def _kind(suffix: str, first: str) -> str:
     if suffix in (".yaml", ".yml"):
         return "yaml"
-    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(first):
+    if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(first):
         return "json"
     return "yaml" if suffix not in (".csv", ".tsv") and _YAML_START.match(first) else "csv"
 
 
-def _bounded(parts: Iterable[Any], file: str) -> Iterator[Any]:
+def bounded(parts: Iterable[Any], file: str) -> Iterator[Any]:
     size = 0
     for part in parts:
         size += len(part)

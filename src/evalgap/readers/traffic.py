@@ -1,36 +1,55 @@
-"""A sample of production requests. No error quotes one."""
+"""An audit's sample of production requests, read and written. No error quotes one."""
 
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from evalgap.readers import limits
 from evalgap.readers.cells import CellError, as_label
+from evalgap.readers.chat.exchange import PROMPTS
 from evalgap.readers.faults import refusal
 from evalgap.readers.tables import Row, stream_rows
 from evalgap.readers.text import name_of
 from evalgap.readers.turns import read_turns
+from evalgap.sealing.sealed_file import is_sealed
+from evalgap.spec.conversation import Turn
 from evalgap.spec.errors import InputError
-from evalgap.spec.traffic import Session
+from evalgap.spec.traffic import TRAFFIC_FORMAT, Session, ToolDefinition
 
-PROMPT_COLUMNS = ("prompt", "user_message", "question", "query", "message", "input", "text")
-"""Where a row has no `messages`, the first of these that it has is the user's message."""
-
-_KNOWN = ("workload", "stratum", "messages", *PROMPT_COLUMNS)
+_KNOWN = ("workload", "stratum", "messages", *PROMPTS)
 
 
 def read_traffic(
-    path: Path, *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+    path: Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    content: bytes | None = None,
 ) -> list[Session]:
-    return list(stream_traffic(path, columns=columns, sheet=sheet))
+    """`content` is what the file holds, where the caller has unsealed it."""
+    return list(stream_traffic(path, columns=columns, sheet=sheet, content=content))
 
 
 def stream_traffic(
-    path: Path, *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+    path: Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    content: bytes | None = None,
 ) -> Iterator[Session]:
     """Sessions one at a time. Faulty rows are listed together, after the last good one."""
+    if content is None and is_sealed(path):
+        raise InputError(
+            f"{name_of(path)} is sealed.\nName it in an audit.yaml, whose stages open it."
+        )
     problems: list[str] = []
     read = 0
-    for row in stream_rows(path, known=_KNOWN, columns=columns, sheet=sheet, unescape=False):
+    chunks = None if content is None else iter([content])
+    for row in stream_rows(
+        path, known=_KNOWN, columns=columns, sheet=sheet, unescape=False, chunks=chunks
+    ):
+        check_format(row.cells, row.place)
         try:
             session = _session(row)
         except InputError as error:
@@ -51,11 +70,11 @@ def stream_traffic(
 
 
 def _session(row: Row) -> Session:
-    column = next((name for name in ("messages", *PROMPT_COLUMNS) if name in row.cells), None)
+    column = next((name for name in ("messages", *PROMPTS) if name in row.cells), None)
     if column is None:
         raise InputError(
             f"{row.place}: the row has no messages and no prompt. Put the request in a column "
-            "with one of those names."
+            "with one of those names, or convert the log with `evalgap import traffic`."
         )
     cell = row.cells[column]
     if column != "messages" and isinstance(cell, str):
@@ -68,3 +87,53 @@ def _session(row: Row) -> Session:
         raise InputError(f"{row.place}: {column} {error}.") from None
     workload, stratum = (as_label(row.text(name)) or None for name in ("workload", "stratum"))
     return Session(workload=workload, stratum=stratum, messages=turns)
+
+
+def check_format(row: Mapping[str, Any], place: str) -> None:
+    version = row.get("format")
+    if isinstance(version, int) and version > TRAFFIC_FORMAT:
+        raise InputError(
+            f"{place}: the row has format {version}, and this evalgap reads format "
+            f"{TRAFFIC_FORMAT}.\nUpgrade evalgap."
+        )
+
+
+def reveal_plaintext_line(session: Session) -> bytes:
+    """The session as a line of JSON, with its messages and tools in OpenAI's shape."""
+    labels = session.model_dump(mode="json", exclude={"messages", "tools"}, exclude_defaults=True)
+    row = {"format": TRAFFIC_FORMAT, **labels, "messages": list(map(_message, session.messages))}
+    if session.tools:
+        row["tools"] = list(map(_tool, session.tools))
+    text = json.dumps(row, ensure_ascii=False)
+    # JSON allows these as they are, but many programs take them for the end of a line.
+    for sign in "\x85\u2028\u2029":
+        text = text.replace(sign, f"\\u{ord(sign):04x}")
+    return text.encode(errors="replace") + b"\n"
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {
+                "name": call.name.reveal_plaintext(),
+                "arguments": call.arguments.reveal_plaintext(),
+            },
+        }
+        for call in turn.tool_calls
+    ]
+    further = {
+        "tool_calls": calls,
+        "tool_call_id": turn.tool_call_id,
+        "reasoning_content": turn.reasoning.reveal_plaintext(),
+    }
+    message = {"role": turn.role, "content": turn.content.reveal_plaintext()}
+    return message | {key: value for key, value in further.items() if value}
+
+
+def _tool(tool: ToolDefinition) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description.reveal_plaintext()}
+    if schema := tool.parameters.reveal_plaintext():
+        function["parameters"] = json.loads(schema)
+    return {"type": "function", "function": function}

@@ -8,14 +8,20 @@ from evalgap.readers.lists import as_list
 from evalgap.spec.conversation import ToolCall, Turn
 from evalgap.spec.wording import Wording
 
-_ROLES: dict[str, Any] = {
+ROLES: dict[str, Any] = {
     "system": "system",
     "developer": "system",
     "user": "user",
     "human": "user",
+    "customer": "user",
+    "prompter": "user",
     "assistant": "assistant",
     "ai": "assistant",
     "model": "assistant",
+    "bot": "assistant",
+    "chatbot": "assistant",
+    "gpt": "assistant",
+    "agent": "assistant",
     "tool": "tool",
     "function": "tool",
 }
@@ -31,7 +37,7 @@ def read_turns(cell: Cell, *, to_send: bool) -> tuple[Turn, ...]:
     """
     items = as_list(cell)
     if len(items) == 1 and not isinstance(items[0], dict | list):
-        return (Turn(role="user", content=_wording(as_text(items[0]))),)
+        return (Turn(role="user", content=as_wording(as_text(items[0]))),)
     turns: list[Turn] = []
     for number, item in enumerate(items, 1):
         try:
@@ -42,7 +48,7 @@ def read_turns(cell: Cell, *, to_send: bool) -> tuple[Turn, ...]:
     return tuple(turns)
 
 
-def _wording(text: str) -> Wording:
+def as_wording(text: str) -> Wording:
     """Logs cut in the middle of an emoji hold half a surrogate pair, which UTF-8 cannot carry."""
     if not text.isascii():
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -53,7 +59,7 @@ def _turns(item: Cell, to_send: bool) -> list[Turn]:
     if not isinstance(item, dict):
         raise CellError("must be a mapping with role and content")
     message = {key.strip().lower(): value for key, value in item.items()}
-    role = _ROLES.get(str(message.get("role")).strip().lower())
+    role = ROLES.get(str(message.get("role")).strip().lower())
     if role is None:
         raise CellError("needs a role of system, user, assistant or tool")
     if not message.keys() & {"content", "tool_calls", "function_call", "refusal"}:
@@ -67,7 +73,7 @@ def _turns(item: Cell, to_send: bool) -> list[Turn]:
     results = [
         Turn(
             role="tool",
-            content=_wording(_text(part.get("content"), to_send)),
+            content=as_wording(_text(part.get("content"), to_send)),
             tool_call_id=_id(part.get("tool_use_id")),
         )
         for part in parts
@@ -77,7 +83,7 @@ def _turns(item: Cell, to_send: bool) -> list[Turn]:
         content = json.dumps(content, ensure_ascii=False)
     turn = Turn(
         role=role,
-        content=_wording(_text(content, to_send) or as_text(message.get("refusal"))),
+        content=as_wording(_text(content, to_send) or as_text(message.get("refusal"))),
         tool_calls=tuple(map(_tool_call, calls)),
         tool_call_id=_id(message.get("tool_call_id")),
     )
@@ -85,7 +91,7 @@ def _turns(item: Cell, to_send: bool) -> list[Turn]:
 
 
 def _id(cell: Cell) -> str | None:
-    return _wording(as_text(cell)).reveal_plaintext() or None
+    return as_wording(as_text(cell)).reveal_plaintext() or None
 
 
 def _text(content: Cell, to_send: bool) -> str:
@@ -111,8 +117,8 @@ def _tool_call(call: Cell) -> ToolCall:
         arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
     return ToolCall(
         id=_id(call.get("id")) or "",
-        name=_wording(as_text(function["name"])),
-        arguments=_wording(arguments),
+        name=as_wording(as_text(function["name"])),
+        arguments=as_wording(arguments),
         malformed=as_flag(call.get("malformed") or False),
     )
 

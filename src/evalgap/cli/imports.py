@@ -1,0 +1,124 @@
+"""`evalgap import`: other harnesses' results, and production logs."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgap.cli.table_options import ColumnOption, SheetOption, column_mapping
+from evalgap.spec.errors import InputError
+from evalgap.spec.files import write_whole
+from evalgap.spec.ladder import RUNGS
+
+app = typer.Typer(help="Read other harnesses' results and production logs.", no_args_is_help=True)
+
+_File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE",
+        help="Its format is found from its content; - reads standard input.",
+        allow_dash=True,
+    ),
+]
+_Out = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE", help="Write here, in place of standard output."),
+]
+
+
+@app.command()
+def results(
+    file: _File,
+    workload: Annotated[str, typer.Option(metavar="NAME", help="The workload that was run.")],
+    rung: Annotated[
+        str, typer.Option("--rung", metavar="RUNG", help="eval, production, or another rung.")
+    ],
+    score: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[DIMENSION=]NAME",
+            help="The score to take as accuracy, or as a further dimension. Repeat it for several.",
+        ),
+    ] = None,
+    id_field: Annotated[
+        str | None,
+        typer.Option("--id", metavar="FIELD", help="Take each probe's id from this field."),
+    ] = None,
+    prefix: Annotated[
+        str, typer.Option(metavar="TEXT", help="Start each id with this, to keep tasks apart.")
+    ] = "",
+    prompt: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Keep only promptfoo's Nth prompt.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Name the system, for a table of several.")
+    ] = None,
+    out: _Out = None,
+    append: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Add the rows to this table, or start it."),
+    ] = None,
+) -> None:
+    """Turn the results of Inspect, lm-evaluation-harness or promptfoo into a scores table."""
+    from evalgap.readers.harnesses.run import Choice
+    from evalgap.readers.harnesses.table import Labels
+    from evalgap.stages.imports import import_results, refuse_overwriting
+
+    if rung not in RUNGS:
+        raise InputError(f'There is no rung "{rung}".\nThe rungs are {", ".join(RUNGS)}.')
+    if not workload.strip():
+        raise InputError("--workload is empty.\nName the workload.")
+    if out and append:
+        raise InputError("--out and --append each name the table to write.\nKeep one.")
+    target = out or append
+    refuse_overwriting(file, target)
+    labels = Labels(workload.strip(), rung, system and system.strip(), prefix.lstrip())
+    table = import_results(file, labels, Choice(id_field, prompt), score or (), append)
+    if target:
+        write_whole(target, table)
+    else:
+        _print([table.encode()])
+
+
+@app.command()
+def traffic(
+    file: _File,
+    workload: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The workload of rows that name none.")
+    ] = None,
+    column: ColumnOption = None,
+    sheet: SheetOption = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Keep N at random, each workload by its share."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes the sample.")] = 0,
+    redact: Annotated[
+        bool, typer.Option(help="Take out e-mail addresses, phone and card numbers, and keys.")
+    ] = True,
+    out: _Out = None,
+    seal: Annotated[
+        bool, typer.Option("--seal", help="Encrypt --out for the workspace's key holders.")
+    ] = False,
+) -> None:
+    """Turn chat logs, tables, OpenTelemetry or Langfuse traces into a traffic sample."""
+    from evalgap.stages import imports
+
+    if seal and not out:
+        raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")
+    imports.refuse_overwriting(file, out)
+    order = imports.TrafficOrder(
+        file, column_mapping(column), sheet, workload, sample, seed, redact
+    )
+    if out:
+        (imports.seal_traffic if seal else imports.save_traffic)(order, out)
+    else:
+        _print(imports.traffic_lines(order))
+
+
+def _print(lines: Iterable[bytes]) -> None:
+    """As UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.writelines(lines)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,1 @@
+"""Logged messages, in any SDK's shape, as conversations in one shape."""

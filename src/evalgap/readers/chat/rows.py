@@ -1,0 +1,83 @@
+"""A row of a log or a table: a whole conversation, a request and its response, or one message."""
+
+from functools import lru_cache
+from typing import Any
+
+from evalgap.readers.chat import exchange
+from evalgap.readers.chat.logged import Logged
+from evalgap.readers.chat.messages import add_messages, role_of
+from evalgap.readers.headers import column_key
+from evalgap.readers.loose import Fields, as_mapping, first, label, parsed
+
+_GROUPS = ("conversation_id", "session_id", "thread_id", "chat_id", "dialogue_id")
+_IDS = ("id", "request_id", "custom_id", "task_id", *_GROUPS)
+_TIMES = ("timestamp", "created_at", "created", "time", "ts", "start_time", "datetime", "date")
+KNOWN = (
+    *("workload", "stratum", "model", "role", "content", "tools", "tool_calls", "tool_call_id"),
+    *exchange.THREADS,
+    *exchange.PROMPTS,
+    *exchange.REQUESTS,
+    *exchange.RESPONSES,
+    *exchange.SYSTEM[:2],
+    *_IDS,
+    *_TIMES,
+)
+_SPELLINGS = {name.replace("_", ""): name for name in KNOWN} | {
+    "systeminstruction": "system_instruction",
+    "toolconfig": "toolConfig",
+    "modelid": "modelId",
+}
+
+
+@lru_cache(maxsize=4096)
+def _spelling(key: str) -> str:
+    name = column_key(key)
+    return _SPELLINGS.get(name.replace("_", ""), name)
+
+
+def spelled(record: Fields) -> dict[str, Any]:
+    """The record with one spelling for each key: `startTime` is `start_time`."""
+    return {_spelling(key): value for key, value in record.items()}
+
+
+def is_one_message(row: dict[str, Any]) -> bool:
+    return not first(row, *exchange.THREADS, *exchange.REQUESTS, "prompt") and bool(role_of(row))
+
+
+def group_of(row: Fields) -> str | None:
+    """The conversation that a row of one message belongs to."""
+    return label(first(row, *_GROUPS))
+
+
+def time_of(row: Fields) -> Any:
+    return first(row, *_TIMES)
+
+
+def from_row(row: dict[str, Any]) -> Logged:
+    logged = Logged()
+    _label(logged, row, first(row, *_IDS))
+    exchange.add_body(logged, row)
+    if (response := first(row, *exchange.RESPONSES, "answer")) is not None:
+        exchange.add_response(logged, response)
+    elif "choices" in row and row.get("object") == "chat.completion":
+        exchange.add_response(logged, row)
+    return logged
+
+
+def from_message_rows(rows: list[dict[str, Any]]) -> Logged:
+    logged = Logged()
+    for row in rows:
+        _label(logged, row, group_of(row))
+        logged.note(model=row.get("model"))
+        add_messages(logged, {key: row[key] for key in row if key != "id"}, "user")
+    return logged
+
+
+def _label(logged: Logged, row: Fields, name: Any) -> None:
+    request = as_mapping(first(row, *exchange.REQUESTS))
+    for fields in (row, parsed(row.get("metadata")), request.get("metadata")):
+        if isinstance(fields, dict):
+            logged.note(workload=fields.get("workload"), stratum=fields.get("stratum"))
+    logged.note(id=name, timestamp=time_of(row))
+    if isinstance(repeat := row.get("repeat"), int):
+        logged.note(repeat=repeat)

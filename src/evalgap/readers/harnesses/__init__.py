@@ -1,0 +1,1 @@
+"""Other harnesses' results as ids and numbers."""

@@ -1,0 +1,92 @@
+"""Scores from an Inspect log. Where Inspect would count a missing score as 0, it is left out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evalgap.readers.harnesses.run import Choice, Outcome, Run, id_under, number, probe_id
+from evalgap.readers.inspect_log import InspectLog, InspectSample
+from evalgap.readers.loose import Fields, as_items, as_mapping, mappings
+from evalgap.spec.errors import InputError
+
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_CUT_OFF = ("max_tokens", "model_length", "length")
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+def read(log: InspectLog, name: str, choice: Choice) -> Run:
+    outcomes = [_outcome(sample, name, choice) for sample in log.samples]
+    if not outcomes:
+        raise InputError(f"{name} holds no samples.\nRun the task again without --no-log-samples.")
+    outcomes.sort(key=lambda outcome: (len(outcome.probe), outcome.probe, outcome.repeat))
+    found = list(dict.fromkeys(score for outcome in outcomes for score in outcome.scores))
+    main = next((s for wanted in _headlines(log.header) for s in found if _is(s, wanted)), None)
+    return Run("Inspect", outcomes, main or next(iter(found), None), list(_cautions(log.header)))
+
+
+def _is(score: str, wanted: str) -> bool:
+    return score == wanted or score.startswith(f"{wanted}.")
+
+
+def _headlines(header: Fields) -> Iterator[str]:
+    results = as_mapping(header.get("results"))
+    headline = as_mapping(results.get("headline"))
+    for entry in [
+        {"name": headline.get("score"), **headline},
+        *mappings(results.get("scores"))[:1],
+    ]:
+        yield f"{entry.get('scorer')}.{entry.get('name')}"
+        yield str(entry.get("scorer"))
+    for scorer in mappings(as_mapping(header.get("eval")).get("scorers")):
+        yield str(scorer.get("name")).rpartition("/")[2]
+
+
+def _cautions(header: Fields) -> Iterator[str]:
+    if header.get("status") != "success":
+        yield "the run did not finish, so samples may be missing, and not at random."
+    config = as_mapping(as_mapping(header.get("eval")).get("config"))
+    if config.get("epochs") not in (None, 1) and as_items(config.get("epochs_reducer"))[:1] not in (
+        [],
+        ["mean"],
+    ):
+        yield "Inspect's headline reduces the epochs in another way than their mean, as here."
+
+
+def _outcome(sample: InspectSample, name: str, choice: Choice) -> Outcome:
+    fields = sample.fields
+    if choice.id_field:
+        probe = id_under(
+            choice.id_field, f"A sample of {name}", as_mapping(fields.get("metadata")), fields
+        )
+    else:
+        probe = probe_id(fields.get("id"))
+    if fields.get("error") or fields.get("invalidation"):
+        return Outcome(
+            probe, sample.repeat, failure="error" if fields.get("error") else "invalidated"
+        )
+    return Outcome(probe, sample.repeat, scores=dict(_scores(fields)), truncated=_truncated(fields))
+
+
+def _scores(fields: Fields) -> Iterator[tuple[str, float]]:
+    scores = as_mapping(fields.get("scores")) or {"score": fields.get("score")}
+    for scorer, score in scores.items():
+        value = as_mapping(score).get("value")
+        named = {f"{scorer}.{key}": part for key, part in as_mapping(value).items()}
+        for name, part in (named or {scorer: value}).items():
+            if (converted := _value(part)) is not None:
+                yield name, converted
+
+
+def _value(value: Any) -> float | None:
+    if not isinstance(value, str):
+        return number(value)
+    if value in _GRADES or value.lower() in _WORDS:
+        return _GRADES.get(value, _WORDS.get(value.lower()))
+    try:
+        return number(float(value))
+    except ValueError:
+        return None
+
+
+def _truncated(fields: Fields) -> bool | None:
+    choices = mappings(as_mapping(fields.get("output")).get("choices"))
+    return choices[0].get("stop_reason") in _CUT_OFF if choices else None

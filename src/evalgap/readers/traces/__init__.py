@@ -1,0 +1,1 @@
+"""OpenTelemetry and Langfuse traces as model calls."""
