@@ -10,6 +10,8 @@ import typer
 
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
+from evalgap.cli.check import check, hook
+from evalgap.cli.diff import diff
 from evalgap.cli.draft import draft
 from evalgap.cli.labels import app as labels
 from evalgap.cli.plan import plan
@@ -33,7 +35,7 @@ _PANELS = {
     "Start": (workspace.init, demo.demo, analyze, shift),
     "Audits": (plan, audits.run, audits.summary, audits.gate, workspace.pipeline),
     "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
-    "Registry": (status, workspace.verify, workspace.reset),
+    "Registry": (status, check, hook, workspace.verify, workspace.reset),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
@@ -42,6 +44,7 @@ app.add_typer(labels, name="labels", rich_help_panel="Audits")
 app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
 for maker in (draft, replay, frames):
     probes.app.command()(maker)
+probes.app.command()(diff)
 app.add_typer(probes.app, name="probes", rich_help_panel="Registry")
 
 
