@@ -99,7 +99,6 @@ def _pass_or_fail(sample: Sample, group: Flags) -> bool:
     if start == end:
         return False
     place = (before - start) / (end - start)
-    at_start, between, at_end = (np.abs(place - centre) <= 1 / 6 for centre in (0, 0.5, 1))
-    return bool(
-        _enough(at_end) and 3 * between.sum() <= at_end.sum() and (at_start | at_end).mean() >= 0.8
-    )
+    between, at_end = (np.abs(place - 0.5) < 1 / 6).sum(), (place >= 2 / 3).sum()
+    inside = (np.abs(place - 0.5) <= 1.25).mean()
+    return bool(at_end >= max(between, 0.03 * len(place)) and inside >= 0.95)

@@ -46,7 +46,9 @@ def task_mix(
     # Each probe's influence on the reweighted mean. Its own stratum's mean hides some of it.
     influence = (wanted / own * np.sqrt(sizes / np.maximum(sizes - 1, 1)))[index]
     influence *= after - means[index]
-    from_traffic = float(wanted @ (means - reweighted) ** 2) / max(rows.sum() - 1, 1)
+    # Half a row in every stratum, so that a handful of rows never passes for a known mix.
+    likely = rows + 0.5 * (labels != "")
+    from_traffic = float(np.cov(means, aweights=likely, ddof=0)) / max(rows.sum() - 1, 1)
 
     def estimate(less: Floats, weights: Floats, lowest: float, highest: float) -> Estimate:
         """Of the reweighted mean less the mean of `less`, which gives the strata `weights`."""
@@ -56,6 +58,7 @@ def task_mix(
         # Satterthwaite's: a thin stratum with much of the traffic leaves few degrees of freedom.
         parts = wanted**2 / sizes
         freedom = min(found.freedom, parts.sum() ** 2 / (parts**2 / sizes).sum())
+        freedom = min(freedom, max(rows.sum() - 1, 1) / max(from_traffic / error**2, 1e-6) ** 2)
         mean, half = reweighted - float(less.mean()), critical(freedom, level) * float(error)
         return Estimate(mean=mean, low=max(mean - half, lowest), high=min(mean + half, highest))
 
