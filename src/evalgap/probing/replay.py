@@ -7,17 +7,15 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, takewhile
+from itertools import takewhile
 
 from evalgap.probing.tool_inference import infer_parameters
 from evalgap.spec.conversation import NO_TEXT, ToolCall, Turn
 from evalgap.spec.traffic import Session, ToolDefinition
 from evalgap.spec.trajectory import Edit, EditKind, Trajectory
 from evalgap.spec.wording import Wording
+from evalgap.systems.history import usable_id
 from evalgap.systems.tools import parse_arguments
-
-_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-"""What OpenAI's and Anthropic's servers both accept."""
 
 _Placed = tuple[int, Turn]
 
@@ -124,9 +122,8 @@ def _result_of(call: ToolCall, results: Sequence[_Placed]) -> _Placed | None:
 
 
 def _sendable(call: ToolCall, at: int, editor: _Editor) -> ToolCall:
-    call_id = call.id
-    if call_id in editor.ids or not _CALL_ID.fullmatch(call_id):
-        call_id = next(name for n in count(at) if (name := f"call{n:05}") not in editor.ids)
+    call_id = usable_id(call.id, editor.ids)
+    if call_id != call.id:
         editor.note("call_id", at)
     editor.ids.add(call_id)
     name = Wording(_tool_name(call.name.reveal_plaintext()))

@@ -6,6 +6,7 @@ A gold that could name two different choices is refused, never guessed. No error
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -23,9 +24,10 @@ _TASK = ("task", "question", "problem", "prompt", "input", "query", "message", "
 _GOLD = ("gold", "answer", "answerkey", "target", "label", "reference")
 _CHOICES = ("choices", "options")
 _LETTERED = tuple(
-    tuple(f"{prefix}{letter}" for letter in ascii_lowercase)
+    tuple(f"{prefix}{letter}" for letter in ascii_lowercase[:18])
     for prefix in ("", "choice_", "option_")
 )
+"""Up to R, since the header `choices` would match `choice_s`."""
 _KNOWN = (
     *(*_TASK, *_GOLD, *_CHOICES, "expect", "stratum", "rubric", "workload"),
     *(name for names in _LETTERED for name in names),
@@ -81,7 +83,7 @@ def _choice_columns(table: Table) -> tuple[str, ...]:
             return (name,)
     for names in _LETTERED:
         if names[0] in table.cells and names[1] in table.cells:
-            return tuple(name for name in names if name in table.cells)
+            return tuple(takewhile(table.cells.__contains__, names))
     return ()
 
 

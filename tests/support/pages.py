@@ -1,0 +1,51 @@
+"""Runs a manual page as its reader would, from a copy of the checkout.
+
+A `sh` block's lines are run, and a block whose first line is `# PATH` is written to that file.
+evalgap's own commands run in this process, so the model is compiled once for all pages.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support.drafts import evalgap
+
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE_URL = "http://127.0.0.1:8000/v1"
+
+
+def run_page(name, base_url, tmp_path, monkeypatch, instead=None):
+    """Gives what each command printed. `instead` swaps whole commands for others."""
+    shutil.copytree(DOCS / "tutorial", tmp_path / "evalgap" / "docs" / "tutorial")
+    monkeypatch.chdir(tmp_path / "evalgap")
+    monkeypatch.setenv("EVALGAP_IDENTITY", str(tmp_path / "key"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "lead")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "lead@example.org")
+    page = (DOCS / name).read_text("utf-8").replace(PAGE_URL, base_url)
+    printed = {}
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```$", page, re.S | re.M):
+        if language == "sh":
+            for line in filter(None, block.replace("\\\n", " ").splitlines()):
+                command = shlex.join(shlex.split(line, comments=True))
+                printed[command] = _run((instead or {}).get(command, command), monkeypatch)
+        elif file := re.match(r"# (\S+/\S+)\n", block):
+            Path(file[1]).write_text(block, "utf-8")
+    return printed
+
+
+def _run(command, monkeypatch):
+    program, *arguments = shlex.split(command)
+    if program == "evalgap":
+        return evalgap(*arguments).output
+    if program == "cd":
+        monkeypatch.chdir(*arguments)
+        return ""
+    done = subprocess.run([program, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
