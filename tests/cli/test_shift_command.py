@@ -50,7 +50,7 @@ def test_json_holds_the_numbers_and_is_the_same_each_time(sheet):
 def test_a_file_without_a_plain_column_is_refused_and_not_quoted(exam, tmp_path):
     bare = tmp_path / "bare.csv"
     bare.write_text("\n".join(casual(5)))
-    with pytest.raises(InputError, match=r"no column has a usual name(?s:.*)--column") as error:
+    with pytest.raises(InputError, match=r"nothing under a usual name(?s:.*)--column") as error:
         run(exam, bare)
     assert "hey" not in str(error.value)
 

@@ -123,3 +123,10 @@ def test_without_a_key_the_bank_stands_in_for_sealed_frames(folder, tmp_path):
     edit(folder.spec, "seed: 7", "seed: 7\nsealed_frames: true")
     with acting_as(tmp_path, "visitor"):
         assert calls(plan(folder)) == whole
+
+
+def test_a_workload_with_neither_probes_nor_traffic_is_sized_by_a_guess(folder):
+    edit(folder.spec, "- name: billing\n", "- name: shipping\n")
+    done = evalgap("plan", "q1")
+    assert 'Pool "shipping" has no probes' in str(done.exception)
+    assert "Calls: about" in done.stdout and "Very rough" in done.stdout

@@ -18,6 +18,7 @@ _SIZED_FROM = {
     "draw": "Counted from the probes that will be sent.",
     "pool": "Rough: the pools' present probes stand in for the draw.",
     "traffic": "Rough: sampled traffic stands in for probes that you cannot open.",
+    "guess": "Very rough: with no probe or traffic to go by, a task is taken to be 50 words.",
 }
 
 

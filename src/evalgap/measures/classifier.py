@@ -79,7 +79,7 @@ def _terms(text: str) -> list[str]:
     return [
         *plain,
         *(f"{first} {second}" for first, second in pairwise(plain)),
-        *{f"{first}\t{second}" for first, second in pairwise(style)},
+        *dict.fromkeys(f"{first}\t{second}" for first, second in pairwise(style)),
     ]
 
 

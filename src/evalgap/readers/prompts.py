@@ -61,7 +61,7 @@ def _choose(rows: Sequence[Row]) -> str:
     problem = (
         f"the prompts could be under {' or '.join(found)}"
         if found
-        else f"no column has a usual name for prompts ({', '.join(('messages', *_PLAIN))})"
+        else f"there is nothing under a usual name for prompts ({', '.join(('messages', *_PLAIN))})"
     )
     raise InputError(f"{rows[0].file}: {problem}.\nGive the column's header with --column.")
 

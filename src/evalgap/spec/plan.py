@@ -5,6 +5,9 @@ from typing import Literal
 from evalgap.spec.measures import PoolState
 from evalgap.spec.record import Record
 
+SizedFrom = Literal["draw", "pool", "traffic", "guess"]
+"""The probes that will be sent, or what stands in for them."""
+
 
 class Cost(Record):
     """Of the calls that one system has yet to get for one workload."""
@@ -37,8 +40,7 @@ class Plan(Record):
     """Why the pools do not allow the draw."""
     uses: int
     pools: dict[str, PoolState]
-    sized_from: Literal["draw", "pool", "traffic"]
-    """The probes that will be sent, others of their pool, or real requests that stand in."""
+    sized_from: SizedFrom
     costs: tuple[Cost, ...]
     answered: int
     """Calls whose replies are collected already."""

@@ -1,28 +1,31 @@
 """Plan an audit. No use is spent, no model is called and no file of the workspace is written."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import cycle
-from typing import Literal
 
 from evalgap.findings.plan import needs, too_small, unplanned
 from evalgap.grading.graders import graders_of, rubric_of
 from evalgap.measures.cost import costs
 from evalgap.probing.ladder import Staging, build_calls
 from evalgap.readers.params import read_params
-from evalgap.readers.traffic import read_traffic
 from evalgap.registry.preview import Preview, open_to_size, preview
 from evalgap.registry.store import Registry
 from evalgap.spec.audit import Audit
 from evalgap.spec.call import Call
 from evalgap.spec.conversation import Turn
-from evalgap.spec.errors import InputError, NoKeyError
-from evalgap.spec.plan import Plan
+from evalgap.spec.errors import NoKeyError
+from evalgap.spec.plan import Plan, SizedFrom
 from evalgap.spec.probe import Probe
+from evalgap.spec.traffic import Session
 from evalgap.spec.wording import Wording
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.sample import open_traffic
 from evalgap.stages.staging import current_staging, pinned_staging
 from evalgap.stages.workspace import AuditFolder
+
+_GUESS, _OTHER_GUESS = Wording("task " * 50), Wording("chat " * 50)
 
 
 def plan(folder: AuditFolder) -> Plan:
@@ -35,7 +38,7 @@ def plan(folder: AuditFolder) -> Plan:
     except NoKeyError:
         probes, staging, kept = [], Staging(), ()
         audit = audit.model_copy(update={"sealed_frames": False})  # The bank stands in for them.
-    sized_from: Literal["draw", "pool", "traffic"] = "draw"
+    sized_from: SizedFrom = "draw"
     if foreseen.refusal or not probes:
         probes, sized_from = _stand_ins(folder, audit, probes)
     calls = build_calls(audit, probes, staging)
@@ -78,27 +81,29 @@ def _opened(
 
 def _stand_ins(
     folder: AuditFolder, audit: Audit, opened: Sequence[Probe]
-) -> tuple[list[Probe], Literal["pool", "traffic"]]:
-    """As many as the draw asks for: the pools' own over again, or else real requests."""
+) -> tuple[list[Probe], SizedFrom]:
+    """As many as the draw asks for: the pools' own over again, real requests, or else a guess."""
     like = {
         workload.name: [p for p in opened if p.workload == workload.name and not p.regression]
         for workload in audit.workloads
     }
     lacking = [name for name, probes in like.items() if not probes]
-    for session in read_traffic(folder.path / audit.traffic.file) if lacking else ():
+    sessions: list[Session] = []
+    if lacking:
+        with suppress(NoKeyError):  # The sample may be sealed too.
+            sessions = open_traffic(folder.path / audit.traffic.file, folder.workspace.root)
+    for session in sessions:
         if session.workload in lacking and (probe := _as_probe(session.workload, session.messages)):
             like[session.workload].append(probe)
     stand_ins: list[Probe] = []
     for workload in audit.workloads:
-        if not (known := like[workload.name]):
-            raise InputError(
-                f'Workload "{workload.name}" has no probe that you can open and no row in '
-                f"{audit.traffic.file}, so its calls cannot be sized.\n"
-                f'Add real requests whose `workload` is "{workload.name}".'
-            )
+        guess = Probe(workload=workload.name, eval=_GUESS, production=_OTHER_GUESS)
+        known = like[workload.name] or [guess]
         spread = cycle(known[:: max(len(known) // workload.probes, 1)])
         for _ in range(workload.probes):
             stand_ins.append(next(spread).model_copy(update={"id": f"stand-in-{len(stand_ins)}"}))
+    if not all(like.values()):
+        return stand_ins, "guess"
     return stand_ins, "traffic" if lacking else "pool"
 
 
