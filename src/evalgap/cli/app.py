@@ -13,7 +13,9 @@ from evalgap.cli.analyze import analyze
 from evalgap.cli.check import check, hook
 from evalgap.cli.diff import diff
 from evalgap.cli.draft import draft
+from evalgap.cli.imports import app as imports
 from evalgap.cli.labels import app as labels
+from evalgap.cli.new import new, schema
 from evalgap.cli.plan import plan
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
@@ -41,6 +43,9 @@ for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(labels, name="labels", rich_help_panel="Audits")
+for starter in (new, schema):
+    app.command(rich_help_panel="Start")(starter)
+app.add_typer(imports, name="import", rich_help_panel="Start")
 app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
 for maker in (draft, replay, frames):
     probes.app.command()(maker)

@@ -8,11 +8,11 @@ from evalgap.grading.sources import with_digests
 from evalgap.probing.frames import frame_faults
 from evalgap.readers.audit import Rule, read_audit
 from evalgap.readers.audit_rules import Finding
-from evalgap.readers.traffic import read_traffic
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Request, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.wording import Wording
+from evalgap.stages.sample import is_locked, open_traffic
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers, search_path
 
@@ -41,10 +41,10 @@ def greetings(audit: Audit) -> list[Request]:
 
 def _traffic_faults(folder: AuditFolder, audit: Audit) -> Iterator[Finding]:
     path = folder.path / audit.traffic.file
-    if not path.is_file():
+    if not path.is_file() or is_locked(path, folder.workspace.root):
         return
     try:
-        sampled = {session.workload for session in read_traffic(path)}
+        sampled = {session.workload for session in open_traffic(path, folder.workspace.root)}
     except InputError as error:
         yield ("traffic", "file"), f"the traffic sample cannot be read.\n{error}"
         return

@@ -7,7 +7,6 @@ from evalgap.measures.shapes import Conversation, shape, share_longer
 from evalgap.measures.shift import against_traffic
 from evalgap.measures.strata import other_strata, shared_strata
 from evalgap.probing.ladder import frames_used
-from evalgap.readers.traffic import read_traffic
 from evalgap.spec.conversation import Reply
 from evalgap.spec.ladder import RUNGS, Rung
 from evalgap.spec.measures import ExamplePair, Measures, PoolState, WorkloadMeasures
@@ -17,6 +16,7 @@ from evalgap.stages.inputs import load_audit
 from evalgap.stages.judging import canary_outcomes
 from evalgap.stages.opened import OpenedDraw, open_draw
 from evalgap.stages.provenance import provenance
+from evalgap.stages.sample import open_traffic
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 
@@ -25,7 +25,7 @@ def measure(folder: AuditFolder) -> None:
     audit = load_audit(folder, to_send=True)
     opened = open_draw(folder)
     folder.made_by(folder.scores, "grade")
-    traffic = read_traffic(folder.path / audit.traffic.file)
+    traffic = open_traffic(folder.path / audit.traffic.file, folder.workspace.root)
     pools = opened.vault.pool_states([workload.name for workload in audit.workloads])
     measures = Measures(
         draw=opened.draw.id,
