@@ -1,12 +1,15 @@
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import pytest
-from support.registry import MARKER, commit, draw, git, offered, unlock, uses_left
+from support.registry import MARKER, commit, draw, git, offered, share, unlock, uses_left
 
+from evalgap.registry import versions
+from evalgap.registry.git import Git
 from evalgap.registry.store import Registry
 from evalgap.sealing.identity import Identity
 from evalgap.spec.errors import InputError
@@ -112,10 +115,11 @@ def dies_at(step, action):
     steps = count()
 
     def mortal(method):
-        return lambda *arguments: os._exit(9) if next(steps) == step else method(*arguments)
+        return lambda *args, **named: os._exit(9) if next(steps) == step else method(*args, **named)
 
     for name in ("write_bytes", "rename", "replace"):
         setattr(Path, name, mortal(getattr(Path, name)))
+    Git.run = mortal(Git.run)
     try:
         action()
         os._exit(0)
@@ -148,3 +152,34 @@ def test_a_kill_at_any_step_of_a_revoke_leaves_a_registry_that_opens(root):
             break
         outcomes.add(Registry.at(root).chain.newest.action)
     assert outcomes == {"grant", "revoke"}
+
+
+def test_a_kill_at_any_step_of_an_edit_leaves_the_old_version_or_both(root):
+    def edit(header, probe):
+        versions.edit(Registry.at(root).keyholder(), header, probe)
+
+    grown = set()
+    for step in count():
+        before = Registry.at(root).pools().versions["sum-1"]
+        died = dies_at(step, partial(edit, before[-1].header, offered(100 + step, id=None).probe))
+        assert Registry.at(root).verify() == []
+        after = Registry.at(root).pools().versions["sum-1"]
+        assert after[: len(before)] == before
+        if not died:
+            break
+        grown.add(len(after) - len(before))
+    assert grown == {0, 1}
+
+
+def test_a_kill_at_any_step_of_a_draw_and_a_rerun_spend_one_use_a_probe(root):
+    unlock(root).add([offered(number) for number in range(10, 30)])
+    share(root)
+    spent_when_killed = set()
+    for step in count():
+        died = dies_at(step, partial(draw, root, f"r{step}"))
+        spent_when_killed.add(78 - 2 * step - uses_left(root) if died else None)
+        assert len(unlock(root).open_draw(draw(root, f"r{step}"))) == 2
+        assert uses_left(root) == 78 - 2 * (step + 1)
+        if not died:
+            break
+    assert spent_when_killed == {0, 2, None}

@@ -6,11 +6,21 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
+from typer.testing import CliRunner
+
+from evalgap.cli.app import app
 from evalgap.registry.store import Registry, create_registry
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.probe import Probe
 
 MARKER = "quillwort"
+
+
+def command(*arguments, stdin=None):
+    """What the command prints as its result."""
+    result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def git(folder, *arguments):
@@ -21,7 +31,7 @@ def git(folder, *arguments):
 
 def commit(folder):
     git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "Save")
+    git(folder, "commit", "--no-verify", "-qm", "Save")
 
 
 @contextmanager
@@ -58,7 +68,7 @@ def unlock(root):
 
 def order(release="r1", size=2, **fields):
     usual = {"audit": "audit", "seed": 7, "exposure": "bot", "tolerances": {}}
-    return DrawOrder(release=release, sizes={"sums": size}, **usual | fields)
+    return DrawOrder(release=release, **usual | {"sizes": {"sums": size}} | fields)
 
 
 def draw(root, *arguments, **fields):

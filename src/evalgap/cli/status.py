@@ -39,7 +39,7 @@ def status(
         out.print(
             "A revoked key opens the exposed probes. "
             + {
-                "keep": "They are still drawn; `exposed: retire` in registry/policy.yaml stops that.",
+                "keep": "They are drawn until registry/policy.yaml says `exposed: retire`.",
                 "retire": "The policy retires them, so they are not counted as usable.",
             }[found.policy.exposed]
         )

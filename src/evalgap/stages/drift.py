@@ -26,7 +26,7 @@ _Key = tuple[str, str, str, str]
 
 
 def drift(workspace: Workspace, pools: Pools) -> Drift:
-    """Among the probes that could be drawn again as they are. A regression probe is meant to move."""
+    """Among the probes that can be drawn again as they are. A regression probe may well move."""
     newest = (versions[-1].header for versions in pools.versions.values())
     live = {h.id: h.content for h in newest if h.status == "active" and not h.regression}
     folders = [f for f in map(workspace.audit, workspace.audits()) if f.scores.exists()]
