@@ -1,8 +1,7 @@
 """`probes draft`: items in, sealed drafts out. The same command again adds and pays nothing."""
 
-import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from evalgap.readers.logs import stream_sessions
 from evalgap.readers.redaction import Redactor
 from evalgap.readers.text import name_of
 from evalgap.registry.store import Registry, Vault
+from evalgap.sealing.sealed_file import is_sealed
 from evalgap.spec.conversation import NO_TEXT, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.graders import Judge
@@ -29,6 +29,7 @@ from evalgap.spec.wording import Wording
 from evalgap.stages.drafter import announce, drafter
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.progress import Progress, silent
+from evalgap.stages.sample import open_traffic
 from evalgap.stages.workspace import Workspace
 
 SAMPLES_KEPT = 200
@@ -77,7 +78,7 @@ def draft_probes(
     brief = Brief(
         workload=order.workload,
         grade=_vetted(name, grader, items),
-        samples=() if order.from_requests else _samples(vault, order),
+        samples=() if order.from_requests else _samples(workspace.root, order),
         from_requests=order.from_requests,
         unfamiliar=order.unfamiliar,
     )
@@ -128,7 +129,7 @@ def _redacted(item: Item) -> Item:
     return replace(item, task=last.content, thread=tuple(thread))
 
 
-def _samples(vault: Vault, order: Order) -> list[Wording]:
+def _samples(root: Path, order: Order) -> list[Wording]:
     """Users' opening messages, which stand alone as a probe must. Unlabelled rows count too."""
     if order.traffic is None:
         raise InputError(
@@ -136,24 +137,22 @@ def _samples(vault: Vault, order: Order) -> list[Wording]:
             "sample.\nGive a log with --traffic, or draft from real requests with --from-requests."
         )
 
-    def openings(path: Path) -> Iterator[str]:
-        for session in traffic_sessions(vault, path):
-            said = (turn.content for turn in session.messages if turn.role == "user")
-            text = next(said, NO_TEXT).reveal_plaintext().strip()
-            if text and session.workload in (None, order.workload):
-                yield text
-
-    chosen = dict.fromkeys(heapq.nsmallest(SAMPLES_KEPT, openings(order.traffic), key=lot))
+    path = order.traffic
+    chosen: set[str] = set()
+    for session in open_traffic(path, root) if is_sealed(path) else stream_sessions(path):
+        said = (turn.content for turn in session.messages if turn.role == "user")
+        text = next(said, NO_TEXT).reveal_plaintext().strip()
+        if text and session.workload in (None, order.workload):
+            chosen.add(text)
+        if len(chosen) > 10 * SAMPLES_KEPT:
+            chosen = set(sorted(chosen, key=lot)[:SAMPLES_KEPT])
     if not chosen:
         raise InputError(
             f'{name_of(order.traffic)} has no user\'s message for workload "{order.workload}".\n'
             "Check --workload against the log's `workload` column."
         )
-    return [Wording(Redactor().text(text)[:SAMPLE_CHARACTERS]) for text in chosen]
-
-
-def traffic_sessions(vault: Vault, path: Path) -> Iterator[Session]:
-    return stream_sessions(path)
+    kept = sorted(chosen, key=lot)[:SAMPLES_KEPT]
+    return [Wording(Redactor().text(text)[:SAMPLE_CHARACTERS]) for text in kept]
 
 
 def _grader(workspace: Workspace, order: Order, items: Sequence[Item]) -> tuple[str, Grader | None]:
