@@ -20,7 +20,7 @@ from evalgap.readers.faults import looks_like_a_name
 from evalgap.readers.text import name_of, read_text
 from evalgap.spec.errors import InputError
 
-TYPED_KEYS = ("parameters", "schema", "options")
+TYPED_KEYS = ("parameters", "schema", "json_schema", "options")
 """What lies under these is passed on as JSON, where 1 and "1" differ."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
