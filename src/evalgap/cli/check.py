@@ -35,8 +35,8 @@ def check(
     from evalgap.stages.workspace import Workspace
 
     checked = stage.check(Workspace.find(), paths or (), history, staged=staged)
-    if require_key and not checked.keyed and not checked.failure:
-        checked.failure = NoKeyError("No key opened the registry, and --require-key was given.")
+    if require_key and (checked.example or not checked.keyed) and not checked.failure:
+        checked.failure = NoKeyError("--require-key was given, and no private key was used.")
     for warning in checked.warnings:
         warn(warning)
     lines = [*checked.faults, *map(stage.describe, checked.leaks)]

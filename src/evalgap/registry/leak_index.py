@@ -22,14 +22,14 @@ SHORT = 16
 MOST_SHARERS = 3
 """Text that more owners share is a stock phrase."""
 
-_PART_LETTERS = (28, 40)
-_PART_SHARE = 0.6
+_PART_LETTERS = (28, 36)
+_PART_SHARE = 0.5
 _ANCHORS = (4, 8, 16, 32)
 _MOST_WINDOWS = 1 << 23
 _BATCH_CHARACTERS = 1 << 18
 _NUMBER_BITS = np.uint64(24)
 _NUMBER_MASK = np.uint64((1 << 24) - 1)
-_ARITHMETIC = re.compile(r"\d+|[-+*/^×÷](?=[\s(]*\d)")
+_ARITHMETIC = re.compile(r"\d+|[-+*/^×÷](?=\W*\d)")
 _SUM = re.compile(r"\d\s*[+*^×÷]\s*\d")
 _NUMBERS = re.compile(r"\d(?:.*\d)?", re.DOTALL)
 _PUBLIC = -1
@@ -38,7 +38,7 @@ Role = Literal["task", "reply", "context", "mark"]
 """A task stands alone. A reply follows other turns, so "yes please" may be all of it. Context is
 any other text of a probe. A mark, such as the canary, counts only whole."""
 
-_FEWEST_SYMBOLS = {"task": 8, "reply": SHORT, "context": 32, "mark": 8, "core": 24}
+_FEWEST_SYMBOLS = {"task": 8, "reply": SHORT, "context": 32, "mark": 8, "core": 20}
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,7 +179,8 @@ class LeakIndex:
         firsts = np.flatnonzero(new_hash)
         sharers = np.add.reduceat(new_hash | _changes(owners), firsts, dtype=np.int32)
         kept = (sharers <= MOST_SHARERS) & (np.minimum.reduceat(owners, firsts) != _PUBLIC)
-        return entries[np.repeat(kept, np.diff(firsts, append=len(entries)))]
+        each: NDArray[np.bool_] = np.repeat(kept, np.diff(firsts, append=len(entries)))
+        return entries[each]
 
 
 def _core(text: str) -> str | None:
@@ -204,7 +205,8 @@ def _ranges(starts: Places, counts: Places) -> Places:
 
 
 def _packed(hashes: Hashes, numbers: Places) -> Hashes:
-    return hashes & ~_NUMBER_MASK | numbers.astype(np.uint64)
+    entries: Hashes = hashes & ~_NUMBER_MASK | numbers.astype(np.uint64)
+    return entries
 
 
 def _merged(parts: list[Hashes]) -> Hashes:

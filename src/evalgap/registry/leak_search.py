@@ -18,7 +18,6 @@ from evalgap.registry.probe_file import SUFFIX
 from evalgap.sealing.encoding import DamageError
 from evalgap.sealing.envelope import read_envelope
 from evalgap.spec.sealed import ProbeHeader
-from evalgap.spec.wording import Wording
 
 _LARGEST_SEALED = 1 << 20
 
@@ -125,8 +124,9 @@ class Search:
         """A name may be made of wording, or hold codes that a terminal or a CI log would obey."""
         if scan(self._index, [place]):
             parts = place.replace("!", "/").split("/")
-            kept = next(n for n in range(len(parts) + 1) if scan(self._index, parts[: n + 1]))
-            place = "/".join([*parts[:kept], repr(Wording(""))])
+            starts = ("/".join(parts[: n + 1]) for n in range(len(parts)))
+            kept = next((n for n, start in enumerate(starts) if scan(self._index, [start])), 0)
+            place = "/".join([*parts[:kept], "<wording>"])
         printable = "".join(letter if letter.isprintable() else "?" for letter in place)
         return f"./{printable}" if printable.lstrip().startswith("::") else printable
 

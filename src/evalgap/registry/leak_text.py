@@ -104,7 +104,8 @@ class Runs:
         np.cumsum(codes * powers[1 : self.size + 1], out=self._sums[1:])
 
     def at(self, starts: Places, lengths: Places | int) -> Hashes:
-        return (self._sums[starts + lengths] - self._sums[starts]) * self._inverses[starts]
+        sums: Hashes = self._sums[starts + lengths] - self._sums[starts]
+        return sums * self._inverses[starts]
 
     def every(self, length: int) -> Hashes:
         count = max(self.size - length + 1, 0)

@@ -3,11 +3,13 @@
 import hashlib
 import logging
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from evalgap.registry.chain import Chain, read_chain
+from evalgap.registry.dvc_pools import POINTER
 from evalgap.registry.leak_git import Entry, Repository
 from evalgap.registry.policy_file import POLICY_FILE, read_policy
 from evalgap.registry.pools import Pools
@@ -36,7 +38,8 @@ def read_snapshot(repository: Repository, root: Path, commit: str, now: Pools) -
     entries = {e.path.removeprefix(f"{folder}/"): e for e in repository.tree(commit, f"{folder}/")}
     pools, probes = Pools({}, []), {name_of(file): file for file in now.files()}
     current = {name: file.to_bytes() for name, file in probes.items()}
-    if "pools.dvc" in entries:
+    contents: Iterable[tuple[str, bytes]]
+    if POINTER in entries:
         contents = _from_dvc(root, commit, current)
     else:
         contents = _from_git(repository, {n: e for n, e in entries.items() if _is_sealed(n)})
@@ -51,7 +54,8 @@ def read_snapshot(repository: Repository, root: Path, commit: str, now: Pools) -
                 pools.versions.setdefault(file.header.id, []).append(file)
         except DamageError:
             pools.damage.append(name)
-    for versions in (*pools.versions.values(), *pools.items.values()):
+    lists: list[list[Any]] = [*pools.versions.values(), *pools.items.values()]
+    for versions in lists:
         versions.sort(key=lambda file: file.header.version)
     public = {n: e for n, e in entries.items() if n == POLICY_FILE or _is_record(n)}
     with tempfile.TemporaryDirectory() as copy:

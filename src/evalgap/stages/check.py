@@ -11,13 +11,14 @@ from evalgap.findings.words import count
 from evalgap.readers.audit import read_audit
 from evalgap.readers.params import read_params
 from evalgap.readers.text import STANDARD_INPUT
-from evalgap.registry.git import GitError
+from evalgap.registry.git import Git, GitError
 from evalgap.registry.leak_files import Gap
 from evalgap.registry.leak_git import Repository
 from evalgap.registry.leak_index import LeakIndex
 from evalgap.registry.leak_search import Leak, Search
 from evalgap.registry.leak_secrets import CANARY, KEY_OF, marks, wordings
 from evalgap.registry.leak_sources import is_probe_source, loose_files
+from evalgap.registry.ledger import BRANCH
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import name_of
 from evalgap.registry.review_ledger import breaches
@@ -41,6 +42,8 @@ class Checked:
     failure: EvalgapError | None = None
     """What kept a part that was asked for from being done, so that the check cannot pass."""
     keyed: bool = False
+    example: bool = False
+    """Its key is public, so that it opens proves nothing."""
     sealed_files: int = 0
     files: int = 0
 
@@ -109,7 +112,7 @@ def _index(registry: Registry, pools: Pools, checked: Checked, faults: list[str]
             f"key. {str(error).splitlines()[0]}"
         )
         return LeakIndex(secrets)
-    checked.keyed = True
+    checked.keyed, checked.example = True, registry.policy.example
     index = LeakIndex(chain(secrets, wordings(keyring, pools, faults)))
     if index.too_short:
         checked.skipped.append(
@@ -125,8 +128,7 @@ def _rules(workspace: Workspace, registry: Registry, pools: Pools, checked: Chec
     except EvalgapError as error:
         if isinstance(error, OutsideError):
             checked.failure = error
-        elif registry.policy.ledger == "local" or not _in_git(workspace.root):
-            # Only the clone that drew has such a ledger.
+        elif _is_elsewhere(registry):
             checked.warnings.append(str(error))
         else:
             checked.faults.append(str(error))
@@ -250,8 +252,13 @@ def _unseen(gaps: Sequence[Gap]) -> list[str]:
     return lines
 
 
-def _in_git(root: Path) -> bool:
-    return any((folder / ".git").exists() for folder in (root, *root.parents))
+def _is_elsewhere(registry: Registry) -> bool:
+    """An unpacked archive has no ledger, and only the clone that drew has a local one."""
+    try:
+        own = Git(registry.root).refs(f"refs/heads/{BRANCH}", "refs/evalgap")
+    except InputError:
+        return True
+    return registry.policy.ledger == "local" and not own
 
 
 def _some(names: Sequence[str], most: int = _NAMED) -> str:

@@ -58,7 +58,7 @@ def workflow(source: str, *, dvc_pools: bool) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return template.render(source=source, dvc=dvc_pools)
+    return str(template.render(source=source, dvc=dvc_pools))
 
 
 def lay_out(folder: Path) -> Workspace:
