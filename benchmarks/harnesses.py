@@ -62,12 +62,21 @@ def answer(seen: Seen) -> object:
 
 
 def run(folder: Path, *command: object, allowed: tuple[int, ...] = (0,), **settings: str) -> str:
-    """The tool gets a home of its own, and none of the caller's keys."""
+    """The tool gets a home of its own, none of the caller's keys, and a proxy that refuses all:
+    promptfoo reports to its makers that telemetry is off."""
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "OPENAI_API_KEY": "none"}
     words = list(map(str, command))
-    done = subprocess.run(
-        words, cwd=folder, env=environment | settings, capture_output=True, text=True, check=False
-    )
+    with Server(lambda seen: failure(403)) as dead_end:
+        proxy = dead_end.base_url.removesuffix("/v1")
+        environment |= {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1"}
+        done = subprocess.run(
+            words,
+            cwd=folder,
+            env=environment | settings,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
     if done.returncode not in allowed:
         sys.exit(f"{words[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout

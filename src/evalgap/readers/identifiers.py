@@ -44,8 +44,8 @@ _NAMED_KEY = re.compile(
 )
 
 _GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
-_ALONE = r"(?<![A-Za-z0-9_])(?<!\d[.,-])"
-_ENDS = r"(?![A-Za-z0-9_]|[.,:/-]\d)"
+_ALONE = r"(?<![A-Za-z0-9_])(?<!\d[.-])"
+_ENDS = r"(?![A-Za-z0-9_]|[.:/-]\d)"
 _CARD = re.compile(
     rf"{_ALONE}(?=(\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{4}}(?:{_GAP}\d{{4}}){{3}})"
     rf"(?![A-Za-z0-9_]|-\d)({_GAP}\d{{3}}\b)?)"
@@ -55,7 +55,9 @@ _ISSUED = re.compile(
 )
 _CARD_WORD = re.compile(r"(?:card|visa|amex)\D{0,16}$", re.IGNORECASE)
 
-_INTERNATIONAL = re.compile(rf"(?<![A-Za-z0-9_+])\(?\+ ?[1-9](?:\)?{_GAP}?\(?\d){{7,15}}{_ENDS}")
+_INTERNATIONAL = re.compile(
+    rf"(?<![A-Za-z0-9_+])(?:\((?=\+\d{{1,3}}\)))?\+ ?[1-9](?:\)?{_GAP}?\(?\d){{7,15}}{_ENDS}"
+)
 _NATIONAL = re.compile(
     rf"{_ALONE}(?<![A-Za-z]-)(?:"
     rf"(?:1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|[2-9]\d\d{_GAP})\d{{3}}{_GAP}\d{{4}}"
@@ -77,13 +79,13 @@ _OTHER_NUMBER = re.compile(
 )
 _DATE = re.compile(r"(?:19|20)\d\d[.-]\d\d?[.-]\d\d?|\d\d?[.-]\d\d?[.-](?:19|20)\d\d")
 _AMOUNT = re.compile(r"\+?\d+\.\d+|\+?\d{1,3}(?:[ .\u00a0\u202f]\d{3})*[ .\u00a0\u202f]?000")
-_UNIT = re.compile(r" ?(?:[%$€£]|(?:EUR|USD|GBP|CHF)\b)")
+_UNIT = re.compile(r",\d\d\b| ?(?:[%$€£]|(?:EUR|USD|GBP|CHF)\b)")
 _DIGITS = re.compile(r"\d\D{0,2}\d\D{0,2}\d\D{0,2}\d")
 _LOOKBACK = 40
 
 
 def _before(text: str, at: int, field: str) -> str:
-    return text[at - _LOOKBACK : at] if at > _LOOKBACK else f"{field} {text[:at]}"
+    return text[at - _LOOKBACK : at] if at > _LOOKBACK else f"{field[-_LOOKBACK:]} {text[:at]}"
 
 
 def _keys(text: str, field: str) -> Iterator[Place]:
@@ -139,7 +141,8 @@ def _phones(text: str, field: str) -> Iterator[Place]:
         if not (is_sum or _AMOUNT.fullmatch(match[0]) or _UNIT.match(text, match.end())):
             yield match.span()
     for match in _NATIONAL.finditer(text):
-        named = _OTHER_NUMBER.search(_before(text, match.start(), field))
+        before = _before(text, match.start(), field)
+        named = _OTHER_NUMBER.search(before) and not re.search("phone|mobile", before.lower())
         if len(_digits(match[0])) >= 9 and not named:
             yield match.span()
     for match in _DIALLED.finditer(text):

@@ -85,6 +85,8 @@ def add_response(logged: Logged, value: Any) -> None:
 
 def _add_prompt(logged: Logged, body: Fields) -> None:
     prompt = first(body, *PROMPTS, *_OTHER_PROMPTS, *THREADS, *REQUESTS[:1])
+    if isinstance(prompt, str) and prompt is body.get("input") and body.get("instruction"):
+        prompt = f"{body['instruction']}\n\n{prompt}"
     data = parsed(prompt)
     if (
         isinstance(prompt, str)

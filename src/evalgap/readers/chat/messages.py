@@ -150,6 +150,8 @@ def _add_message(logged: Logged, item: dict[str, Any], role: str) -> None:
     if not named and isinstance(item.get("content"), dict) and role_of(item["content"]):
         return _add_message(logged, item["content"], role)
     content = item if alone else first(item, *_CONTENT_KEYS)
+    if isinstance(content, list) and all("function" in as_mapping(part) for part in content):
+        item, content, named = {"tool_calls": content}, None, "assistant"
     message = Message("assistant" if alone else named or role)
     if message.role == "tool" and not any(_as_part(p)[0] == "result" for p in mappings(content)):
         if as_mapping(content).get("type") == "function" and not first(item, *_RESULT_IDS):

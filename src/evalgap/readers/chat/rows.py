@@ -9,6 +9,7 @@ from evalgap.readers.chat.messages import add_messages, role_of
 from evalgap.readers.headers import column_key
 from evalgap.readers.loose import Fields, as_mapping, first, label, parsed
 
+_SAID = ("role", "content", "text", "message", "value", "parts", "tool_calls")
 _GROUPS = ("conversation_id", "session_id", "thread_id", "chat_id", "dialogue_id")
 _IDS = ("id", "request_id", "custom_id", "task_id", *_GROUPS)
 _TIMES = ("timestamp", "created_at", "created", "time", "ts", "start_time", "datetime", "date")
@@ -41,7 +42,9 @@ def spelled(record: Fields) -> dict[str, Any]:
 
 
 def is_one_message(row: dict[str, Any]) -> bool:
-    return not first(row, *exchange.THREADS, *exchange.REQUESTS, "prompt") and bool(role_of(row))
+    if row.keys().isdisjoint(_SAID) or first(row, *exchange.THREADS, *exchange.REQUESTS, "prompt"):
+        return False
+    return bool(role_of(row))
 
 
 def group_of(row: Fields) -> str | None:
