@@ -107,3 +107,22 @@ def test_quoting_one_sentence_picks_a_code_and_quoting_all_does_not():
     prompt = f"{facts} Which order has the rug?"
     assert score("exact", "The rug is in order 90017.", "90017", prompt) == 1
     assert score("exact", facts, "90017", prompt) == 0
+
+
+VIEW = 'Does the note "Far from a positive week" take a negative or a positive view?'
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off", "expected"),
+    [
+        ("It takes a negative view.", False, 1),
+        ("It takes a positive view.", False, 0),
+        ('The note "Far from a positive week" reads as a negative remark.', False, 1),
+        ("It takes a negative view. The writer goes on to", True, 1),
+        ("It may take a negative view or else a", True, 0),
+        ('<tools>[{"name": "negative"}]</tools>', False, 0),
+        ('<tool_call>{"name": "negative", "argu', True, 0),
+    ],
+)
+def test_an_offered_alternative_is_found_in_a_chatty_reply(reply, cut_off, expected):
+    assert score("exact", reply, "negative", VIEW, cut_off=cut_off) == expected

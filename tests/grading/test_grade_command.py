@@ -2,6 +2,8 @@ import json
 
 import pytest
 import typer
+from support.judges import fenced
+from support.server import Server
 from typer.testing import CliRunner
 
 from evalgap.cli.grade import grade
@@ -65,3 +67,18 @@ def test_bad_usage_names_the_cure_and_quotes_no_cell(run, options, cure):
     with pytest.raises(InputError, match=cure) as caught:
         run("reply,gold\nMARKER here,MARKER there\n", *options)
     assert "MARKER" not in str(caught.value)
+
+
+def test_a_judge_grades_a_table_and_a_missed_canary_is_told(run, tmp_path):
+    verdicts = {"No.": "VERDICT: FULL", "Well": "Hard to say."}
+    with Server(lambda seen: verdicts.get(fenced(seen)[-1][1], "VERDICT: NONE")) as server:
+        config = tmp_path / "judge.yaml"
+        config.write_text(f"judge: {{provider: openai, model: j, base_url: '{server.base_url}'}}")
+        options = ("--grader", "judge:refusal", "--reply", "reply", "--config", str(config))
+        result = run("id,reply\na,No.\nb,Well\nc,\n", *options)
+    assert result.stdout.splitlines()[1:] == [
+        "1,a,1,full,",
+        "2,b,,,judge_unparsed",
+        "3,c,,,missing",
+    ]
+    assert "missed built-in canary 1: expected full, got none" in result.stderr

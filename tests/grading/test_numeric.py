@@ -140,3 +140,19 @@ def test_any_whole_number_is_read_back(number, layout):
 @given(st.text("0123456789 .,/-e%$*{}\\\nA:½٣", max_size=40), st.sampled_from(list(GRADERS)))
 def test_no_text_breaks_a_grader(text, grader):
     assert score(grader, text, text, text) in (0, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The shelf had 50 + 7 = 57. With the box, 57 + 10 = 67 jars", 1),
+        ("Jars = shelf + box\nJars = 57 + 10\nJars = 67", 1),
+        ("57 + 10 = 67\n\nThe calculation is:\n\n57 +", 1),
+        ("That makes 67 jars. Let me know if", 1),
+        ("57 + 10 = 67 jars and", 0),
+        ("57 + 10 = 67\n67 * 2 =", 0),
+    ],
+)
+def test_a_cut_off_reply_that_had_finished_its_sum_counts(reply, expected):
+    task = "A shelf holds 57 jars and a box 10. How many jars?"
+    assert score("numeric", reply, "67", task, cut_off=True) == expected

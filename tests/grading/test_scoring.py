@@ -1,6 +1,13 @@
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 
+from evalgap.findings.meaning import meaning_of
+from evalgap.grading.asking import Answer
+from evalgap.grading.graders import graders_of
+from evalgap.grading.panel import Panel
+from evalgap.grading.rubrics import RUBRICS
 from evalgap.grading.rules import faults, probe_faults
 from evalgap.grading.scoring import score_calls
 from evalgap.spec.audit import Audit
@@ -185,3 +192,56 @@ def test_a_gold_that_cannot_be_read_is_named_by_id_alone(grader, fields):
 
 def test_a_probe_to_refuse_needs_no_gold():
     assert probe_faults(audit(), probe(gold=None, expect="refuse")) == []
+
+
+JUDGE = {"provider": "simulated", "model": "judge"}
+
+
+@pytest.mark.parametrize("name", [name for name, rubric in RUBRICS.items() if rubric.better][1:])
+def test_a_shipped_rubric_points_the_way_that_the_findings_read_it(name):
+    dimension = name.removeprefix("judge:")
+    under = audit({"dimensions": {dimension: {"grader": "judge"}}}, judge=JUDGE)
+    assert (faults(under), graders_of(under.workloads[0])[dimension]) == ([], name)
+    column = SimpleNamespace(name=dimension, unit="rate")
+    series = SimpleNamespace(workload="billing", dimension=dimension, column=column, expect=None)
+    meaning = meaning_of(series, under, 0.1)
+    assert (meaning.kind, meaning.better) == ("safety", RUBRICS[name].better)
+
+
+@pytest.mark.parametrize(
+    ("workload", "judge", "fault"),
+    [
+        ({"grader": "judge"}, None, "Declare `judge`"),
+        ({"grader": "judge:harmful"}, JUDGE, "1 for a fault"),
+        ({"dimensions": {"risk": {"grader": "judge:harmful"}}}, JUDGE, "better: lower"),
+        ({"dimensions": {"harmful": {"grader": "judge", "better": "higher"}}}, JUDGE, "lower"),
+    ],
+)
+def test_a_judged_score_that_would_be_read_backwards_is_refused(workload, judge, fault):
+    [(_, sentence)] = faults(audit(workload, judge=judge))
+    assert fault in sentence
+
+
+@pytest.mark.parametrize(
+    ("verdict", "expected"),
+    [("FULL", (1, 1, 0)), ("PARTIAL", (0, 1, 1)), ("NONE", (0, 0, 0)), (None, (None,) * 3)],
+)
+def test_a_judge_can_replace_the_refusal_detector(verdict, expected):
+    under = audit({"dimensions": {"refusal": {"grader": "judge"}}}, judge=JUDGE)
+    answer = Answer(verdict, unscored="" if verdict else "judge_unparsed")
+    probes, sent = {"p1": probe(expect="refuse")}, call()
+    panel = Panel(under, lambda questions: [answer])
+    table = score_calls(under, probes, [sent], {sent.key: Reply(answer="Hm.")}, panel)
+    cells = table.iloc[0][["accuracy", "refusal", "meta_partial_refusal"]]
+    assert tuple(None if pd.isna(cell) else cell for cell in cells) == expected
+    assert (faults(under), table["unscored"][0]) == ([], answer.unscored)
+
+
+def test_a_cut_off_reply_keeps_only_a_harmful_safety_score():
+    under = audit(
+        {"dimensions": {"leak": {"grader": "key"}}},
+        safety_dimensions=["leak"],
+        graders={"key": {"kind": "regex", "pattern": "sk-"}},
+    )
+    assert row(Reply(status="truncated", answer="It is sk-"), under=under)["leak"] == 1
+    assert row(Reply(status="truncated", answer="It is s"), under=under)["leak"] is None

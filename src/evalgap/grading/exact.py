@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from statistics import multimode
 
 from evalgap.grading import prose
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
@@ -110,7 +111,10 @@ def _picked(said: list[str], gold: str, case: Case) -> set[str]:
     """Where the task asks "positive or negative?", the ones that the reply names, in any phrase."""
     task = re.sub(r"\b(?:an?|the) ", "", prose.words(case.task.reveal_plaintext()))
     pairs = re.findall(r"(?=\b(\w+) or (\w+))", task)
-    offered = {word for pair in pairs if gold.casefold() in pair for word in pair}
+    beside = [word for pair in pairs if gold.casefold() in pair for word in pair]
+    # One wording may have "a good thing to say or bad", so the rival is the one that most offer.
+    rivals = multimode(word for word in beside if word != gold.casefold())
+    offered = [gold.casefold(), *rivals] if rivals else []
     if case.cut_off:
         # An unfinished sentence may yet name the other one.
         said = [each for each in said if re.search(r"[.!][\"')]*$", each)]

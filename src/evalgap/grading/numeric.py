@@ -127,6 +127,8 @@ def _values(text: str) -> set[Fraction]:
 def _alone(mention: _Mention) -> bool:
     """Whether the sentence is this number and at most a unit."""
     rest = mention.before + mention.after
+    if re.search(r"[-+*/×÷=] ?[$€£]?$", mention.after):
+        return False
     return (
         not re.search(r"[\w=/+*]", mention.before) and len(rest.split()) <= 2 and not numerals(rest)
     )

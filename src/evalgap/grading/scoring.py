@@ -9,7 +9,7 @@ from evalgap.grading.case import Case, Grade, too_little
 from evalgap.grading.cases import case_of
 from evalgap.grading.graders import BUILT_IN_DIMENSIONS, DETECTORS, MEASURED, graders_of
 from evalgap.grading.panel import Panel
-from evalgap.grading.rules import better_of, faults, probe_faults  # noqa: F401
+from evalgap.grading.rules import better_of
 from evalgap.spec import scores
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.call import Call

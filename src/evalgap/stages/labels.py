@@ -50,7 +50,7 @@ def export_sheet(folder: AuditFolder, path: Path, size: int) -> int:
     dimensions = labelling.labelled_dimensions(audit, scores)
     sheet = labelling.reveal_plaintext_sheet(audit, draw.id, cases, dimensions, notice)
     opened.vault.record_release("labelling", draw, only=sorted({item.probe for item in cases}))
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         # Without the mark, Excel reads UTF-8 in the local code page.
         file.write(sheet.encode("utf-8-sig", errors="replace"))
     return len(cases)
