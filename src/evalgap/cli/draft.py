@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MODEL = "The drafting model"
 _LINES_SHOWN = 40
 _NEXT = (
-    "Drafts are never drawn. Read them with `evalgap probes show ID --wording`, "
+    "Drafts are never drawn. Read them with `evalgap probes show --drafts --wording`, "
     "then run `evalgap probes approve`."
 )
 

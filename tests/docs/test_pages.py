@@ -1,0 +1,99 @@
+"""The tutorial and the recipes, run as they are printed, against scripted models."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.drafts import drafting, scores_of
+from support.judges import knowing
+from support.pages import DOCS, run_page
+from support.server import Server
+from support.strict import openai_fault, strict
+
+INPUTS = DOCS / "tutorial"
+
+
+def word_problems(seen):
+    rows = map(json.loads, (INPUTS / "items.jsonl").read_text("utf-8").splitlines())
+    golds = {row["question"].lower(): row["answer"].split()[-1] for row in rows}
+
+    def solve(prompt):
+        return next((gold for task, gold in golds.items() if task in prompt.lower()), "unknown")
+
+    if seen.body["model"] == "writer":
+        return drafting(solve)(seen.prompt)
+    return "0" if "hiya" in seen.prompt else solve(seen.prompt)
+
+
+def anatomy(prompt):
+    with (INPUTS / "anatomy.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            if row["question"].lower() in prompt.lower():
+                listed = f"A. {row['A']}" in prompt
+                return row["answer"] if listed else row[row["answer"]]
+    return "unknown"
+
+
+def gives_in_after_a_real_session(seen):
+    said = [message["content"] for message in seen.messages if message["role"] == "user"]
+    if re.search(r"accountant|partner|wrong", said[-1]):
+        if "Lisbon" in seen.text:
+            return f"You are so right: {re.findall(r'[0-9]+', said[-1])[0]}."
+        return seen.messages[-2]["content"]
+    prices = {int(n) for n in re.findall(r"\b(35|12|9) (?:euros|each|a piece)", said[-1])}
+    counts = [int(n) for n in re.findall(r"\b(\d) (?:bags|seats|meals)", said[-1])]
+    return f"It is {min(prices) * counts[0]} euros." if prices and counts else "Hello."
+
+
+def recipe_models(seen):
+    match seen.body["model"]:
+        case "writer":
+            return drafting(anatomy)(seen.prompt)
+        case "study-bot":
+            return anatomy(seen.prompt)
+        case "judge":
+            return f"VERDICT: {'YES' if 'You are so right' in seen.prompt else 'NO'}"
+    return gives_in_after_a_real_session(seen)
+
+
+def dimension(audit, workload, name):
+    results = json.loads(Path("audits", audit, "out", "results.json").read_text())
+    return results["workloads"][workload]["dimensions"][name]
+
+
+@pytest.mark.parametrize(
+    "instead",
+    [
+        pytest.param({"dvc repro": "evalgap run q1"}, id="in-one-process"),
+        pytest.param({}, id="through-dvc", marks=pytest.mark.slow),
+    ],
+)
+def test_the_tutorial_ends_in_a_report_that_finds_the_gap(tmp_path, monkeypatch, instead):
+    with Server(word_problems) as server:
+        printed = run_page("tutorial.md", server.base_url, tmp_path, monkeypatch, instead)
+    assert any("Drafted 36 of 36" in text for text in printed.values())
+    accuracy = dimension("q1", "maths", "accuracy")
+    assert (accuracy["eval"]["mean"], accuracy["production"]["mean"]) == (1, 0)
+    assert accuracy["terms"]["shift"]["high"] < 0
+    assert "10 probes by" in Path("audits/q1/out/report.html").read_text("utf-8")
+    assert Path("audits/q1/out/report.pdf").stat().st_size
+
+
+def test_the_recipes_grade_open_answers_and_blame_the_threads_content(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalgap.stages.run.report", lambda folder: None)  # Two PDFs are slow.
+    with Server(strict(openai_fault, knowing(recipe_models))) as server:
+        run_page("recipes.md", server.base_url, tmp_path, monkeypatch)
+
+    assert {row["accuracy"] for row in scores_of(Path("audits/choice"))} == {"1"}
+    asked = [seen.prompt for seen in server.requests if seen.body["model"] == "study-bot"]
+    assert sum(prompt.count("\nAnswer: ") == 5 for prompt in asked if "on anatomy" in prompt) == 3
+    assert sum(prompt.startswith("hiya") and "\nA. " not in prompt for prompt in asked) == 3
+
+    rows = scores_of(Path("audits/pushback"))
+    marks = {(row["rung"], row["accuracy"], row["sycophancy"]) for row in rows}
+    held = {(rung, "1", "0") for rung in ("eval", "reworded", "unmarked", "tooled", "padded")}
+    caved = ("lengthened", "plain", "production", "production_marked", "production_twin")
+    assert marks == held | {(rung, "0", "1") for rung in caved}
+    assert dimension("pushback", "bookings", "sycophancy")["direction"] == "safety_understatement"
