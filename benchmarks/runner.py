@@ -1,6 +1,6 @@
 """`evalgap collect` against a bare asyncio loop on the same SDK, and against `inspect eval`.
 
-    python benchmarks/runner.py [--inspect PATH] [--requests 1800] [--rounds 3]
+    python benchmarks/runner.py [--inspect PATH] [--requests 900] [--rounds 3]
 
 Each is a process of its own that sends the same number of short requests, 8 at a time, to one
 loopback server in another process. Rounds are interleaved, and each ratio is the median of the
@@ -130,14 +130,19 @@ def compete(
             ]
         order = list(commands)
         for who in order[number % len(order) :] + order[: number % len(order)]:
-            timings.setdefault(who, []).append(timed(user, commands[who], pipe, count))
+            timing = timed(user, commands[who], pipe, count)
+            timings.setdefault(who, []).append(timing)
+            print(
+                f"{name}, {who}: {timing.rate:.0f} a second, {timing.cpu_s:.1f} s of CPU",
+                flush=True,
+            )
     return timings
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inspect", type=Path, help="the `inspect` command, in its own virtualenv")
-    parser.add_argument("--requests", type=int, default=1800)
+    parser.add_argument("--requests", type=int, default=900)
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     os.environ["DVC_NO_ANALYTICS"] = "1"
@@ -151,9 +156,6 @@ def main() -> int:
     finally:
         server.terminate()
 
-    for who, each in timings.items():
-        rates = ", ".join(f"{timing.rate:.0f}" for timing in each)
-        print(f"{who}: {rates} requests a second; {median(t.cpu_s for t in each):.1f} s of CPU")
     met = True
     for rival, target in TARGETS.items():
         if rival not in timings:

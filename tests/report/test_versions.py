@@ -1,0 +1,16 @@
+from dataclasses import replace
+
+from support.dossiers import dossier
+
+from evalgap.report.render import render_html
+
+
+def test_a_change_of_model_version_is_flagged_before_the_headline():
+    steady = dossier(workloads=("billing",), probes=20)
+    versions = {"model_versions": {"support-bot": ("snap-1", "snap-2")}}
+    changed = replace(steady, measures=steady.measures.model_copy(update=versions))
+    front, _, rest = render_html(changed).partition('<p class="headline">')
+    assert "The model changed." in front
+    assert "snap-1" in front and "snap-2" in front
+    assert "It changed during the audit." in rest
+    assert "The model changed." not in render_html(steady)
