@@ -1,22 +1,83 @@
-"""The release decision."""
+"""The release decision, and the part of audit.yaml that shapes it."""
 
+from datetime import date
 from typing import Literal
 
-from evalgap.spec.record import Record
+from evalgap.spec.record import Label, Record
+
+Criteria = dict[str, bool | float | str]
+"""What an audit is judged by, under keys such as `level` and `billing/accuracy/minimum`."""
+
+Outcome = Literal["fail", "waived", "warn", "pass"]
+OUTCOMES: tuple[Outcome, ...] = ("fail", "waived", "warn", "pass")
+"""The most urgent first."""
+
+
+class Waiver(Record):
+    check: Label
+    """Name one check as `evalgap gate` prints it, such as billing/accuracy/tolerance."""
+    owner: Label
+    """Name who accepts the risk."""
+    reason: Label
+    """Say why the release may go ahead."""
+    expires: date
+    """Give the last day on which it holds, as 2027-01-31."""
+
+
+class GateRules(Record):
+    inconclusive: Literal["fail", "warn"] = "fail"
+    """What a result does that the probes leave unsettled."""
+    direction: Literal["both", "harmful"] = "both"
+    """`harmful` lets production be better than the benchmark by any amount."""
+    waivers: tuple[Waiver, ...] = ()
 
 
 class Check(Record):
     name: str
     workload: str | None = None
     dimension: str | None = None
-    outcome: Literal["pass", "warn", "fail"]
+    probe: str | None = None
+    outcome: Outcome
     detail: str
     """One or two plain sentences, with units."""
+    cure: str = ""
+    kind: Literal["soundness", "result", "owner", "notice"] = "soundness"
+    """Only a result can be waived. A notice qualifies the decision, and is shown beside it."""
+
+    @property
+    def id(self) -> str:
+        """What a waiver names."""
+        parts = (self.workload, self.dimension, self.name.replace(" ", "-"), self.probe)
+        return "/".join(filter(None, parts))
+
+
+class WaiverUse(Record):
+    waiver: Waiver
+    state: Literal["in force", "lapsed", "not needed", "not allowed", "names no check"]
 
 
 class Gate(Record):
     checks: tuple[Check, ...]
+    waivers: tuple[WaiverUse, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return all(check.outcome != "fail" for check in self.checks)
+        return bool(self.checks) and not self.having("fail")
+
+    def having(self, outcome: Outcome) -> list[Check]:
+        return [check for check in self.checks if check.outcome == outcome]
+
+    @property
+    def unsound(self) -> list[Check]:
+        """Why the audit's numbers cannot be relied on, whatever they say."""
+        return [check for check in self.having("fail") if check.kind == "soundness"]
+
+    @property
+    def notices(self) -> list[Check]:
+        return [check for check in self.checks if check.kind == "notice"]
+
+    @property
+    def until(self) -> date | None:
+        """The last day on which every waiver in force holds."""
+        days = (use.waiver.expires for use in self.waivers if use.state == "in force")
+        return min(days, default=None)

@@ -1,0 +1,147 @@
+"""What an audit is judged by, as registered at the draw and as it stands now.
+
+Where a threshold differs between the two the stricter binds, and every difference is shown.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from evalgap.findings import words
+from evalgap.spec.audit import Audit, DimensionRule
+from evalgap.spec.gate import Check, Criteria
+from evalgap.spec.results import Results
+
+EVERY_RATE = "*"
+
+_THRESHOLDS = ("tolerance", "minimum", "maximum")
+
+
+def criteria_of(audit: Audit, level: float) -> Criteria:
+    """All but the tolerances, which a draw registers under their own name."""
+    found: Criteria = {
+        "level": level,
+        "system": audit.audited[0].label,
+        "content_block": audit.content_block,
+        "inconclusive": audit.gate.inconclusive,
+        "direction": audit.gate.direction,
+    }
+    for workload in audit.workloads:
+        by_default = dict.fromkeys(["accuracy", *audit.safety_dimensions], DimensionRule())
+        for name, rule in (by_default | workload.dimensions).items():
+            stated = rule.model_dump(exclude={"tolerance"}, exclude_none=True)
+            found |= {f"{workload.name}/{name}/{field}": value for field, value in stated.items()}
+        found[f"{workload.name}/accuracy/grader"] = workload.grader
+    return found
+
+
+def with_tolerances(criteria: Criteria, tolerances: Mapping[str, Mapping[str, float]]) -> Criteria:
+    return criteria | {
+        f"{workload}/{dimension}/tolerance": tolerance
+        for workload, own in tolerances.items()
+        for dimension, tolerance in own.items()
+    }
+
+
+@dataclass(frozen=True)
+class Standard:
+    then: Criteria
+    now: Criteria
+
+    @property
+    def level(self) -> float:
+        return max(self._numbers("level"))
+
+    def tolerance(self, workload: str, *names: str) -> float | None:
+        """Each side's is that of the first of `names` that has one."""
+        keys = [f"{workload}/{name}/tolerance" for name in names]
+        firsts = (next((s[key] for key in keys if key in s), None) for s in (self.then, self.now))
+        return min((float(first) for first in firsts if first is not None), default=None)
+
+    def minimum(self, workload: str, *names: str) -> float | None:
+        return max(self._numbers(*(f"{workload}/{name}/minimum" for name in names)), default=None)
+
+    def maximum(self, workload: str, *names: str) -> float | None:
+        return min(self._numbers(*(f"{workload}/{name}/maximum" for name in names)), default=None)
+
+    def gates(self, workload: str, name: str) -> bool | None:
+        """None where the audit says nothing of the dimension."""
+        stated = self.now.get(f"{workload}/{name}/gate")
+        return None if stated is None else bool(stated)
+
+    def changed(self, key: str) -> bool:
+        return self.then.get(key) != self.now.get(key)
+
+    def changes(self, results: Results) -> Iterator[Check]:
+        for key in filter(self.changed, sorted(self.then.keys() | self.now.keys())):
+            then, now = self.then.get(key), self.now.get(key)
+            *place, field = key.split("/")
+            if field == "gate" and None in (then, now):
+                if then:
+                    yield _dropped(*place)
+            elif field == "level":
+                yield _level(float(then or 1), float(now or 0))
+            else:
+                yield _changed(field, then, now, _unit(results, *place), *place)
+
+    def _numbers(self, *keys: str) -> list[float]:
+        return [float(side[key]) for side in (self.then, self.now) for key in keys if key in side]
+
+
+def _dropped(workload: str, dimension: str) -> Check:
+    return Check(
+        name="dropped",
+        workload=workload,
+        dimension=dimension,
+        outcome="fail",
+        kind="result",
+        detail="It was gated at the draw, and audit.yaml no longer names it.",
+        cure="Put it back. `gate: false` moves it to monitoring.",
+    )
+
+
+def _level(then: float, now: float) -> Check:
+    detail = f"The intervals' level was {then * 100:g}% at the draw and is now {now * 100:g}%."
+    if now > then:
+        return Check(name="changed level", outcome="warn", kind="notice", detail=detail)
+    return Check(
+        name="changed level",
+        outcome="fail",
+        kind="result",
+        detail=f"{detail} Narrower intervals can hide a gap.",
+        cure=f"Put `level: {then:g}` back in params.yaml, and run the audit again.",
+    )
+
+
+def _changed(
+    field: str,
+    then: float | str | None,
+    now: float | str | None,
+    unit: str,
+    workload: str | None = None,
+    dimension: str | None = None,
+) -> Check:
+    def shown(value: float | str | None) -> str:
+        if value is None:
+            return "not set"
+        if field not in _THRESHOLDS:
+            return str(value).lower() if isinstance(value, bool) else str(value)
+        number = float(value)
+        return f"±{words.size(number, unit)}" if field == "tolerance" else words.level(number, unit)
+
+    own = None if dimension == EVERY_RATE else dimension
+    place = f" of {', '.join(filter(None, (workload, own)))}" if workload else ""
+    detail = f"The {field}" if field in _THRESHOLDS else f"The setting “{field}”"
+    detail += f"{place} changed: it was {shown(then)} at the draw and is now {shown(now)}."
+    return Check(
+        name=f"changed {field}",
+        workload=workload,
+        dimension=own,
+        outcome="warn",
+        kind="notice",
+        detail=detail + (" The stricter binds." if field in _THRESHOLDS else ""),
+    )
+
+
+def _unit(results: Results, workload: str = "", dimension: str = "") -> str:
+    measured = results.workloads[workload].dimensions if workload in results.workloads else {}
+    return measured[dimension].unit if dimension in measured else "rate"
