@@ -61,7 +61,7 @@ def simulate(world: World, random: np.random.Generator) -> tuple[Correction | No
     clusters = np.arange(world.probes) // world.cluster
 
     def shared(width: float) -> Floats:
-        return random.uniform(-width, width, clusters[-1] + 1)[clusters]
+        return np.asarray(random.uniform(-width, width, clusters[-1] + 1)[clusters])
 
     on_eval = RIGHT_ON_EVAL + shared(0.15)
     chances = (on_eval, on_eval + world.delta + shared(0.15))

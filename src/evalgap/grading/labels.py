@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from evalgap.grading.labelling import ITEM, LABEL, Item
+from evalgap.grading.prose import plain
 from evalgap.readers.faults import refusal
 from evalgap.readers.headers import column_key
 from evalgap.readers.tables import Row, read_table
@@ -45,7 +46,7 @@ def read_sheet(
     labels: Labels = {}
     faults = []
     for row in table.rows:
-        cells = {name: row.text(title).strip().casefold() for name, title in titles.items()}
+        cells = {name: plain(row.text(title)).casefold() for name, title in titles.items()}
         filled = {name: cell for name, cell in cells.items() if cell not in _BLANK}
         item = by_id.get(row.text(ITEM).strip().casefold())
         if filled and item is None:

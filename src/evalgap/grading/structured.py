@@ -15,7 +15,7 @@ from referencing.exceptions import Unresolvable
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
 from evalgap.spec.graders import GraderSpec
 
-_ABSENT = object()
+_ABSENT: Any = object()
 _FENCED = re.compile(r"```\w*\s*(.*?)```", re.S)
 _OPENS = re.compile(r'\{\s*["}]|\[\s*[\[{"\d\]-]')
 

@@ -25,5 +25,5 @@ def grade(folder: AuditFolder, progress: Progress = silent) -> None:
     panel = panel_of(opened, progress)
     scores = score_calls(opened.audit, opened.probes, opened.calls, replies, panel)
     scores[BASIS_COLUMN] = scores_basis(folder.name, opened.audit)
-    rows = scores.to_numpy(dtype=object, na_value=None)
+    rows = scores.to_numpy(dtype=object, na_value="")
     write_whole(folder.scores, csv_text(list(scores.columns), rows))
