@@ -1,0 +1,57 @@
+"""Whether the intervals and verdicts hold on simulated audits. Exits 1 if a target is missed.
+
+    python benchmarks/calibration.py [--quick] [--cache DIR]
+
+Prints the tables of docs/calibration.md. The whole run needs the `bench` extra and about half an
+hour of one core. Everything is seeded.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from calibrating import side_checks, tables
+from calibrating.runs import Runs
+from calibrating.tables import PROBES, Sheet
+from calibrating.worlds import WORLDS
+
+COMPARED = [*tables.LOGISTIC_WORLDS, "skewed latency"]
+
+
+def whole(runs: Runs, sheet: Sheet) -> None:
+    tables.coverage(runs, sheet, list(WORLDS), {PROBES: 200, 30: 100, 20: 100})
+    tables.width(runs, sheet, list(WORLDS), 200)
+    tables.awareness(runs, sheet, 200)
+    fits = {"evalgap": 200, "paired t": 200, "evalstats": 50, "logistic": 10}
+    tables.rivals(runs, sheet, COMPARED, fits)
+    tables.sensitivity(runs, sheet, 50)
+    side_checks.bimodality(sheet, 1000)
+    side_checks.mix(sheet, 1000)
+    side_checks.length(sheet, 100)
+    side_checks.probes_needed(sheet, 50)
+
+
+def quick(runs: Runs, sheet: Sheet) -> None:
+    """The first data sets of the whole run, without what needs another model compiled."""
+    worlds = [name for name, world in WORLDS.items() if len(world.workloads) <= 4]
+    tables.coverage(runs, sheet, worlds, {PROBES: 20})
+    tables.width(runs, sheet, worlds, 20)
+    tables.awareness(runs, sheet, 20)
+    side_checks.bimodality(sheet, 100)
+    side_checks.mix(sheet, 200)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a minute's worth, for CI")
+    parser.add_argument("--cache", type=Path, help="keeps fits; empty it when the code changes")
+    options = parser.parse_args()
+    sheet = Sheet(lenient=options.quick)
+    (quick if options.quick else whole)(Runs(options.cache), sheet)
+    print("", *(f"Missed: {one}" for one in sheet.missed), sep="\n")
+    print("A target is missed." if sheet.missed else "Every target is met.")
+    return 1 if sheet.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
