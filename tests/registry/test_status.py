@@ -64,9 +64,9 @@ def finish(root, name, right, repeats=5, version="2026-11-20", served="v1"):
     folder = write_audit(root, "http://127.0.0.1:9/v1", name, text)
     basis, drawn = scores_basis(name, read_audit(folder / "audit.yaml")), draw(root, name, size=6)
     rows = [
-        f"support-bot,sums,{pin.id},{rung},{repeat},{int(pin.id in right or rung == 'eval')},{basis}"
+        f"support-bot,sums,{pin.id},{rung},{repeat},{int(passed)},{basis}"
         for pin in drawn.probes
-        for rung in ("eval", "production")
+        for rung, passed in (("eval", True), ("production", pin.id in right))
         for repeat in range(repeats)
     ]
     header = "system,workload,probe,rung,repeat,accuracy,meta_basis"

@@ -107,7 +107,7 @@ def test_wording_is_shown_only_on_request_and_the_ledger_notes_it_once(root):
 
 def test_shown_yaml_reads_back_as_the_same_probe(tmp_path):
     awkward = st.sampled_from(
-        ["007", "no", "null", "~", "a: b", "x #1", "\x1b[2J", "\n", " ", "- "]
+        ["007", "no", "null", "~", "a: b", "x #1", "\x1b[2J", "\u202e", "\n", " ", "- "]
     )
     texts = st.lists(awkward | st.text(max_size=6), min_size=1).map("".join).filter(str.strip)
 
@@ -118,7 +118,7 @@ def test_shown_yaml_reads_back_as_the_same_probe(tmp_path):
         shown = as_yaml([reveal_plaintext_fields(probe)])
         (tmp_path / "probe.yaml").write_text(shown, "utf-8")
         assert read_probes([tmp_path / "probe.yaml"])[0].probe == probe
-        assert "\x1b" not in shown
+        assert shown.replace("\n", "").isprintable()
 
     check()
 
@@ -173,7 +173,8 @@ def test_a_retired_probe_stays_in_its_audit_and_out_of_later_ones(root):
 
 
 def test_dates_and_incidents_are_public_and_a_review_changes_no_content(root):
-    table = "Task,Q,production,written_on,reviewed_on,incident,id\nsums,a,b,2024-03-01,2025-01-31,INC-7,old\n"
+    table = "Task,Q,production,written_on,reviewed_on,incident,id\n"
+    table += "sums,a,b,2024-03-01,2025-01-31,INC-7,old\n"
     command("probes", "add", "-", "--column", "workload=Task", "--column", "eval=Q", stdin=table)
     assert "2024-03-01  2025-01-31  incident INC-7" in command("probes", "list", "sums")
     command("probes", "review", "old")

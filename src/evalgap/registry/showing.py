@@ -51,7 +51,11 @@ def as_yaml(entries: list[dict[str, Any]]) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = _NO_FOLDING
     yaml.dump(_styled(entries), text)
-    return text.getvalue()
+    # Only quoted text has such characters. A reviewer should see one that hides or turns a line.
+    return "".join(
+        char if char.isprintable() or char == "\n" else f"\\U{ord(char):08X}"
+        for char in text.getvalue()
+    )
 
 
 def _styled(value: Any) -> Any:

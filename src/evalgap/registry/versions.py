@@ -20,7 +20,7 @@ Changes = dict[str, object]
 def find(pools: Pools, ids: Sequence[str]) -> list[Sequence[SealedFile]]:
     """The versions of each probe or item. An id is quoted only if it cannot be wording."""
     found: list[Sequence[SealedFile]] = []
-    faults = []
+    faults: list[str] = []
     for name in dict.fromkeys(ids):
         if versions := pools.versions.get(name) or pools.items.get(name):
             found.append(versions)
