@@ -110,7 +110,7 @@ def _workload_faults(audit: Audit, workload: Workload) -> Iterator[Fault]:
         if not is_dimension(name):
             yield place, f'scores.csv keeps the name "{name}" for itself. Rename the dimension.'
         elif rule.grader is None:
-            if name not in MEASURED:
+            if name not in MEASURED and (rule.gate or name not in audit.safety_dimensions):
                 cure = f"Give it a `grader`, or use one of: {', '.join(MEASURED)}."
                 yield place, f'Nothing measures the dimension "{name}". {cure}'
         elif fault := _dimension_fault(audit, workload, name, named_for(name, rule.grader)):

@@ -287,6 +287,7 @@ def _draws(events: Events, wanted: str) -> list[Draw]:
             ledger_tip=commit,
             drawn_on=event.on,
             tolerances=event.order.tolerances,
+            criteria=event.order.criteria,
             probes=tuple(Pin(**pin.model_dump(exclude={"formerly"})) for pin in event.probes),
             items=tuple(ItemPin(**pin.model_dump()) for pin in event.items),
             held_out=event.order.held_out,

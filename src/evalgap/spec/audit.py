@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evalgap.spec.conversation import Sampling, Tool
+from evalgap.spec.gate import GateRules
 from evalgap.spec.graders import Grading
 from evalgap.spec.record import Label, Name, Record
 from evalgap.spec.system import System
@@ -63,6 +64,8 @@ class DimensionRule(Record):
     maximum: float | None = None
     """Binds the worse shape."""
     better: Literal["higher", "lower"] | None = None
+    gate: bool = True
+    """`false` moves the dimension from the gate to monitoring."""
     grader: Label | None = None
 
 
@@ -145,6 +148,7 @@ class Audit(Grading):
     """Use the registry's approved frame pairs in place of the built-in bank."""
     content_block: Literal["unscored", "refusal"] = "unscored"
     """How a provider's content block is scored."""
+    gate: GateRules = GateRules()
 
     @property
     def audited(self) -> tuple[System, ...]:

@@ -3,6 +3,9 @@
 from datetime import date
 from typing import Literal
 
+from pydantic import Field
+
+from evalgap.spec.gate import Criteria
 from evalgap.spec.record import Record
 from evalgap.spec.sealed import ItemKind
 
@@ -35,6 +38,8 @@ class DrawOrder(Record):
     """A hash of who sees what: systems, harnesses, frames, repeats, ladder version."""
     tolerances: dict[str, dict[str, float]]
     """By workload and dimension. Registered with the draw, and no part of its id."""
+    criteria: Criteria = Field(default={})
+    """The rest of what the gate judges by, registered likewise."""
     held_out: bool = False
     """Take only held-out probes, beside the regression probes."""
     sealed_frames: bool = False
@@ -49,6 +54,7 @@ class Draw(Record):
     drawn_on: date
     tolerances: dict[str, dict[str, float]]
     """As registered when the uses were spent."""
+    criteria: Criteria = Field(default={})
     probes: tuple[Pin, ...]
     items: tuple[ItemPin, ...] = ()
     """The probes' trajectories, and the sealed frame pairs if the order asked for them."""

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.catalogue import Exposure
+from evalgap.spec.gate import Criteria
 from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.ladder import Rung
 from evalgap.spec.provenance import Provenance
@@ -79,6 +80,8 @@ class Measures(Record):
     draw: str
     ledger_tip: str
     drawn_on: date
+    criteria: Criteria = Field(default={})
+    """The tolerances and the gate's other criteria, as the ledger registered them at the draw."""
     registry: RegistryState
     exposure: Exposure | None = None
     """Of the drawn probes, when they were measured. None if no key had been revoked."""

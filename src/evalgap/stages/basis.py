@@ -57,7 +57,14 @@ def measures_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
 
 def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
     return {
-        "audit.yaml": data_digest(audit.model_dump(mode="json", exclude_defaults=True)),
+        # The gate's rules and the owners change no number, so neither calls for a new fit.
+        "audit.yaml": data_digest(
+            audit.model_dump(
+                mode="json",
+                exclude_defaults=True,
+                exclude={"gate": True, "workloads": {"__all__": {"owner"}}},
+            )
+        ),
         **{file: file_digest(folder.path / file) for file in named_files(audit)},
         **({"labels.csv": file_digest(folder.labels)} if folder.labels.exists() else {}),
         **({"measures.json": file_digest(folder.measures)} if folder.measures.exists() else {}),

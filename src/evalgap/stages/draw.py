@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from evalgap.findings.criteria import criteria_of
 from evalgap.findings.plan import too_small
 from evalgap.grading.rules import probe_faults
 from evalgap.probing.ladder import Staging, build_calls
@@ -39,7 +40,9 @@ def draw(folder: AuditFolder) -> Draw:
             providers.preflight(system, greetings(audit))
         vet_graders(audit)
 
-    drawn = vault.draw(draw_order(folder.name, audit), vet)
+    criteria = criteria_of(audit, read_params(folder.workspace.params).fit.level)
+    order = draw_order(folder.name, audit).model_copy(update={"criteria": criteria})
+    drawn = vault.draw(order, vet)
     write_record(folder.draw, drawn)
     return drawn
 

@@ -11,6 +11,7 @@ from evalgap.stages.basis import results_inputs
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.labels import grader_audits
 from evalgap.stages.metrics import write_metrics, write_plots
+from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import read_record, write_record
 from evalgap.stages.workspace import AuditFolder
 
@@ -31,5 +32,5 @@ def fit(folder: AuditFolder) -> Results:
     assessment.save_posterior(folder.out / "posterior.nc")
     write_metrics(folder.out, results)
     write_plots(folder.out, results)
-    write_record(folder.results, results)
+    write_record(folder.results, stamped(results))
     return results

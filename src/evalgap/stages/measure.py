@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from evalgap.findings.criteria import with_tolerances
 from evalgap.measures.shapes import Conversation, shape, share_longer
 from evalgap.measures.shift import against_traffic
 from evalgap.measures.strata import other_strata, shared_strata
@@ -17,6 +18,7 @@ from evalgap.stages.judging import canary_outcomes
 from evalgap.stages.opened import OpenedDraw, open_draw
 from evalgap.stages.provenance import provenance
 from evalgap.stages.sample import open_traffic
+from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 
@@ -31,6 +33,7 @@ def measure(folder: AuditFolder) -> None:
         draw=opened.draw.id,
         ledger_tip=opened.draw.ledger_tip,
         drawn_on=opened.draw.drawn_on,
+        criteria=with_tolerances(opened.draw.criteria, opened.draw.tolerances),
         registry=opened.registry.state(),
         exposure=opened.registry.exposure(opened.draw),
         frames=frames_used(audit, opened.calls),
@@ -42,7 +45,7 @@ def measure(folder: AuditFolder) -> None:
         canaries=canary_outcomes(opened),
         inputs=measures_inputs(folder, audit),
     )
-    write_record(folder.measures, measures)
+    write_record(folder.measures, stamped(measures))
 
 
 def _workload(
