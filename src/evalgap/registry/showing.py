@@ -8,6 +8,7 @@ from typing import Any, cast
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from evalgap.registry.canary import canary_notice
 from evalgap.registry.probe_file import (
     ProbeFile,
     SealedFile,
@@ -44,7 +45,7 @@ def reveal_plaintext_yaml(
             entries.append({"id": header.id, header.kind: content})
     for why, (probes, items) in releases.items():
         vault.witness.release(why, [pin_of(files) for files in probes], items)
-    return as_yaml(entries)
+    return f"# {canary_notice(vault.holder.keyring.registry)}\n{as_yaml(entries)}"
 
 
 def as_yaml(entries: list[dict[str, Any]]) -> str:
