@@ -24,12 +24,12 @@ def test_a_key_works_from_a_ci_secret_and_a_damaged_one_is_not_echoed(
     root, tmp_path, ci_key, monkeypatch
 ):
     with acting_as(tmp_path, "runner"):
-        monkeypatch.setenv("EVALGAP_SECRET_KEY", ci_key)
+        monkeypatch.setenv("EVALGAP_KEY", ci_key)
         draw(root)
         assert [event.holder for event in Registry.at(root).events().values()] == ["ci"]
         assert not key_path().exists()
-        monkeypatch.setenv("EVALGAP_SECRET_KEY", ci_key[:-4])
-        with pytest.raises(InputError, match="EVALGAP_SECRET_KEY is damaged") as caught:
+        monkeypatch.setenv("EVALGAP_KEY", ci_key[:-4])
+        with pytest.raises(InputError, match="EVALGAP_KEY is damaged") as caught:
             unlock(root)
     assert ci_key[-30:-10] not in str(caught.value)
 

@@ -21,7 +21,7 @@ from evalgap.spec.record import Record
 
 IDENTITY_VARIABLE = "EVALGAP_IDENTITY"
 PASSPHRASE_VARIABLE = "EVALGAP_PASSPHRASE"
-SECRET_VARIABLE = "EVALGAP_SECRET_KEY"
+SECRET_VARIABLE = "EVALGAP_KEY"
 """A key file's content, for CI. It is used in place of any file."""
 _KIND = "evalgap-secret-key"
 _LARGEST_FILE = 16_384
