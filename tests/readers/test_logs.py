@@ -111,6 +111,13 @@ SHAPES = {
     "openai": [{"Messages": THREAD, "tools": TOOLS}],
     "request and response": [{"request": REQUEST, "response": COMPLETION}],
     "bodies as text": [{"requestBody": json.dumps(REQUEST), "response": {"body": COMPLETION}}],
+    "a line for each half": [
+        {"type": "request", "request_id": 7, "body": REQUEST},
+        {"type": "response", "request_id": 7, "body": COMPLETION},
+    ],
+    "calls as a tool's content": [
+        REQUEST | {"messages": [*THREAD[:2], {"role": "tool", "content": [CALL]}, *THREAD[3:]]}
+    ],
     "a page": [{"data": [{"request": {"body": REQUEST}, "response": COMPLETION}]}],
     "anthropic": [
         {

@@ -81,6 +81,7 @@ class _Log:
         self.line = 1
         self.cure = "Name the column that has them: --column prompt=HEADER or messages=HEADER."
         self._traces: Window[Step] = Window()
+        self._halves: Window[dict[str, Any]] = Window()
         self._threads: Window[dict[str, Any]] = Window()
 
     @property
@@ -134,6 +135,9 @@ class _Log:
                 hidden = (*exchange.THREADS, *exchange.PROMPTS, *exchange.REQUESTS, "role")
                 row = {key: value for key, value in row.items() if key not in hidden}
             row |= mapped
+        if request := rows.half_of(row):
+            self._halves.add(request, row, 600 + len(written(row)))
+            return
         if rows.is_one_message(row):
             if group := rows.group_of(row):
                 self._threads.add(group, row, 600 + len(written(row)))
@@ -183,6 +187,8 @@ class _Log:
     def _gathered(self, at_end: bool) -> Iterator[Logged]:
         for steps in self._traces.complete(at_end=at_end):
             yield from model_calls(steps, self.tally)
+        for halves in self._halves.complete(at_end=at_end):
+            yield from chain.from_iterable(map(self._kept, rows.from_halves(halves)))
         for messages in self._threads.complete(at_end=at_end):
             times = [moment(rows.time_of(row)) for row in messages]
             if all(times):

@@ -224,7 +224,7 @@ def _part_text(part: Fields) -> str:
 def _reasoning(part: Fields) -> str:
     keys = ("thinking", "reasoning", "text", "content", "reasoningText", "summary")
     said = part.get("summary") if part.get("redacted") else first(part, *keys)
-    return written(said["text"]) if "text" in as_mapping(said) else text_of(said)
+    return text_of(as_mapping(said).get("text", said))
 
 
 def _calls(value: Any) -> list[Call]:

@@ -1,5 +1,6 @@
 """A row of a log or a table: a whole conversation, a request and its response, or one message."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from evalgap.readers.headers import column_key
 from evalgap.readers.loose import Fields, as_mapping, first, label, parsed
 
 _SAID = ("role", "content", "text", "message", "value", "parts", "tool_calls")
+_SIDES = ("request", "response")
 _GROUPS = ("conversation_id", "session_id", "thread_id", "chat_id", "dialogue_id")
 _IDS = ("id", "request_id", "custom_id", "task_id", *_GROUPS)
 _TIMES = ("timestamp", "created_at", "created", "time", "ts", "start_time", "datetime", "date")
@@ -50,6 +52,27 @@ def is_one_message(row: dict[str, Any]) -> bool:
 def group_of(row: Fields) -> str | None:
     """The conversation that a row of one message belongs to."""
     return label(first(row, *_GROUPS))
+
+
+def half_of(row: Fields) -> str | None:
+    """The request's id, if the log has one row for a request and another for its response."""
+    return label(first(row, "request_id", "id")) if _side(row) in _SIDES else None
+
+
+def _side(row: Fields) -> str:
+    return str(first(row, "type", "event", "direction")).lower()
+
+
+def from_halves(rows: list[dict[str, Any]]) -> Iterator[Logged]:
+    """Each request of one id, with the response that follows it."""
+    joined: list[dict[str, Any]] = []
+    for row in rows:
+        body = first(row, "body", "payload", "data")
+        if _side(row) == "request" or not joined:
+            joined.append({"request": body, **row})
+        else:
+            joined[-1]["response"] = first(row, *exchange.RESPONSES) or body or row
+    return map(from_row, joined)
 
 
 def time_of(row: Fields) -> Any:

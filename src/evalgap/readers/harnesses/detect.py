@@ -38,7 +38,7 @@ def _read(file: LogFile, choice: Choice) -> Run:
             return inspect.read(log, file.name, choice)
     elif file.is_json:
         records = file.records()
-        line, record = next(records, (1, None))
+        line, record = next(records, (1, {}))
         if inspect_log.is_inspect_json(record):
             if second := next(records, None):
                 raise InputError(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from statistics import multimode
 from typing import Any
@@ -39,12 +39,14 @@ def read(records: Iterable[tuple[int, Any]], name: str, choice: Choice) -> Run:
             raise InputError(f"{name}:{line}: the record is no result of promptfoo. Remove it.")
         results += found
         repeats = repeats or _declared_repeats(record)
-    columns: dict[_Column, list[Fields]] = {}
+    columns: dict[_Column, list[dict[str, Any]]] = {}
     for result in sorted(results, key=lambda result: number(result.get("testIdx")) or 0):
         columns.setdefault(_column(result), []).append(result)
     id_field = choice.id_field or _shared_id_field(results)
     outcomes = []
-    for column, system in _systems(sorted(columns), name, choice.prompt).items():
+    for column, system in _systems(
+        sorted(columns, key=lambda c: c[0]), name, choice.prompt
+    ).items():
         seen: dict[str, int] = {}
         tests = columns[column]
         for result, probe in zip(tests, _probes(tests, id_field, repeats, name), strict=True):
@@ -111,7 +113,7 @@ def _shared_id_field(results: list[dict[str, Any]]) -> str | None:
 
 
 def _probes(
-    results: list[Fields], id_field: str | None, repeats: int | None, name: str
+    results: Sequence[Fields], id_field: str | None, repeats: int | None, name: str
 ) -> Iterator[str]:
     """promptfoo gives each repeat of a test the next index, as if it were another test."""
     tests = list(map(_test, results))

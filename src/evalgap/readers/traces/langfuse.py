@@ -12,6 +12,10 @@ from evalgap.readers.traces.spans import attributes
 from evalgap.readers.traces.steps import Kind, Step
 
 _KINDS: dict[str, Kind] = {"GENERATION": "call", "TOOL": "tool"}
+_TYPES = (
+    *(*_KINDS, "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER"),
+    *("EVALUATOR", "EMBEDDING", "GUARDRAIL"),
+)
 _TRACE_IDS = ("traceId", "trace_id", "traceid")
 _PARENTS = ("parentObservationId", "parent_observation_id", "parentobservationid")
 _MODELS = ("model", "providedModelName", "provided_model_name", "providedmodelname")
@@ -21,7 +25,7 @@ def holds_observations(record: Fields) -> bool:
     if "observations" in record or "trace" in record:
         listed = record.get("observations", as_mapping(record.get("trace")).get("observations"))
         return isinstance(listed, list) and "messages" not in record
-    return "type" in record and str(record["type"]).isupper() and bool(first(record, *_TRACE_IDS))
+    return record.get("type") in _TYPES and bool(first(record, *_TRACE_IDS))
 
 
 def steps(record: Fields) -> Iterator[tuple[Step, Fields]]:

@@ -13,6 +13,7 @@ _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _PARENTS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
 _STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
+_OF_A_CHAT_LOG = ("messages", "request", "prompt")
 _LOG_TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_timestamp")
 
 
@@ -43,7 +44,7 @@ def holds_spans(record: Fields) -> bool:
         return bool(inner) and holds_spans(inner[0])
     if first(record, *_SPAN_IDS) or "span_id" in as_mapping(record.get("context")):
         described = not record.keys().isdisjoint(("attributes", "tags", "events", "kind", "name"))
-        return (described or "span_kind" in record) and not first(record, "messages", "request")
+        return (described or "span_kind" in record) and not first(record, *_OF_A_CHAT_LOG)
     return "traceId" in record and "localEndpoint" in record
 
 
