@@ -1,6 +1,7 @@
 from itertools import count
 
 import pytest
+from support.anthropic_server import AnthropicServer
 from support.drafts import add_up, drafting, enter_new_workspace, evalgap, rewritten
 from support.server import Server, failure
 from support.workspaces import json_lines, write_audit
@@ -131,3 +132,17 @@ def test_drafted_frame_pairs_wait_for_approval_and_a_second_batch_is_new(root, s
         assert "Drafted 3 of 3" in draft(server, "--frames", 3).stdout
     headers = [files[-1].header for files in Registry.at(root).pools().items.values()]
     assert [(h.kind, h.status) for h in headers] == [("frame-pair", "draft")] * 6
+
+
+def test_a_model_file_names_any_provider_and_the_sample_may_be_sealed(root):
+    evalgap("import", "traffic", "../log.jsonl", "--seal", "--out", "traffic.sealed")
+    with AnthropicServer(answering(drafting(add_up))) as server:
+        settings = (
+            f"{{provider: anthropic, model: w, base_url: '{server.base_url}', max_tokens: 99}}"
+        )
+        (root / "writer.yaml").write_text(settings)
+        options = ("--traffic", "traffic.sealed", "--model-file", "writer.yaml", "--limit", 1)
+        printed = evalgap("probes", "draft", "../items.jsonl", "--workload", "billing", *options)
+    assert "Drafted 1 of 1" in printed.stdout
+    assert {request.body["max_tokens"] for request in server.requests} == {99}
+    assert any("wheres my bill" in request.prompt for request in server.requests)
