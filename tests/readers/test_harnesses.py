@@ -92,7 +92,7 @@ def document(number, which, **metrics):
 def test_two_filters_are_two_scores_of_one_probe(tmp_path):
     rows = [
         document(n, which, perplexity=-3.5, f1=[0, 1], acc=acc)
-        for which, acc in (("strict", 0), ("loose", 1))
+        for which, acc in (("strict", 0), ("loose", "1.0"))
         for n in (0, 1)
     ]
     path = jsonl(tmp_path, *rows)

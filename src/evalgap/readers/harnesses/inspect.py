@@ -10,7 +10,6 @@ from evalgap.spec.errors import InputError
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _CUT_OFF = ("max_tokens", "model_length", "length")
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
 def read(log: InspectLog, name: str, choice: Choice) -> Run:
@@ -77,14 +76,7 @@ def _scores(fields: Fields) -> Iterator[tuple[str, float]]:
 
 
 def _value(value: Any) -> float | None:
-    if not isinstance(value, str):
-        return number(value)
-    if value in _GRADES or value.lower() in _WORDS:
-        return _GRADES.get(value, _WORDS.get(value.lower()))
-    try:
-        return number(float(value))
-    except ValueError:
-        return None
+    return _GRADES[value] if isinstance(value, str) and value in _GRADES else number(value)
 
 
 def _truncated(fields: Fields) -> bool | None:

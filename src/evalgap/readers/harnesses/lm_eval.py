@@ -10,7 +10,7 @@ from evalgap.spec.errors import InputError
 
 _RATES = ("acc", "exact_match", "acc_norm", "em", "prompt_level_strict_acc", "pass@1", "pass_at_1")
 """The main score is the first of these that a task has, since some list perplexity first."""
-_NOT_METRICS = ("doc_id", "target")
+_NOT_METRICS = ("doc_id", "target", "filter", "doc_hash", "prompt_hash", "target_hash")
 
 
 def is_sample(record: Any) -> bool:

@@ -13,6 +13,7 @@ from evalgap.spec.errors import InputError
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/#-]{0,79}")
 _WORD = re.compile(r"(?<![A-Za-z0-9])[A-Z]?[a-z]+(?![a-z0-9])")
 _MOST_WORDS = 4
+_TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,12 @@ class Choice:
 
 
 def number(value: Any) -> float | None:
-    """None for anything but a finite number or a truth value."""
+    """A finite number or a truth value, also as text, which is how NumPy's can be logged."""
+    if isinstance(value, str):
+        try:
+            value = float(_TRUTHS.get(value.lower(), value))
+        except ValueError:
+            return None
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
