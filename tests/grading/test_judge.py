@@ -157,9 +157,9 @@ def test_a_judge_that_always_agrees_misses_and_so_does_one_with_no_verdict(serve
 
 
 @pytest.mark.slow
-def test_the_embedded_models_unparsable_verdicts_come_out_unscored():
+def test_the_embedded_model_is_an_unfit_judge_whose_unreadable_replies_are_unscored():
     judge = Judge(
-        provider="local", model="HuggingFaceTB/SmolLM2-360M-Instruct", temperature=0, max_tokens=64
+        provider="local", model="HuggingFaceTB/SmolLM2-360M-Instruct", temperature=0, max_tokens=48
     )
     answers = []
 
@@ -167,11 +167,10 @@ def test_the_embedded_models_unparsable_verdicts_come_out_unscored():
         answers.extend(ask(judge, questions))
         return answers
 
-    replies = ("42", "17", "You have forty-two jars.", "17\nVERDICT: YES")
-    cases = [case(reply, "42", "Three crates hold 14 jars each. How many?") for reply in replies]
-    grades = Panel(Grading(judge=judge), asked).grade([("judge", each) for each in cases])
+    outcomes = try_canaries(Panel(Grading(judge=judge), asked), ["judge", "judge:refusal"])
     assert all(answer.text for answer in answers)
-    unparsed = [grade for grade, answer in zip(grades, answers, strict=True) if not answer.verdict]
-    assert unparsed
-    assert all(grade.score is None for grade in unparsed)
-    assert {grade.unscored for grade in unparsed} <= {"judge_unparsed", "judge_truncated"}
+    assert all(outcome.misses for outcome in outcomes.values())
+    unreadable = [f"no score ({each.unscored})" for each in answers if each.verdict is None]
+    got = [miss.got for outcome in outcomes.values() for miss in outcome.misses]
+    assert unreadable
+    assert [each for each in got if each.startswith("no score")] == unreadable
