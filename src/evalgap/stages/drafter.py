@@ -22,7 +22,7 @@ from evalgap.spec.wording import Wording
 from evalgap.stages.progress import Progress
 from evalgap.stages.stored import data_digest
 from evalgap.stages.workspace import Workspace
-from evalgap.systems import providers, runner, transcript
+from evalgap.systems import providers, runner, search_path, transcript
 from evalgap.systems.caller import describe
 
 log = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ def _audits_of(workspace: Workspace, model: str) -> list[str]:
 @contextmanager
 def drafter(workspace: Workspace, vault: Vault, model: Judge, progress: Progress) -> Iterator[Ask]:
     """Keeps out a second process that drafts with the same model, since they share a journal."""
+    search_path.look_in(Path.cwd(), *search_path.folders())
     if unfit := providers.check(model, [_request(model, Wording("Hello."))]):
         raise InputError("\n".join(["The drafting model cannot be called.", *unfit]))
     vault.holder.check_may_seal()
