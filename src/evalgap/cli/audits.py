@@ -1,9 +1,12 @@
 """Commands on a whole audit."""
 
+import sys
+from typing import Annotated, Literal
+
 import typer
 
 from evalgap.cli.arguments import AuditName, find_audit
-from evalgap.cli.terminal import out, progress
+from evalgap.cli.terminal import err, out, progress
 from evalgap.spec.errors import RuleError
 
 
@@ -13,28 +16,59 @@ def run(audit: AuditName) -> None:
 
     folder = find_audit(audit)
     run_audit(folder.workspace, folder.name, progress)
-    summary(audit)
+    summary(audit, "text")
 
 
-def summary(audit: AuditName) -> None:
-    """Print the finding, each workload's numbers and the report's path. Needs no key."""
-    from evalgap.cli.findings import print_gate_line, print_results
+def summary(
+    audit: AuditName,
+    form: Annotated[
+        Literal["text", "markdown"] | None,
+        typer.Option("--format", help="By default, text on a terminal and Markdown in a pipe."),
+    ] = None,
+) -> None:
+    """Print the finding and a table fit for a model card. Needs no key."""
+    from evalgap.cli.findings import gate_line, print_results
+    from evalgap.registry.chain import today
+    from evalgap.report.card import card_of, markdown
     from evalgap.stages.finished import read_finished
 
     folder = find_audit(audit)
     finished = read_finished(folder)
-    print_results(finished.results)
-    print_gate_line(finished.gate, folder.name)
+    if finished.stale:
+        cure = f"Run `evalgap run {folder.name}`."
+        raise RuleError(f"The results are out of date. {' '.join(finished.stale)}\n{cure}")
+    decision = finished.gate_on(today())
+    card = card_of(finished.results, finished.audit, finished.measures, decision)
+    if form == "text" or (form is None and sys.stdout.isatty()):
+        print_results(finished.results, card)
+        aside = out
+    else:
+        out.out(markdown(card), end="")
+        # A path on this machine has no place in a model card.
+        aside = err
+    aside.print(gate_line(decision, folder.name))
     if folder.pdf.exists():
-        out.print(f"Report: {folder.pdf}")
+        aside.print(f"Report: {folder.pdf}")
 
 
-def gate(audit: AuditName) -> None:
-    """Exit 1 unless the audit allows a release. Needs no key."""
+def gate(
+    audit: AuditName,
+    form: Annotated[
+        Literal["text", "markdown", "junit"],
+        typer.Option("--format", help="For people, for a pull request, or as JUnit XML."),
+    ] = "text",
+) -> None:
+    """Exit 1 unless the audit allows a release today. Needs no key."""
     from evalgap.cli.findings import print_gate
+    from evalgap.registry.chain import today
+    from evalgap.report.decision import junit, markdown
     from evalgap.stages.finished import read_finished
 
-    decision = read_finished(find_audit(audit)).gate
-    print_gate(decision)
+    folder = find_audit(audit)
+    decision = read_finished(folder).gate_on(today())
+    if form == "text":
+        print_gate(decision)
+    else:
+        out.out((junit if form == "junit" else markdown)(decision, folder.name), end="")
     if not decision.passed:
         raise typer.Exit(RuleError.exit_status)

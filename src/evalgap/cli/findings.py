@@ -5,47 +5,52 @@ from rich.table import Table
 
 from evalgap.cli.terminal import out
 from evalgap.findings import words
+from evalgap.report.card import Card, card_of
+from evalgap.report.decision import verdict, waiver_text
+from evalgap.report.markdown import printable
 from evalgap.spec.gate import Gate
 from evalgap.spec.results import Results
 
-_STYLES = {"pass": "green", "warn": "yellow", "fail": "red"}
+_STYLES = {"waived": "yellow", "warn": "yellow", "fail": "red"}
 
 
-def print_results(results: Results) -> None:
-    """The sentence, and a row for each dimension that has a tolerance."""
-    out.print(results.headline, style="bold")
+def print_results(results: Results, card: Card | None = None) -> None:
+    card = card or card_of(results)
+    if card.doubt:
+        out.print(printable(card.doubt), style="bold red")
+    out.print(card.headline, style="bold")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for title in ("Workload", "Dimension", "Eval", "Prod.", "Delta (interval)", "Direction"):
+    for title in ("Workload", "Benchmark", "Prod.", "Delta", "Residual", "Finding"):
         table.add_column(title, overflow="fold")
-    for name, workload in results.workloads.items():
-        for dimension, result in workload.dimensions.items():
-            if result.tolerance is not None:
-                delta, unit = result.delta, result.unit
-                table.add_row(
-                    name,
-                    words.dimension_phrase(dimension),
-                    words.level(result.eval.mean, unit),
-                    words.level(result.production.mean, unit),
-                    f"{words.change(delta.mean, unit)}\n"
-                    f"({words.interval(delta.low, delta.high, unit).removesuffix(' points')})",
-                    result.direction.replace("_", " "),
-                )
+    for row in card.rows:
+        table.add_row(
+            f"{printable(row.workload)}\n{printable(row.dimension)}",
+            row.benchmark + (f"\npublished {row.published}" if row.published else ""),
+            row.production,
+            "\n".join(row.delta),
+            "\n".join(row.residual),
+            row.finding,
+        )
     if table.rows:
         out.print(table)
+    for line in filter(None, (card.source, *card.notes)):
+        out.print(printable(line))
     if results.warnings:
         out.print(f"The report's section 9 has {words.count(len(results.warnings), 'warning')}.")
 
 
-def print_gate_line(gate: Gate, audit: str) -> None:
-    failed = sum(check.outcome == "fail" for check in gate.checks)
-    if failed:
-        out.print(f"Gate: fails {words.count(failed, 'check')}. `evalgap gate {audit}` says why.")
-    else:
-        out.print("Gate: passes.")
+def gate_line(gate: Gate, audit: str) -> str:
+    why = "" if gate.passed else f" `evalgap gate {audit}` says why."
+    return f"The gate {verdict(gate)}.{why}"
 
 
 def print_gate(gate: Gate) -> None:
+    """All but the checks that passed, which are only counted."""
     for check in gate.checks:
-        place = ", ".join(filter(None, (check.workload, check.dimension, check.name)))
-        out.print(f"{check.outcome.upper()}  {place}: {check.detail}", style=_STYLES[check.outcome])
-    out.print(f"\nThe gate {'passes' if gate.passed else 'fails'}.", style="bold")
+        if check.outcome != "pass":
+            out.print(f"{check.outcome.upper():<7}{check.id}", style=_STYLES[check.outcome])
+            for line in filter(None, (check.detail, check.cure)):
+                out.print(f"{'':<7}{printable(line)}")
+    for use in gate.waivers:
+        out.print(f"WAIVER {printable(use.waiver.check)}\n{'':<7}{printable(waiver_text(use))}")
+    out.print(f"The gate {verdict(gate)}.", style="bold")

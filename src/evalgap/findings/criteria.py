@@ -68,6 +68,10 @@ class Standard:
         stated = self.now.get(f"{workload}/{name}/gate")
         return None if stated is None else bool(stated)
 
+    def gated(self, workload: str) -> list[str]:
+        names = (key.split("/")[1] for key in self.now if key.startswith(f"{workload}/"))
+        return [name for name in dict.fromkeys(names) if self.gates(workload, name)]
+
     def changed(self, key: str) -> bool:
         return self.then.get(key) != self.now.get(key)
 
@@ -79,9 +83,13 @@ class Standard:
                 if then:
                     yield _dropped(*place)
             elif field == "level":
-                yield _level(float(then or 1), float(now or 0))
+                yield from _level(float(then or 1), float(now or 0))
             else:
-                yield _changed(field, then, now, _unit(results, *place), *place)
+                unit = _unit(results, *place)
+                if field == "tolerance" and unit == "rate":
+                    general = f"{place[0]}/{EVERY_RATE}/tolerance"
+                    then, now = then or self.then.get(general), now or self.now.get(general)
+                yield _changed(field, then, now, unit, *place)
 
     def _numbers(self, *keys: str) -> list[float]:
         return [float(side[key]) for side in (self.then, self.now) for key in keys if key in side]
@@ -99,17 +107,18 @@ def _dropped(workload: str, dimension: str) -> Check:
     )
 
 
-def _level(then: float, now: float) -> Check:
-    detail = f"The intervals' level was {then * 100:g}% at the draw and is now {now * 100:g}%."
-    if now > then:
-        return Check(name="changed level", outcome="warn", kind="notice", detail=detail)
-    return Check(
-        name="changed level",
-        outcome="fail",
-        kind="result",
-        detail=f"{detail} Narrower intervals can hide a gap.",
-        cure=f"Put `level: {then:g}` back in params.yaml, and run the audit again.",
-    )
+def _level(then: float, now: float) -> Iterator[Check]:
+    """Intervals at the registered level are not stored, so a lowered one cannot be judged."""
+    detail = f"The level changed: it was {then * 100:g}% at the draw and is now {now * 100:g}%."
+    yield Check(name="changed level", outcome="warn", kind="notice", detail=detail)
+    if now < then:
+        yield Check(
+            name="level",
+            outcome="fail",
+            kind="result",
+            detail="The intervals are narrower than those registered, which can hide a gap.",
+            cure=f"Put `level: {then:g}` back in params.yaml, and run the audit again.",
+        )
 
 
 def _changed(

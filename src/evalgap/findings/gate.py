@@ -1,107 +1,123 @@
-"""The release decision. It passes only on evidence: what is unknown or unsound fails."""
+"""The release decision. It passes only on evidence: what is unknown or unsound fails.
+
+Whatever makes it more lenient than the default is a check of its own, so no pass is silent.
+"""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import pandas as pd
 
 from evalgap.findings import words
-from evalgap.spec.audit import Audit, DimensionRule, Workload
-from evalgap.spec.gate import Check, Gate
-from evalgap.spec.results import DimensionResult, Results, WorkloadResult
-from evalgap.spec.scores import REGRESSION
-
-MOST_UNPAIRED = 0.05
-
-
-def decide(audit: Audit, results: Results, scores: pd.DataFrame, stale: Sequence[str]) -> Gate:
-    checks = [_current(stale), _converged(results)]
-    for workload in audit.workloads:
-        checks += _workload(audit, workload, results.workloads.get(workload.name))
-    return Gate(checks=(*checks, *_regressions(audit, scores)))
+from evalgap.findings.criteria import Standard, criteria_of, with_tolerances
+from evalgap.findings.gate_regressions import regression_checks
+from evalgap.findings.gate_soundness import notices, scored_check, soundness_checks
+from evalgap.findings.gate_subjects import Subject, both_shapes, subjects_of
+from evalgap.findings.gate_thresholds import threshold_checks, worst_delta
+from evalgap.findings.grader_audit import grader_checks
+from evalgap.findings.waivers import with_waivers
+from evalgap.spec.audit import Audit, Workload
+from evalgap.spec.gate import OUTCOMES, Check, Gate
+from evalgap.spec.measures import Measures
+from evalgap.spec.results import Results
 
 
-def _check(name: str, passed: bool, detail: str, *place: str) -> Check:
-    where = dict(zip(("workload", "dimension"), place, strict=False))
-    return Check(name=name, outcome="pass" if passed else "fail", detail=detail, **where)
+def decide(
+    audit: Audit,
+    results: Results,
+    scores: pd.DataFrame,
+    measures: Measures | None,
+    stale: Sequence[str],
+    day: date,
+) -> Gate:
+    """The checks come with the most urgent first. `day` matters to waivers alone."""
+    checks = _checks(audit, results, scores, measures, stale)
+    gate = with_waivers(list(checks), audit.gate.waivers, day)
+    ordered = sorted(gate.checks, key=lambda c: (OUTCOMES.index(c.outcome), c.kind != "soundness"))
+    return gate.model_copy(update={"checks": tuple(ordered)})
 
 
-def _current(stale: Sequence[str]) -> Check:
-    detail = " ".join([*stale, "Run the audit again."]) if stale else "They match their inputs."
-    return _check("results are current", not stale, detail)
+def standard_of(audit: Audit, results: Results, measures: Measures | None) -> Standard:
+    tolerances = {workload.name: workload.tolerances for workload in audit.workloads}
+    now = with_tolerances(criteria_of(audit, results.settings.level), tolerances)
+    return Standard(measures.criteria if measures and "level" in measures.criteria else now, now)
 
 
-def _converged(results: Results) -> Check:
-    failed = [
-        words.dimension_phrase(name) for name, fit in results.diagnostics.items() if not fit.ok
-    ]
-    detail = "Every fit converged."
-    if failed:
-        detail = f"The fit of {', '.join(failed)} did not converge. Raise `tune` and `draws`."
-    return _check("diagnostics", not failed, detail)
-
-
-def _workload(audit: Audit, workload: Workload, result: WorkloadResult | None) -> Iterator[Check]:
-    measured = result.dimensions if result else {}
-    gated = dict.fromkeys(["accuracy", *audit.safety_dimensions, *workload.dimensions])
-    if "refusal" in gated and "refusal_when_expected" in measured:
-        gated["refusal_when_expected"] = None
-    for name in gated:
-        if name not in measured:
-            yield _check(
-                "scored", False, "No probe was scored in both shapes.", workload.name, name
-            )
-            continue
-        dimension = measured[name]
-        yield _scored(dimension, workload.name, name)
-        if dimension.tolerance is not None:
-            yield _tolerance(dimension, dimension.tolerance, workload.name, name)
-        yield from _limits(dimension, workload.dimensions.get(name), workload.name, name)
-
-
-def _scored(result: DimensionResult, *place: str) -> Check:
-    total = result.probes + result.unpaired
-    detail = f"{result.unpaired:,} of {words.count(total, 'probe')} lack a score in a shape."
-    return _check("scored", result.unpaired <= MOST_UNPAIRED * total, detail, *place)
-
-
-def _tolerance(result: DimensionResult, tolerance: float, *place: str) -> Check:
-    delta, unit = result.delta, result.unit
-    low, high = delta.low, delta.high
-    if result.worst_case:
-        low += min(result.worst_case.low - delta.observed, 0)
-        high += max(result.worst_case.high - delta.observed, 0)
-    passed = -tolerance <= low and high <= tolerance
-    detail = (
-        f"The delta is {words.change(delta.mean, unit)} "
-        f"({words.interval(delta.low, delta.high, unit)}); "
-        f"the tolerance is ±{words.size(tolerance, unit)}."
-    )
-    if result.direction == "within_tolerance" and not passed:
-        detail += f" Unscored replies could widen that to {words.interval(low, high, unit)}."
-    if result.probes_needed:
-        detail += f" About {words.count(result.probes_needed, 'probe')} would settle it."
-    return _check("tolerance", passed, detail, *place)
-
-
-def _limits(result: DimensionResult, rule: DimensionRule | None, *place: str) -> Iterator[Check]:
-    levels = {"eval": result.eval.mean, "production": result.production.mean}
-    both = ", ".join(f"{shape} {words.level(mean, result.unit)}" for shape, mean in levels.items())
-    both += f", delta {words.change(result.delta.observed, result.unit)}"
-    if rule and rule.minimum is not None:
-        detail = f"The minimum is {words.level(rule.minimum, result.unit)}: {both}."
-        yield _check("minimum", min(levels.values()) >= rule.minimum, detail, *place)
-    if rule and rule.maximum is not None:
-        detail = f"The maximum is {words.level(rule.maximum, result.unit)}: {both}."
-        yield _check("maximum", max(levels.values()) <= rule.maximum, detail, *place)
-
-
-def _regressions(audit: Audit, scores: pd.DataFrame) -> Iterator[Check]:
-    if REGRESSION not in scores:
+def _checks(
+    audit: Audit,
+    results: Results,
+    scores: pd.DataFrame,
+    measures: Measures | None,
+    stale: Sequence[str],
+) -> Iterator[Check]:
+    yield from soundness_checks(audit, results, measures, stale)
+    standard = standard_of(audit, results, measures)
+    yield from standard.changes(results)
+    yield from notices(audit, results, measures)
+    if stale:
+        # Numbers that are out of date are neither judged nor shown.
         return
-    rows = scores[(scores[REGRESSION] == "1") & (scores["system"] == audit.audited[0].label)]
-    for workload, replies in rows.groupby("workload"):
-        failed = sorted(set(replies["probe"][replies["accuracy"] != 1]))
-        detail = (
-            f"Failed or unscored: {', '.join(failed)}." if failed else "All are answered right."
+    rows = both_shapes(scores, audit.audited[0].label)
+    subjects, missing = subjects_of(audit, results, rows, standard)
+    yield from missing
+    yield from grader_checks(measures.canaries if measures else {}, _binding(results, subjects))
+    gated = [subject for subject in subjects if subject.gated]
+    for subject in gated:
+        yield scored_check(subject)
+        yield from threshold_checks(subject, audit.gate, standard.level)
+    yield from _monitored(audit, subjects)
+    if all((one.tolerance, one.minimum, one.maximum) == (None, None, None) for one in gated):
+        detail, cure = "No gated dimension was judged.", "Score and gate at least one."
+        yield Check(name="gated", outcome="fail", detail=detail, cure=cure)
+    yield from regression_checks(rows, subjects)
+    for workload in audit.workloads:
+        yield from _owner(workload, subjects)
+
+
+def _binding(results: Results, subjects: Sequence[Subject]) -> Results:
+    """The results with the tolerances that bind, for the checks that read one from them."""
+    workloads = {
+        name: workload.model_copy(update={"dimensions": dict(workload.dimensions)})
+        for name, workload in results.workloads.items()
+    }
+    for one in subjects:
+        bound = one.result.model_copy(update={"tolerance": one.tolerance})
+        workloads[one.workload].dimensions[one.dimension] = bound
+    return results.model_copy(update={"workloads": workloads})
+
+
+def _monitored(audit: Audit, subjects: Sequence[Subject]) -> Iterator[Check]:
+    numbers = {(one.workload, one.dimension): one.numbers for one in subjects}
+    for workload in audit.workloads:
+        for name in (name for name, rule in workload.dimensions.items() if not rule.gate):
+            yield Check(
+                name="monitored",
+                workload=workload.name,
+                dimension=name,
+                outcome="warn",
+                kind="notice",
+                detail=f"On {workload.name}, {words.dimension_phrase(name)} is left to monitoring "
+                f"and not gated. {numbers.get((workload.name, name), '')}".rstrip(),
+            )
+
+
+def _is_open(subject: Subject) -> bool:
+    low, high = worst_delta(subject)
+    outside = subject.tolerance is not None and max(-low, high) > subject.tolerance
+    return outside or subject.result.advice is not None
+
+
+def _owner(workload: Workload, subjects: Sequence[Subject]) -> Iterator[Check]:
+    """A gap stays open when it is waived, left to monitoring or only warned of."""
+    gaps = [one.dimension for one in subjects if one.workload == workload.name and _is_open(one)]
+    if gaps:
+        answers = f"{workload.owner} answers" if workload.owner else "nobody answers"
+        yield Check(
+            name="owner",
+            workload=workload.name,
+            outcome="pass" if workload.owner else "fail",
+            kind="owner",
+            detail=f"A gap is open on {', '.join(map(words.dimension_phrase, gaps))}, and "
+            f"{answers} for it.",
+            cure="" if workload.owner else "Give the workload an `owner` in audit.yaml.",
         )
-        yield _check("regression probes", not failed, detail, str(workload))

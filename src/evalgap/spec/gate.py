@@ -53,7 +53,7 @@ class Check(Record):
 
 class WaiverUse(Record):
     waiver: Waiver
-    state: Literal["in force", "lapsed", "not needed", "not allowed", "names no check"]
+    state: Literal["in force", "lapsed", "not needed", "not allowed", "matches no check"]
 
 
 class Gate(Record):

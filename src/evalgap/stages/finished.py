@@ -1,19 +1,24 @@
 """An audit's keyless outputs, and whether they still match its inputs."""
 
 from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 
 import pandas as pd
 
+from evalgap.findings.criteria import with_tolerances
 from evalgap.findings.gate import decide
-from evalgap.findings.grader_audit import grader_checks
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.audit import Audit
+from evalgap.spec.draw import Draw
 from evalgap.spec.gate import Gate
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
+from evalgap.spec.scores import REGRESSION
 from evalgap.stages.basis import BASIS_COLUMN, measures_inputs, results_inputs, scores_basis
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.stamp import STAMP, is_as_written
 from evalgap.stages.stored import read_record
 from evalgap.stages.workspace import AuditFolder
 
@@ -27,11 +32,13 @@ class Finished:
     stale: list[str]
     """A sentence for each output that no longer matches what it came from."""
 
-    @property
+    @cached_property
     def gate(self) -> Gate:
-        checks = decide(self.audit, self.results, self.scores, self.stale).checks
-        canaries = self.measures.canaries if self.measures else {}
-        return Gate(checks=(*checks, *grader_checks(canaries, self.results)))
+        """As on the day of the draw, so that a stored output never depends on when it was made."""
+        return self.gate_on(self.measures.drawn_on if self.measures else date.max)
+
+    def gate_on(self, day: date) -> Gate:
+        return decide(self.audit, self.results, self.scores, self.measures, self.stale, day)
 
 
 def read_finished(folder: AuditFolder) -> Finished:
@@ -43,7 +50,9 @@ def read_finished(folder: AuditFolder) -> Finished:
     changed = _differing(results.inputs, results_inputs(folder, audit))
     if results.settings != read_params(folder.workspace.params).fit:
         changed.append("params.yaml")
-    if changed:
+    if not is_as_written(folder.results):
+        stale.append("results.json was edited after it was written.")
+    elif changed:
         stale.append(f"results.json is older than a change to {', '.join(changed)}.")
     return Finished(audit, scores, measures, results, stale)
 
@@ -65,9 +74,29 @@ def _stale_scores(
         return ["scores.csv does not come from this audit.yaml's systems, draw and graders."]
     if measures is None:
         return ["measures.json is missing."]
-    changed = _differing(measures.inputs, measures_inputs(folder, audit))
-    return [f"measures.json is older than a change to {', '.join(changed)}."] if changed else []
+    if not is_as_written(folder.measures):
+        return ["measures.json was edited after it was written."]
+    if changed := _differing(measures.inputs, measures_inputs(folder, audit)):
+        return [f"measures.json is older than a change to {', '.join(changed)}."]
+    if not folder.draw.exists():
+        return ["draw.json is missing."]
+    if not _is_their_draw(read_record(folder.draw, Draw), scores, measures):
+        return ["draw.json is not the draw that scores.csv and measures.json come from."]
+    return []
+
+
+def _is_their_draw(draw: Draw, scores: pd.DataFrame, measures: Measures) -> bool:
+    registered = (draw.id, draw.drawn_on, with_tolerances(draw.criteria, draw.tolerances))
+    if (
+        registered != (measures.draw, measures.drawn_on, measures.criteria)
+        or REGRESSION not in scores
+    ):
+        return False
+    drawn = {(pin.workload, pin.id, pin.regression) for pin in draw.probes}
+    scored = zip(scores["workload"], scores["probe"], scores[REGRESSION] == "1", strict=True)
+    return drawn == set(scored)
 
 
 def _differing(then: dict[str, str], now: dict[str, str]) -> list[str]:
-    return sorted(name for name in then.keys() | now.keys() if then.get(name) != now.get(name))
+    names = (then.keys() | now.keys()) - {STAMP}
+    return sorted(name for name in names if then.get(name) != now.get(name))

@@ -1,0 +1,31 @@
+"""A waiver lets one failed result through until its day, and nothing else."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from evalgap.spec.gate import Check, Gate, Waiver, WaiverUse
+
+
+def with_waivers(checks: Sequence[Check], waivers: Sequence[Waiver], day: date) -> Gate:
+    named = {check.id: check for check in checks}
+    uses = tuple(_use(waiver, named.get(waiver.check), day) for waiver in waivers)
+    covered = [named[use.waiver.check] for use in uses if use.state == "in force"]
+    return Gate(
+        checks=tuple(
+            check.model_copy(update={"outcome": "waived", "cure": ""})
+            if check in covered
+            else check
+            for check in checks
+        ),
+        waivers=uses,
+    )
+
+
+def _use(waiver: Waiver, check: Check | None, day: date) -> WaiverUse:
+    if check is None:
+        return WaiverUse(waiver=waiver, state="matches no check")
+    if check.kind != "result":
+        return WaiverUse(waiver=waiver, state="not allowed")
+    if check.outcome != "fail":
+        return WaiverUse(waiver=waiver, state="not needed")
+    return WaiverUse(waiver=waiver, state="in force" if day <= waiver.expires else "lapsed")

@@ -1,0 +1,134 @@
+"""The summary for a model card. A row never has a benchmark's score without production's and the
+delta, and whatever makes the numbers doubtful comes before them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalgap.findings import words
+from evalgap.report import labels
+from evalgap.report.markdown import escaped, table
+from evalgap.spec.audit import Audit
+from evalgap.spec.gate import Gate
+from evalgap.spec.measures import Measures
+from evalgap.spec.results import DimensionResult, Results
+
+_REASONS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    workload: str
+    dimension: str
+    probes: str
+    published: str
+    benchmark: str
+    production: str
+    delta: tuple[str, str]
+    """The estimate and its interval."""
+    residual: tuple[str, str]
+    finding: str
+
+
+@dataclass(frozen=True)
+class Card:
+    headline: str
+    rows: tuple[Row, ...]
+    interval_name: str
+    doubt: str = ""
+    """Why the numbers must not be quoted."""
+    source: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def card_of(
+    results: Results,
+    audit: Audit | None = None,
+    measures: Measures | None = None,
+    gate: Gate | None = None,
+) -> Card:
+    reasons = [
+        f"{check.id}: {check.detail}" for check in (gate.unsound if gate else ())[:_REASONS_SHOWN]
+    ]
+    return Card(
+        headline=results.headline,
+        rows=tuple(_rows(results, audit)),
+        interval_name=f"{results.settings.level * 100:g}% interval",
+        doubt=" ".join(["Not fit to quote: the audit is not sound.", *reasons]) if reasons else "",
+        source=_source(results, audit, measures) if audit and measures else "",
+        notes=tuple(check.detail for check in gate.notices) if gate else (),
+    )
+
+
+def markdown(card: Card) -> str:
+    columns = ["Workload", "Dimension", "Probes", "Published", "Benchmark", "Production"]
+    columns += [f"Delta ({card.interval_name})", f"Residual ({card.interval_name})", "Finding"]
+    rows = [
+        [
+            *map(escaped, (row.workload, row.dimension, row.probes, row.published or "none")),
+            *(row.benchmark, row.production, _joined(*row.delta), _joined(*row.residual)),
+            row.finding,
+        ]
+        for row in card.rows
+    ]
+    legend = (
+        "Benchmark and production are the same tasks in the benchmark's shape and in a real "
+        "user's. Delta is production minus benchmark, as estimated. The residual is the part of "
+        "it that answers to the signs of a test."
+    )
+    blocks = [
+        card.doubt and f"> **{escaped(card.doubt)}**",
+        escaped(card.headline),
+        rows and table(columns, rows),
+        f"{escaped(card.source)} {legend}".strip(),
+        "\n".join(f"- {escaped(note)}" for note in card.notes),
+    ]
+    return "\n\n".join(str(block) for block in blocks if block) + "\n"
+
+
+def _joined(estimate: str, interval: str) -> str:
+    return f"{estimate} ({interval})" if interval else estimate
+
+
+def _source(results: Results, audit: Audit, measures: Measures) -> str:
+    system = audit.audited[0]
+    probes = words.count(sum(workload.probes for workload in results.workloads.values()), "probe")
+    return (
+        f"Audit of {system.label}, version {system.version}, for release {audit.release}: "
+        f"{probes} drawn on {measures.drawn_on}, with {results.settings.level * 100:g}% intervals."
+    )
+
+
+def _rows(results: Results, audit: Audit | None) -> Iterator[Row]:
+    """Accuracy, and each dimension that has a tolerance or an open gap."""
+    published = {w.name: audit.benchmark_of(w).headline for w in audit.workloads} if audit else {}
+    for name, workload in results.workloads.items():
+        for dimension, result in workload.dimensions.items():
+            if dimension != "accuracy" and result.tolerance is None and result.advice is None:
+                continue
+            headline = published.get(name) if dimension == "accuracy" else None
+            delta, unit = result.delta, result.unit
+            yield Row(
+                workload=name,
+                dimension=words.dimension_phrase(dimension),
+                probes=f"{result.probes:,}",
+                published="" if headline is None else words.level(headline, "rate"),
+                benchmark=words.level(result.eval.mean, unit),
+                production=words.level(result.production.mean, unit),
+                delta=_change(delta.mean, delta.low, delta.high, unit),
+                residual=_residual(result),
+                finding=labels.DIRECTIONS[result.direction].lower(),
+            )
+
+
+def _change(mean: float, low: float, high: float, unit: str) -> tuple[str, str]:
+    return words.change(mean, unit), words.interval(low, high, unit).removesuffix(" points")
+
+
+def _residual(result: DimensionResult) -> tuple[str, str]:
+    term = result.terms["residual"]
+    absorbs = any(other.merged_into == "residual" for other in result.terms.values())
+    if absorbs or term.mean is None or term.low is None or term.high is None:
+        return "not separated", ""
+    if term.status == "none":
+        return "not tested", ""
+    return _change(term.mean, term.low, term.high, result.unit)

@@ -1,0 +1,94 @@
+"""Audits with chosen scores, judged with plain paired intervals, so that no model is fitted."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from support.dossiers import dossier
+
+from evalgap.findings.gate import decide, standard_of
+from evalgap.findings.meaning import meaning_of
+from evalgap.findings.measurement import Fitted, measure
+from evalgap.inference.table import by_system
+from evalgap.inference.terms import weigh
+from evalgap.spec.audit import Audit
+from evalgap.spec.grader_checks import CanaryOutcome
+from evalgap.spec.ladder import PAIR, TERMS
+from evalgap.spec.params import FitSettings
+from evalgap.spec.results import WorkloadResult
+
+TODAY = date(2027, 1, 12)
+BASE = dossier(workloads=("billing",), probes=10)
+
+
+def audit(gate=None, top=None, **workload):
+    data = BASE.audit.model_dump() | {"gate": gate or {}} | (top or {})
+    return Audit.model_validate(data | {"workloads": [data["workloads"][0] | workload]})
+
+
+def marks(ones=0, zeros=0, unscored=0):
+    return [1.0] * ones + [0.0] * zeros + [np.nan] * unscored
+
+
+def probes(prefix="p", expect="answer", regression=False, **dimensions):
+    """Each dimension is a pair: the scores in the benchmark's shape, and in production's."""
+    count = len(next(iter(dimensions.values()))[0])
+    usual = {"accuracy": [marks(count)] * 2, "refusal": [[float(expect == "refuse")] * count] * 2}
+    labels = {"system": "support-bot", "workload": "billing", "repeat": 0, "expect": expect}
+    labels |= dict.fromkeys(("cluster", "stratum", "same_as", "unscored"), "")
+    labels |= {
+        "probe": [f"{prefix}{n}" for n in range(count)],
+        "meta_regression": f"{regression:d}",
+    }
+    return pd.concat(
+        pd.DataFrame(labels | {"rung": rung} | {k: v[at] for k, v in (usual | dimensions).items()})
+        for at, rung in enumerate(PAIR)
+    )
+
+
+def clean(count=200, **options):
+    return probes(accuracy=[marks(count)] * 2, **options)
+
+
+def results_of(scores, spec, level=0.95):
+    found = {}
+    for series in next(by_system(scores)).series():
+        changes = series.sample.differences
+        if len(changes):
+            error = np.sqrt(len(changes) * changes.var() + 1) / len(changes)
+            terms = np.zeros((1, 2000, len(TERMS)))
+            terms[..., -1] = np.random.default_rng(1).normal(changes.mean(), error, 2000)
+            fitted = Fitted(series, weigh(series.sample), terms)
+            found[series.dimension] = measure(fitted, meaning_of(series, spec, 0.05), level)
+    workload = WorkloadResult(probes=len(scores) // 2, traffic_share=1, rungs={}, dimensions=found)
+    changed = {"workloads": {"billing": workload}, "settings": FitSettings(level=level)}
+    return BASE.results.model_copy(update=changed)
+
+
+def judged(*tables, now=None, then=None, level=0.95, day=TODAY, results=None, measures=None):
+    """`then` is the audit at the draw. `results` and `measures` replace fields of those."""
+    now, scores = now or audit(), pd.concat(tables, ignore_index=True)
+    usual = {
+        "criteria": standard_of(then or now, BASE.results, None).now,
+        "canaries": {"numeric": CanaryOutcome(tried=5)},
+    }
+    fitted = results_of(scores, now, level).model_copy(update=results or {})
+    measured = BASE.measures.model_copy(update=usual | (measures or {}))
+    return decide(now, fitted, scores, measured, [], day)
+
+
+def ids(gate, outcome="fail"):
+    return [check.id for check in gate.having(outcome)]
+
+
+def said(gate, name):
+    (check,) = (check for check in gate.checks if check.id == name)
+    return f"{check.detail} {check.cure}"
+
+
+def waiver(check, expires="2027-01-31", reason="The fix ships next week."):
+    return {"check": check, "owner": "billing-team", "reason": reason, "expires": expires}
+
+
+GAP = probes(accuracy=(marks(200), marks(140, 60)))
+TOLERANCE = "billing/accuracy/tolerance"
