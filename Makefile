@@ -11,7 +11,7 @@ audit: $(VENV)/.local pango  ## Audit the embedded model on the example
 	@test -e .git || git init --quiet
 	$(RUN) dvc repro
 	@echo
-	@$(RUN) evalgap summary example
+	@$(RUN) evalgap summary example --format text
 
 demo: $(VENV)/.local pango  ## Plant six causes in a simulated model and recover them
 	$(RUN) evalgap demo

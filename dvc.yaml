@@ -20,7 +20,7 @@ stages:
     foreach: ${audits}
     do:
       desc: Print the finding, once the audit's own stages have run.
-      cmd: evalgap summary ${item}
+      cmd: evalgap summary ${item} --format text
       deps:
         - audits/${item}/out/inputs.json
         - audits/${item}/out/metrics.json

@@ -8,6 +8,7 @@ from evalgap.readers.scores import read_scores
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
 from evalgap.stages.basis import results_inputs
+from evalgap.stages.finished import read_finished
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.labels import grader_audits
 from evalgap.stages.metrics import write_metrics, write_plots
@@ -30,7 +31,7 @@ def fit(folder: AuditFolder) -> Results:
     for warning in results.warnings:
         log.warning(warning)
     assessment.save_posterior(folder.out / "posterior.nc")
-    write_metrics(folder.out, results)
     write_plots(folder.out, results)
     write_record(folder.results, stamped(results))
+    write_metrics(folder.out, results, read_finished(folder).gate)
     return results

@@ -4,32 +4,39 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evalgap.spec.files import write_whole
+from evalgap.spec.gate import Gate
 from evalgap.spec.results import DimensionResult, Results
 from evalgap.stages.stored import write_json
 
+_Bar = tuple[str, list[float]]
 
-def write_metrics(folder: Path, results: Results) -> None:
+
+def write_metrics(folder: Path, results: Results, gate: Gate) -> None:
     """Scalars only: `dvc metrics diff` cannot compare a list, so an interval is its two ends."""
     workloads = {
         name: {dimension: _scalars(result) for dimension, result in workload.dimensions.items()}
         for name, workload in results.workloads.items()
     }
-    write_json(folder / "metrics.json", {"format": 1, "workloads": workloads})
+    # A waiver lapses and this file does not, so a waived check counts as failed.
+    decision = {"failed_checks": len(gate.having("fail")) + len(gate.having("waived"))}
+    write_json(folder / "metrics.json", {"format": 1, "gate": decision, "workloads": workloads})
 
 
 def write_plots(folder: Path, results: Results) -> None:
     """Accuracy, term by term and rung by rung."""
-    terms, rungs = [], []
+    terms: list[_Bar] = []
+    rungs: list[_Bar] = []
     for name, workload in results.workloads.items():
         if accuracy := workload.dimensions.get("accuracy"):
-            terms += [(f"{name}: {term}", part.mean) for term, part in accuracy.terms.items()]
-            rungs += [(f"{name}: {rung}", mean) for rung, mean in accuracy.rung_means.items()]
+            parts, means = accuracy.terms.items(), accuracy.rung_means.items()
+            terms += [(f"{name}: {term}", [p.mean]) for term, p in parts if p.mean is not None]
+            rungs += [(f"{name}: {rung}", [m, m - accuracy.eval.mean]) for rung, m in means]
     _write_bars(folder / "terms.csv", "term,points", terms)
-    _write_bars(folder / "rungs.csv", "rung,percent", rungs)
+    _write_bars(folder / "rungs.csv", "rung,percent,points_from_eval", rungs)
 
 
-def _write_bars(path: Path, header: str, bars: Sequence[tuple[str, float | None]]) -> None:
-    rows = [f"1,{label},{100 * rate:.2f}\n" for label, rate in bars if rate is not None]
+def _write_bars(path: Path, header: str, bars: Sequence[_Bar]) -> None:
+    rows = [f"1,{label},{','.join(f'{100 * r:.2f}' for r in rates)}\n" for label, rates in bars]
     write_whole(path, "".join([f"format,{header}\n", *rows]))
 
 
