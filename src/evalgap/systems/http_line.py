@@ -72,7 +72,7 @@ class Line:
         """`route` is the path under the API's root; base_url may already end in it."""
         quieten(sdk.__name__, "httpx", "httpx2", "httpcore", "httpcore2")
         self.key = read_api_key(endpoint)
-        self._sdk, self._route, self._limit = sdk, route, endpoint.limits.timeout_s
+        self._sdk, self._limit = sdk, endpoint.limits.timeout_s
         address = urlsplit(endpoint.base_url or "")
         query = dict(parse_qsl(address.query))
         path = address.path.rstrip("/").removesuffix(route)
@@ -86,9 +86,12 @@ class Line:
             self._headers["Authorization"] = f"Bearer {self.key}"
         elif self.key:
             self._headers[header] = self.key
+        root = f"{address.scheme}://{address.netloc}{path}"
+        # Given the route alone, an SDK builds the address anew for each request.
+        self._url = root + route
         self._client = client(
             api_key="unused",
-            base_url=f"{address.scheme}://{address.netloc}{path}",
+            base_url=root,
             default_query=query,
             max_retries=0,
             timeout=sdk.Timeout(None, connect=CONNECT_TIMEOUT_S),
@@ -105,7 +108,7 @@ class Line:
             # The SDK's timeout is for each read, which a server that drips bytes never reaches.
             async with asyncio.timeout(self._limit):
                 content = await self._client.post(
-                    self._route,
+                    self._url,
                     cast_to=bytes,
                     content=json.dumps(body).encode(),
                     options={"headers": self._headers},

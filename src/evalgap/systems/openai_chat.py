@@ -42,6 +42,7 @@ class ChatModel:
         # A server that dislikes the older name says so; one that lacks the newer ignores it.
         self._budget_field = self._options.max_tokens_field or "max_tokens"
         self._reasoning_field: str | None = None
+        self._version: str | None = None
         self._line = Line(endpoint, openai, _Client, "/chat/completions", admin_api_key="")
 
     async def complete(self, request: Request) -> Reply:
@@ -56,8 +57,13 @@ class ChatModel:
             self._reasoning_field = reasoning_field(outcome) or self._reasoning_field
             screen = screen_for(self._endpoint, request, self._line.key, content_of(outcome))
             reply = read_reply(
-                outcome, request, screen, starts_thinking=self._options.starts_thinking
+                outcome,
+                request,
+                # A version that has passed once is public already.
+                lambda value: self._version if value == self._version else screen(value),
+                starts_thinking=self._options.starts_thinking,
             )
+            self._version = reply.model_version
             return reply.model_copy(update={"latency_s": latency})
         if outcome.blocked:
             return Reply(status="blocked", latency_s=latency)
