@@ -40,6 +40,7 @@ def dossier(
     checks = [
         {
             "name": "tolerance",
+            "kind": "result",
             "workload": name,
             "dimension": "accuracy",
             "outcome": "pass" if result.direction == "within_tolerance" else "fail",
