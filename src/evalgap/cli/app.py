@@ -1,5 +1,6 @@
 """The `evalgap` command. Whatever fails, the terminal gets no traceback and no wording."""
 
+import io
 import sys
 import traceback
 from importlib.metadata import version
@@ -70,6 +71,9 @@ def _options(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     show_log()
     try:
         app(prog_name="evalgap")
