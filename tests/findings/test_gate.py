@@ -18,6 +18,7 @@ from support.gates import (
     waiver,
 )
 
+from evalgap.findings.criteria import Standard, standard_of, with_binding_tolerances
 from evalgap.spec.grader_checks import CanaryMiss, CanaryOutcome
 
 NOISY = probes(accuracy=(marks(30, 10), marks(0, 9) + marks(30, 1)))
@@ -177,6 +178,15 @@ def test_a_loosened_tolerance_is_shown_and_the_registered_one_binds():
         assert ids(gate) == [TOLERANCE]
         (change,) = gate.notices
         assert "was ±10.0 points at the draw and is now ±50.0 points" in change.detail
+
+
+def test_verdicts_are_written_by_the_tolerances_that_bind():
+    then = audit(dimensions={"refusal": {"tolerance": 0.02}})
+    later = {"accuracy": {"tolerance": 0.4}, "latency_s": {"tolerance": 2}}
+    now = audit(tolerance=0.5, dimensions=later)
+    standard = Standard(*(standard_of(one, 0.95, None).now for one in (then, now)))
+    (bound,) = with_binding_tolerances(now, standard, clean().assign(latency_s=1.0)).workloads
+    assert bound.tolerances == {"*": 0.1, "accuracy": 0.1, "refusal": 0.02, "latency_s": 2}
 
 
 def test_a_tightened_tolerance_binds_at_once():

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from support.dossiers import dossier
 
-from evalgap.findings.gate import decide, standard_of
+from evalgap.findings.criteria import standard_of
+from evalgap.findings.gate import decide
 from evalgap.findings.meaning import meaning_of
 from evalgap.findings.measurement import Fitted, measure
 from evalgap.inference.table import by_system
@@ -69,7 +70,7 @@ def judged(*tables, now=None, then=None, level=0.95, day=TODAY, results=None, me
     """`then` is the audit at the draw. `results` and `measures` replace fields of those."""
     now, scores = now or audit(), pd.concat(tables, ignore_index=True)
     usual = {
-        "criteria": standard_of(then or now, BASE.results, None).now,
+        "criteria": standard_of(then or now, 0.95, None).now,
         "canaries": {"numeric": CanaryOutcome(tried=5)},
     }
     fitted = results_of(scores, now, level).model_copy(update=results or {})

@@ -6,9 +6,13 @@ Where a threshold differs between the two the stricter binds, and every differen
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import pandas as pd
+
 from evalgap.findings import words
-from evalgap.spec.audit import Audit, DimensionRule
+from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED, columns_of
+from evalgap.spec.audit import Audit, DimensionRule, Workload
 from evalgap.spec.gate import Check, Criteria
+from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
 
 EVERY_RATE = "*"
@@ -93,6 +97,30 @@ class Standard:
 
     def _numbers(self, *keys: str) -> list[float]:
         return [float(side[key]) for side in (self.then, self.now) for key in keys if key in side]
+
+
+def standard_of(audit: Audit, level: float, measures: Measures | None) -> Standard:
+    tolerances = {workload.name: workload.tolerances for workload in audit.workloads}
+    now = with_tolerances(criteria_of(audit, level), tolerances)
+    return Standard(measures.criteria if measures and "level" in measures.criteria else now, now)
+
+
+def with_binding_tolerances(audit: Audit, standard: Standard, scores: pd.DataFrame) -> Audit:
+    """The audit to write verdicts by, so that none rests on a tolerance loosened since the draw."""
+    rates = {column.name: column.unit == "rate" for column in columns_of(scores)}
+
+    def bound(workload: Workload) -> Workload:
+        rules = dict(workload.dimensions)
+        for name, rate in (rates | {REFUSAL_WHEN_EXPECTED: True}).items():
+            key = f"{workload.name}/{name}/tolerance"
+            if key in standard.then or key in standard.now:
+                wider = [REFUSAL] * (name == REFUSAL_WHEN_EXPECTED) + [EVERY_RATE] * rate
+                own = {"tolerance": standard.tolerance(workload.name, name, *wider)}
+                rules[name] = rules.get(name, DimensionRule()).model_copy(update=own)
+        general = standard.tolerance(workload.name, EVERY_RATE)
+        return workload.model_copy(update={"tolerance": general, "dimensions": rules})
+
+    return audit.model_copy(update={"workloads": tuple(map(bound, audit.workloads))})
 
 
 def _dropped(workload: str, dimension: str) -> Check:

@@ -9,7 +9,7 @@ from datetime import date
 import pandas as pd
 
 from evalgap.findings import words
-from evalgap.findings.criteria import Standard, criteria_of, with_tolerances
+from evalgap.findings.criteria import standard_of
 from evalgap.findings.gate_regressions import regression_checks
 from evalgap.findings.gate_soundness import notices, scored_check, soundness_checks
 from evalgap.findings.gate_subjects import Subject, both_shapes, subjects_of
@@ -37,12 +37,6 @@ def decide(
     return gate.model_copy(update={"checks": tuple(ordered)})
 
 
-def standard_of(audit: Audit, results: Results, measures: Measures | None) -> Standard:
-    tolerances = {workload.name: workload.tolerances for workload in audit.workloads}
-    now = with_tolerances(criteria_of(audit, results.settings.level), tolerances)
-    return Standard(measures.criteria if measures and "level" in measures.criteria else now, now)
-
-
 def _checks(
     audit: Audit,
     results: Results,
@@ -51,7 +45,7 @@ def _checks(
     stale: Sequence[str],
 ) -> Iterator[Check]:
     yield from soundness_checks(audit, results, measures, stale)
-    standard = standard_of(audit, results, measures)
+    standard = standard_of(audit, results.settings.level, measures)
     yield from standard.changes(results)
     yield from notices(audit, results, measures)
     if stale:

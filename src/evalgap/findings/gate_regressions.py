@@ -31,7 +31,7 @@ def regression_checks(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterat
                     probe=probe,
                     outcome="fail",
                     kind="result",
-                    detail=f"This regression probe {', and '.join(found)}.",
+                    detail=f"The regression probe {probe} {', and '.join(found)}.",
                     cure="Fix the fault that it guards against, or waive this check.",
                 )
         if passed := sum(not found for found in faults.values()):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from evalgap.findings import words
 from evalgap.findings.gate_subjects import Subject
 from evalgap.spec.audit import Audit
-from evalgap.spec.gate import Check
+from evalgap.spec.gate import Check, Outcome
 from evalgap.spec.measures import Measures
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import Results
@@ -54,7 +54,7 @@ def scored_check(subject: Subject) -> Check:
         f"{words.count(result.probes + result.unpaired, 'probe')} lack a shape altogether."
     )
     cure = "The `unscored` column of scores.csv says why. Mend that, and run the audit again."
-    outcome = "fail" if subject.unscored > MOST_UNSCORED else "pass"
+    outcome: Outcome = "fail" if subject.unscored > MOST_UNSCORED else "pass"
     return subject.check("scored", outcome, detail, cure).model_copy(update={"kind": "soundness"})
 
 
