@@ -3,6 +3,7 @@
 import logging
 
 from evalgap.findings.assessment import assess
+from evalgap.findings.criteria import standard_of, with_binding_tolerances
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.measures import Measures
@@ -24,7 +25,8 @@ def fit(folder: AuditFolder) -> Results:
     settings = read_params(folder.workspace.params).fit
     scores = read_scores(folder.made_by(folder.scores, "grade"))
     measures = read_record(folder.measures, Measures) if folder.measures.exists() else None
-    assessment = assess(scores, settings, audit, measures=measures)
+    bound = with_binding_tolerances(audit, standard_of(audit, settings.level, measures), scores)
+    assessment = assess(scores, settings, bound, measures=measures)
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
     against_people = grader_audits(folder, audit, scores, settings.level)
     results = results.model_copy(update={"grader_audits": against_people})
