@@ -46,7 +46,7 @@ def _beyond_chance(sample: Sample, side: int) -> Flags:
     group: Flags = repeated & (moves >= _BINARY_MOVE)
     if not _enough(group):
         return group
-    wavering = ((means > 0) & (means < 1)).any(axis=1)
+    wavering = np.asarray(((means > 0) & (means < 1)).any(axis=1))
     # Where repeats agree, as at temperature 0, every flip is total. Only flips that others
     # cancel then say more than the mean does.
     if not _enough(wavering) and not (_enough(group, 2) and moves.sum() <= _HIDDEN * group.sum()):
