@@ -1,0 +1,43 @@
+"""Which shape moved when a gap shrank. A gap also closes when only the benchmark gets worse."""
+
+from collections.abc import Iterator
+
+from evalgap.findings import words
+from evalgap.spec.comparison import Difference
+from evalgap.spec.estimate import Estimate
+from evalgap.spec.results import DimensionResult
+
+
+def movement(
+    change: Difference, before: DimensionResult, *, shrank: bool, closed: bool
+) -> Iterator[str]:
+    """`shrank` allows for the earlier delta's having been picked for its size."""
+
+    def amount(estimate: Estimate) -> str:
+        interval = words.interval(estimate.low, estimate.high, before.unit)
+        return f"{words.change(estimate.mean, before.unit)}, {interval}"
+
+    benchmark, production = change.eval, change.production
+    smaller = abs(before.delta.observed + change.delta.mean) < abs(before.delta.observed)
+    good = {"higher": 1, "lower": -1, None: 0}[before.better]
+    if production.excludes_zero and good * production.mean < 0:
+        yield f"Production got worse ({amount(production)})."
+    if not smaller:
+        return
+    helped = production.excludes_zero and good * production.mean > 0
+    # How far each shape went towards the other.
+    towards = 1 if before.delta.observed > 0 else -1
+    by_benchmark = towards * benchmark.mean > -towards * production.mean
+    if by_benchmark and (closed or benchmark.excludes_zero):
+        moved = "got worse" if good * benchmark.mean < 0 else "moved"
+        users = (
+            f"Production improved by less ({amount(production)})."
+            if helped
+            else f"Production is not shown to be better ({amount(production)})."
+        )
+        yield f"The gap shrank because the benchmark score {moved} ({amount(benchmark)}). {users}"
+    if not shrank and (closed or change.delta.excludes_zero):
+        yield (
+            "Chance could explain the change: the earlier gap was picked for being large, and "
+            "such a gap tends to measure smaller the next time."
+        )

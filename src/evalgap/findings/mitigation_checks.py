@@ -1,0 +1,107 @@
+"""Mitigations in words, and as checks of the gate. An unproved claim fails it."""
+
+from collections.abc import Iterator
+
+from evalgap.findings import words
+from evalgap.spec.comparison import Reading
+from evalgap.spec.gate import Check
+from evalgap.spec.mitigation import KINDS, Kind, Outcome
+from evalgap.spec.results import Results
+
+TITLES: dict[Kind, str] = {
+    "report": "Report the gap",
+    "ci_evals": "Add production-shaped evals to CI",
+    "rewrite": "Rewrite the benchmark",
+    "post_train": "Post-train",
+}
+
+
+def verdict(outcome: Outcome) -> str:
+    proof = f"within tolerance on {words.count(outcome.untouched, 'untouched held-out probe')}"
+    reasons = " ".join(outcome.reasons)
+    return {
+        "closed": f"Closed the gap: the delta is {proof}.",
+        "refused": f"“Closed the gap” is refused. {reasons}",
+        "unclaimed": f"It is not claimed that the gap is closed. {reasons}".rstrip(),
+        "no_gap": f"The delta is {proof}, but {outcome.before_audit} had shown no gap to close.",
+    }[outcome.verdict]
+
+
+def sentence(outcome: Outcome) -> str:
+    """The verdict, with both shapes and the delta before and after."""
+    readings = ((f"In {outcome.before_audit}", outcome.before), ("Now", outcome.after))
+    numbers = (f"{when}: {_numbers(one, outcome.unit)}." for when, one in readings if one)
+    return " ".join([verdict(outcome), *numbers])
+
+
+def out_of_order(outcome: Outcome) -> str:
+    return f"Post-training came before cheaper steps: {_listed(outcome.skipped)}."
+
+
+def next_kind(results: Results, workload: str, dimension: str) -> Kind | None:
+    """The cheapest kind that has not been tried on this gap."""
+    own = (o for o in results.mitigations if (o.workload, o.dimension) == (workload, dimension))
+    tried = {kind for outcome in own for kind in outcome.tried}
+    return next((kind for kind in KINDS if kind not in tried), None)
+
+
+def mitigation_checks(results: Results) -> Iterator[Check]:
+    for outcome in results.mitigations:
+        if outcome.verdict in ("closed", "refused"):
+            refused = outcome.verdict == "refused"
+            yield Check(
+                name="closed the gap",
+                workload=outcome.workload,
+                dimension=outcome.dimension,
+                kind="result",
+                outcome="fail" if refused else "pass",
+                detail=sentence(outcome),
+                cure=_cure(outcome) if refused else "",
+            )
+        elif outcome.verdict == "no_gap":
+            yield _notice(outcome, "closed the gap", sentence(outcome))
+        if outcome.cautions:
+            yield _notice(outcome, "mitigation", " ".join(outcome.cautions))
+        if outcome.skipped:
+            yield _notice(outcome, "mitigation order", out_of_order(outcome))
+        if outcome.verdict == "unclaimed" and "post_train" in outcome.tried and not _held(outcome):
+            detail = "The model was post-trained, and these probes are not proved held out."
+            yield _notice(outcome, "held out", detail)
+
+
+def _held(outcome: Outcome) -> bool:
+    return 0 < outcome.drawn <= outcome.untouched
+
+
+def _cure(outcome: Outcome) -> str:
+    withdraw = "withdraw the claim with `closes_gap: false`."
+    if _held(outcome):
+        return f"Audit again once that is put right, or {withdraw}"
+    return (
+        f"Reserve probes with `evalgap probes hold` and audit with `held_out: true`, or {withdraw}"
+    )
+
+
+def _notice(outcome: Outcome, name: str, detail: str) -> Check:
+    subject = f"{outcome.workload}, {words.dimension_phrase(outcome.dimension)}"
+    return Check(
+        name=name,
+        workload=outcome.workload,
+        dimension=outcome.dimension,
+        kind="notice",
+        outcome="warn",
+        detail=f"On {subject}: {detail}",
+    )
+
+
+def _numbers(reading: Reading, unit: str) -> str:
+    delta = reading.delta
+    return (
+        f"benchmark {words.level(reading.eval, unit)}, production "
+        f"{words.level(reading.production, unit)}, delta {words.change(delta.mean, unit)} "
+        f"({words.interval(delta.low, delta.high, unit)})"
+    )
+
+
+def _listed(kinds: tuple[Kind, ...]) -> str:
+    return "; ".join(TITLES[kind][0].lower() + TITLES[kind][1:] for kind in kinds)

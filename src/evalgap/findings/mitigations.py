@@ -1,0 +1,225 @@
+"""What declared mitigations did, from this audit and the earlier one that each names.
+
+"Closed the gap" rests on this audit alone: held-out probes, and a delta within tolerance. The
+earlier delta was picked for being large, so a fall from it is never taken as the proof.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from evalgap.findings import words
+from evalgap.findings.comparison import Side, difference, residual_difference, sides_of
+from evalgap.findings.meaning import audited_workload
+from evalgap.findings.mitigation_cautions import movement
+from evalgap.inference.differences import narrowed
+from evalgap.spec.audit import Audit
+from evalgap.spec.measures import Measures
+from evalgap.spec.mitigation import KINDS, Kind, Mitigation, Outcome, Verdict
+from evalgap.spec.results import DimensionResult, Results
+
+Subject = tuple[str, str]
+"""A workload and a dimension."""
+
+
+@dataclass(frozen=True)
+class Audited:
+    """An audit's keyless files. Mitigations concern the system that decides the release."""
+
+    audit: Audit
+    scores: pd.DataFrame
+    results: Results
+    measures: Measures | None
+
+    @cached_property
+    def sides(self) -> dict[Subject, Side]:
+        first = sides_of(self.scores, self.results)[self.results.system or ""]
+        return {(side.series.workload, side.series.dimension): side for side in first}
+
+    @property
+    def sound(self) -> bool:
+        canaries = self.measures.canaries.values() if self.measures else ()
+        fits = self.results.diagnostics.values()
+        return all(fit.ok for fit in fits) and not any(one.misses for one in canaries)
+
+    def tolerances(self, side: Side) -> list[float]:
+        """As it stands, and as it was registered at the draw."""
+        names = [side.series.dimension, side.series.column.name]
+        names += ["*"] if side.result.unit == "rate" else []
+        criteria = self.measures.criteria if self.measures else {}
+        keys = (f"{side.series.workload}/{name}/tolerance" for name in names)
+        registered = next((criteria[key] for key in keys if key in criteria), None)
+        return [float(one) for one in (side.result.tolerance, registered) if one is not None]
+
+    def grader(self, subject: Subject) -> object:
+        workload = audited_workload(self.audit, subject[0])
+        rule = workload.dimensions.get(subject[1]) if workload else None
+        name = workload.grader if workload and subject[1] == "accuracy" else rule and rule.grader
+        return name, self.audit.graders.get(name) if name else None
+
+
+def outcomes(now: Audited, earlier: Mapping[str, Audited]) -> tuple[Outcome, ...]:
+    places: dict[tuple[str, Subject], list[int]] = {}
+    for place, mitigation in enumerate(now.audit.mitigations, 1):
+        for subject in _subjects(mitigation, earlier[mitigation.before], now):
+            places.setdefault((mitigation.before, subject), []).append(place)
+    found = []
+    for (name, subject), own in places.items():
+        listed = sorted(p for (_, other), some in places.items() if other == subject for p in some)
+        history = [
+            kind
+            for audited in earlier.values()
+            for past in audited.results.mitigations
+            if (past.workload, past.dimension) == subject
+            for kind in past.tried
+        ]
+        kinds = [*history, *(now.audit.mitigations[place - 1].kind for place in listed)]
+        trained = any(now.audit.mitigations[place - 1].kind == "post_train" for place in own)
+        found.append(_outcome(name, subject, own, earlier[name], now, kinds, trained))
+    return tuple(found)
+
+
+def _subjects(mitigation: Mitigation, then: Audited, now: Audited) -> list[Subject]:
+    """What it names. Where it names less, the gaps; failing those, what was open, or accuracy."""
+    workloads = mitigation.workloads or [
+        one.name for one in now.audit.workloads if audited_workload(then.audit, one.name)
+    ]
+    if mitigation.kind == "rewrite":
+        workloads = [
+            name
+            for name in workloads
+            if then.audit.workload(name).benchmark != now.audit.workload(name).benchmark
+        ]
+    workloads = list(dict.fromkeys(workloads))
+    if mitigation.workloads and mitigation.dimensions:
+        return [(name, one) for name in workloads for one in dict.fromkeys(mitigation.dimensions)]
+    groups = [[name] for name in workloads] if mitigation.workloads else [workloads]
+    found = []
+    for group in groups:
+        results = {
+            (workload, dimension): side.result
+            for (workload, dimension), side in then.sides.items()
+            if workload in group and dimension in (mitigation.dimensions or [dimension])
+        }
+        found += (
+            [subject for subject, result in results.items() if _is_gap(result)]
+            or [subject for subject, result in results.items() if result.advice]
+            or [(name, one) for name in group for one in mitigation.dimensions or ["accuracy"]]
+        )
+    return found
+
+
+def _outcome(
+    name: str,
+    subject: Subject,
+    places: Sequence[int],
+    then: Audited,
+    now: Audited,
+    kinds: Sequence[Kind],
+    trained: bool,
+) -> Outcome:
+    level = now.results.settings.level
+    before, after = then.sides.get(subject), now.sides.get(subject)
+    if before and after and before.subject != after.subject:
+        after = None
+    tolerances = [
+        t for a, side in ((then, before), (now, after)) if side for t in a.tolerances(side)
+    ]
+    tolerance = min(tolerances, default=None)
+    untouched, drawn = _proof(now.measures, subject[0])
+    reasons = [*_unproved(untouched, drawn), *_unsettled(after, tolerance, now.sound)]
+    change, residual, shrank, cautions = None, None, False, []
+    if before and after:
+        change = difference(before, after, level)
+        residual = residual_difference(before, after, level)
+        shrank = narrowed(before.deltas, after.deltas, _hurdle(before.result), level)
+        cautions += movement(change, before.result, shrank=shrank, closed=not reasons)
+    elif not before:
+        reasons.append(f"{name} did not measure it.")
+    if then.grader(subject) != now.grader(subject):
+        cautions.append("The grader changed between the audits, which alone can move the scores.")
+    if not then.sound:
+        cautions.append(
+            f"{name} failed its fit's or its graders' checks, so its numbers are unsure."
+        )
+    claimed = any(now.audit.mitigations[place - 1].claims for place in places)
+    original, current = (one.audit.workload(subject[0]).benchmark for one in (then, now))
+    cheaper = kinds[: kinds.index("post_train")] if trained else KINDS
+    return Outcome(
+        before_audit=name,
+        workload=subject[0],
+        dimension=subject[1],
+        unit=next((side.result.unit for side in (before, after) if side), "rate"),
+        mitigations=tuple(places),
+        rewritten=(original, current) if original != current else None,
+        before=before.reading if before else None,
+        after=after.reading if after else None,
+        change=change,
+        residual_change=residual,
+        narrowed=shrank,
+        tolerance=tolerance,
+        untouched=untouched,
+        drawn=drawn,
+        verdict=_verdict(claimed, reasons, before),
+        reasons=tuple(reasons),
+        cautions=tuple(cautions),
+        tried=tuple(kind for kind in KINDS if kind in kinds),
+        skipped=tuple(kind for kind in KINDS[:-1] if kind not in cheaper),
+    )
+
+
+def _verdict(claimed: bool, reasons: Sequence[str], before: Side | None) -> Verdict:
+    if not claimed:
+        return "unclaimed"
+    if reasons:
+        return "refused"
+    return "closed" if before and _is_gap(before.result) else "no_gap"
+
+
+def _is_gap(result: DimensionResult) -> bool:
+    return result.advice is not None and result.direction != "inconclusive"
+
+
+def _hurdle(result: DimensionResult) -> float:
+    """The least observed size at which the earlier audit would have drawn attention."""
+    margin = (result.delta.high - result.delta.low) / 2
+    return max(margin if _is_gap(result) else 0, (result.tolerance or 0) - margin)
+
+
+def _proof(measures: Measures | None, workload: str) -> tuple[int, int]:
+    if measures is None or workload not in measures.workloads:
+        return 0, 0
+    proof = measures.held_out
+    probes = proof.probes if proof and proof.draw == measures.draw else ()
+    untouched = sum(probe.untouched for probe in probes if probe.workload == workload)
+    return untouched, measures.workloads[workload].drawn
+
+
+def _unproved(untouched: int, drawn: int) -> Iterator[str]:
+    if not untouched:
+        yield "The ledger does not show that the probes were held out and untouched."
+    elif untouched < drawn:
+        yield f"The ledger shows only {untouched:,} of {drawn:,} probes held out and untouched."
+
+
+def _unsettled(after: Side | None, tolerance: float | None, sound: bool) -> Iterator[str]:
+    if after is None:
+        yield "This audit did not measure it."
+        return
+    delta, worst, unit = after.result.delta, after.result.worst_case, after.result.unit
+    low, high = min(delta.low, delta.observed), max(delta.high, delta.observed)
+    below, above = (delta.observed - worst.low, worst.high - delta.observed) if worst else (0, 0)
+    if tolerance is None:
+        yield "No tolerance is set for it."
+    elif max(-low, high) > tolerance:
+        whose = "" if tolerance == after.result.tolerance else "earlier, stricter "
+        yield (
+            f"The delta's interval, {words.interval(low, high, unit)}, is not within the {whose}"
+            f"tolerance of ±{words.size(tolerance, unit)}."
+        )
+    elif max(below - low, above + high) > tolerance:
+        yield "Unscored replies could put the delta outside the tolerance."
+    if not sound:
+        yield "This audit failed its fit's or its graders' checks."

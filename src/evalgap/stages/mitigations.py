@@ -1,0 +1,32 @@
+"""Sets an audit's results against the earlier audits that its mitigations name. Needs no key."""
+
+from evalgap.findings.mitigations import Audited, outcomes
+from evalgap.readers.audit import read_audit
+from evalgap.readers.scores import read_scores
+from evalgap.spec.errors import InputError
+from evalgap.spec.measures import Measures
+from evalgap.spec.results import Results
+from evalgap.stages.earlier import earlier_names
+from evalgap.stages.stamp import is_as_written
+from evalgap.stages.stored import file_digest, read_record
+from evalgap.stages.workspace import AuditFolder
+
+
+def with_mitigations(folder: AuditFolder, now: Audited) -> Results:
+    earlier = {name: _read(folder.workspace.audit(name)) for name in earlier_names(now.audit)}
+    return now.results.model_copy(update={"mitigations": outcomes(now, earlier)})
+
+
+def _read(folder: AuditFolder) -> Audited:
+    """Its outputs must agree with one another. A later change to params.yaml does not matter."""
+    results = read_record(folder.made_by(folder.results, "fit"), Results)
+    sources = (folder.made_by(folder.scores, "grade"), folder.made_by(folder.measures, "measure"))
+    if not is_as_written(folder.results) or any(
+        results.inputs.get(path.name) != file_digest(path) for path in sources
+    ):
+        raise InputError(
+            f"The results of the earlier audit {folder.name} do not match its scores.\n"
+            f"Run `evalgap run {folder.name}`, or restore audits/{folder.name}/out from git."
+        )
+    measures = read_record(folder.measures, Measures)
+    return Audited(read_audit(folder.spec), read_scores(folder.scores), results, measures)
