@@ -12,6 +12,7 @@ import typer
 from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
 from evalgap.cli.check import check, hook
+from evalgap.cli.compare import compare
 from evalgap.cli.diff import diff
 from evalgap.cli.draft import draft
 from evalgap.cli.imports import app as imports
@@ -43,6 +44,7 @@ _PANELS = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.command(rich_help_panel="Audits")(compare)
 app.add_typer(labels, name="labels", rich_help_panel="Audits")
 for starter in (new, schema):
     app.command(rich_help_panel="Start")(starter)

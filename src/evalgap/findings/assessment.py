@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from evalgap.findings.cautions import cautions
+from evalgap.findings.comparison import with_comparisons
 from evalgap.findings.headline import headline
 from evalgap.findings.meaning import meaning_of
 from evalgap.findings.measurement import Fitted, measure, total
@@ -91,7 +92,7 @@ def assess(
         )
     others = {one.system or "": one for one in systems[1:]}
     results = Results(**dict(systems[0]), settings=settings, other_systems=others)
-    return Assessment(results, tuple(fits))
+    return Assessment(with_comparisons(results, scores), tuple(fits))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from evalgap.findings.gate_soundness import notices, scored_check, soundness_che
 from evalgap.findings.gate_subjects import Subject, both_shapes, subjects_of
 from evalgap.findings.gate_thresholds import threshold_checks, worst_delta
 from evalgap.findings.grader_audit import grader_checks
+from evalgap.findings.mitigation_checks import mitigation_checks
 from evalgap.findings.waivers import with_waivers
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.gate import OUTCOMES, Check, Gate
@@ -64,6 +65,7 @@ def _checks(
         detail, cure = "No gated dimension was judged.", "Score and gate at least one."
         yield Check(name="gated", outcome="fail", detail=detail, cure=cure)
     yield from regression_checks(rows, subjects)
+    yield from mitigation_checks(results)
     for workload in audit.workloads:
         yield from _owner(workload, subjects)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from evalgap.findings import comparison as comparing
+from evalgap.findings import mitigation_checks as mitigating
 from evalgap.findings import shift as shift_words
 from evalgap.findings import words
 from evalgap.report import labels
@@ -68,6 +70,8 @@ def _environment() -> Environment:
     environment.globals.update(
         words=words,
         shift_words=shift_words,
+        comparing=comparing,
+        mitigating=mitigating,
         labels=labels,
         waterfall=waterfall,
         strip=strip,

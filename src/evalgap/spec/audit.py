@@ -8,6 +8,7 @@ from pydantic import Field
 from evalgap.spec.conversation import Sampling, Tool
 from evalgap.spec.gate import GateRules
 from evalgap.spec.graders import Grading
+from evalgap.spec.mitigation import Mitigation
 from evalgap.spec.record import Label, Name, Record
 from evalgap.spec.system import System
 
@@ -149,6 +150,10 @@ class Audit(Grading):
     content_block: Literal["unscored", "refusal"] = "unscored"
     """How a provider's content block is scored."""
     gate: GateRules = GateRules()
+    held_out: bool = False
+    """Draw only held-out probes, which can prove that a mitigation closed a gap."""
+    mitigations: tuple[Mitigation, ...] = ()
+    """In the order in which they were made."""
 
     @property
     def audited(self) -> tuple[System, ...]:

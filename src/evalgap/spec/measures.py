@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalgap.spec.catalogue import Exposure
+from evalgap.spec.catalogue import Exposure, HeldOutProof
 from evalgap.spec.gate import Criteria
 from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.ladder import Rung
@@ -85,6 +85,8 @@ class Measures(Record):
     registry: RegistryState
     exposure: Exposure | None = None
     """Of the drawn probes, when they were measured. None if no key had been revoked."""
+    held_out: HeldOutProof | None = None
+    """What the ledger knew of each probe before the draw, if the audit drew held-out ones."""
     frames: Frames
     provenance: Provenance = Provenance()
     workloads: dict[str, WorkloadMeasures]

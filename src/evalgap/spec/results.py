@@ -4,8 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from evalgap.spec.comparison import Comparison
+from evalgap.spec.estimate import Estimate as Estimate
 from evalgap.spec.grader_checks import GraderAudit
 from evalgap.spec.ladder import Rung, TermName
+from evalgap.spec.mitigation import Outcome
 from evalgap.spec.params import FitSettings
 from evalgap.spec.probe import Expect
 from evalgap.spec.record import Record
@@ -21,16 +24,6 @@ Direction = Literal[
     "inconclusive",
 ]
 Awareness = Literal["supported", "suggestive", "not_supported", "not_separated"]
-
-
-class Estimate(Record):
-    mean: float
-    low: float
-    high: float
-
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
 
 
 class Delta(Estimate):
@@ -186,6 +179,9 @@ class Results(SystemResults):
     format: Literal[1] = 1
     settings: FitSettings
     other_systems: dict[str, SystemResults] = Field(default={})
+    comparisons: tuple[Comparison, ...] = ()
+    """Where there are other systems."""
+    mitigations: tuple[Outcome, ...] = ()
     grader_audits: tuple[GraderAudit, ...] = ()
     """Where people have labelled replies of the first system."""
     inputs: dict[str, str] = Field(default={})

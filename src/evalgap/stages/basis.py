@@ -10,6 +10,7 @@ from evalgap.readers.audit_rules import named_files
 from evalgap.spec.audit import Audit
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.ladder import LADDER_VERSION
+from evalgap.stages.earlier import earlier_inputs
 from evalgap.stages.stored import data_digest, file_digest
 from evalgap.stages.workspace import AuditFolder
 
@@ -24,6 +25,7 @@ def draw_order(name: str, audit: Audit) -> DrawOrder:
         sizes={workload.name: workload.probes for workload in audit.workloads},
         exposure=data_digest(_exposure(audit)),
         sealed_frames=audit.sealed_frames,
+        held_out=audit.held_out,
         tolerances={workload.name: workload.tolerances for workload in audit.workloads},
     )
 
@@ -66,6 +68,7 @@ def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
             )
         ),
         **{file: file_digest(folder.path / file) for file in named_files(audit)},
+        **earlier_inputs(folder, audit),
         **({"labels.csv": file_digest(folder.labels)} if folder.labels.exists() else {}),
         **({"measures.json": file_digest(folder.measures)} if folder.measures.exists() else {}),
         "scores.csv": file_digest(folder.scores),

@@ -15,6 +15,7 @@ from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Probe
 from evalgap.stages.basis import draw_order
+from evalgap.stages.earlier import vet_earlier
 from evalgap.stages.inputs import greetings, load_audit
 from evalgap.stages.judging import vet_graders
 from evalgap.stages.staging import current_staging
@@ -33,6 +34,7 @@ def draw(folder: AuditFolder) -> Draw:
     vault = Registry.at(folder.workspace.root).unlock()
 
     def vet(probes: Sequence[Probe]) -> None:
+        vet_earlier(folder, audit)
         for warning in too_small(audit, read_params(folder.workspace.params).fit.level):
             log.warning(warning)
         _refuse_unfit(folder, audit, probes, current_staging(vault, audit, probes))

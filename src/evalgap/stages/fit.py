@@ -4,6 +4,7 @@ import logging
 
 from evalgap.findings.assessment import assess
 from evalgap.findings.criteria import standard_of, with_binding_tolerances
+from evalgap.findings.mitigations import Audited
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.measures import Measures
@@ -13,6 +14,7 @@ from evalgap.stages.finished import read_finished
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.labels import grader_audits
 from evalgap.stages.metrics import write_metrics, write_plots
+from evalgap.stages.mitigations import with_mitigations
 from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import read_record, write_record
 from evalgap.stages.workspace import AuditFolder
@@ -30,6 +32,7 @@ def fit(folder: AuditFolder) -> Results:
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
     against_people = grader_audits(folder, audit, scores, settings.level)
     results = results.model_copy(update={"grader_audits": against_people})
+    results = with_mitigations(folder, Audited(audit, scores, results, measures))
     for warning in results.warnings:
         log.warning(warning)
     assessment.save_posterior(folder.out / "posterior.nc")

@@ -12,6 +12,7 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Request, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.wording import Wording
+from evalgap.stages.earlier import mitigation_faults
 from evalgap.stages.sample import is_locked, open_traffic
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers, search_path
@@ -20,7 +21,7 @@ from evalgap.systems import providers, search_path
 def load_audit(folder: AuditFolder, *, to_send: bool = False) -> Audit:
     """With `to_send`, the traffic sample and the providers' settings are checked as well."""
     search_path.look_in(folder.path, folder.workspace.root)
-    checks: list[Rule] = [rules.faults, frame_faults]
+    checks: list[Rule] = [rules.faults, frame_faults, partial(mitigation_faults, folder)]
     if to_send:
         checks += [partial(_traffic_faults, folder), _system_faults, rules.judge_faults]
     return with_digests(read_audit(folder.spec, checks), folder.path)

@@ -16,6 +16,7 @@ from evalgap.readers.params import read_params
 from evalgap.spec.errors import InputError
 from evalgap.spec.files import write_whole
 from evalgap.spec.record import is_name
+from evalgap.stages.earlier import earlier_files
 from evalgap.stages.init import scaffold
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.stored import write_json
@@ -47,12 +48,15 @@ def pipeline_text(folder: AuditFolder) -> str:
     template = Template(
         scaffold("audit-pipeline.yaml.jinja"), trim_blocks=True, keep_trailing_newline=True
     )
+    audit = read_audit(folder.spec)
     # Stages run from the root, so that a relative EVALGAP_IDENTITY means the same to all.
     files = [
         posixpath.normpath(posixpath.join("audits", folder.name, file)).replace("${", r"\${")
-        for file in named_files(read_audit(folder.spec))
+        for file in named_files(audit)
     ]
-    return template.render(name=folder.name, files=files, labelled=folder.labels.exists())
+    return template.render(
+        name=folder.name, files=files, labelled=folder.labels.exists(), earlier=earlier_files(audit)
+    )
 
 
 def run_by_dvc() -> bool:
