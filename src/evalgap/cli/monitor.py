@@ -1,0 +1,76 @@
+"""`evalgap monitor`: production's scores against the audit."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalgap.cli.arguments import AuditName, working_on
+from evalgap.cli.table_options import ColumnOption, SheetOption, column_mapping
+from evalgap.cli.terminal import out, progress, warn
+from evalgap.spec.errors import InputError, RuleError
+
+if TYPE_CHECKING:
+    from evalgap.findings.monitoring import Monitored
+
+
+def monitor(
+    audit: AuditName,
+    file: Annotated[
+        Path, typer.Argument(help="Scored samples: timestamp, workload, accuracy, and versions.")
+    ],
+    traffic: Annotated[
+        bool,
+        typer.Option(
+            "--traffic", help="FILE is a raw log: sample it, and score it with the audit's graders."
+        ),
+    ] = False,
+    review: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV",
+            help="With --traffic: a new file, outside git, for the share that people label.",
+        ),
+    ] = None,
+    column: ColumnOption = None,
+    sheet: SheetOption = None,
+) -> None:
+    """Add production samples to the audit's series. Exits 1 while an alarm is open."""
+    if review and not traffic:
+        raise InputError("--review needs conversations to show.\nAdd --traffic, and name a log.")
+    from evalgap.findings import words
+    from evalgap.readers.text import name_of
+
+    with working_on(audit) as folder:
+        if traffic:
+            from evalgap.stages.monitor_traffic import monitor_traffic
+
+            outcome = monitor_traffic(folder, file, review, column_mapping(column), sheet, progress)
+        else:
+            from evalgap.stages import monitor as stage
+
+            outcome = stage.monitor(folder, file, column_mapping(column), sheet)
+    rescored = f", {outcome.rescored:,} scored anew" if outcome.rescored else ""
+    out.print(
+        f"{words.count(outcome.added, 'new sample')}{rescored}, {outcome.known:,} known already. "
+        f"The series is {name_of(outcome.series)}."
+    )
+    print_monitored(outcome.monitored)
+    if outcome.monitored.alarmed:
+        raise typer.Exit(RuleError.exit_status)
+
+
+def print_monitored(monitored: "Monitored") -> None:
+    for watch in monitored.watches:
+        state, style = ("ALARM", "bold red") if watch.alarmed else ("OK", "bold")
+        out.print(f"{state:<7}{watch.title}: {watch.latest}", style=style)
+        out.print(f"{'':<7}{watch.expectation}")
+        for alarm in watch.alarms:
+            for line in (alarm.finding, alarm.cause):
+                out.print(f"{'':<7}{line}", style=None if alarm.open else "dim")
+    if not monitored.watches:
+        out.print(
+            "Nothing is watched yet: no sample has a score that the audit has a tolerance for."
+        )
+    for gap in monitored.gaps:
+        warn(gap)
