@@ -17,6 +17,7 @@ from evalgap.cli.diff import diff
 from evalgap.cli.draft import draft
 from evalgap.cli.imports import app as imports
 from evalgap.cli.labels import app as labels
+from evalgap.cli.monitor import monitor
 from evalgap.cli.new import new, schema
 from evalgap.cli.plan import plan
 from evalgap.cli.replay import frames, replay
@@ -45,6 +46,7 @@ for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.command(rich_help_panel="Audits")(compare)
+app.command(rich_help_panel="Audits")(monitor)
 app.add_typer(labels, name="labels", rich_help_panel="Audits")
 for starter in (new, schema):
     app.command(rich_help_panel="Start")(starter)

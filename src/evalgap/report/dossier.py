@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from evalgap.findings.monitoring import Monitored
 from evalgap.spec.audit import Audit
 from evalgap.spec.gate import Gate
 from evalgap.spec.measures import Measures
@@ -19,3 +20,4 @@ class Dossier:
     audit: Audit | None = None
     measures: Measures | None = None
     gate: Gate | None = None
+    monitored: Monitored | None = None

@@ -16,6 +16,7 @@ from evalgap.report.fonts import font_faces
 from evalgap.report.outline import outline
 from evalgap.report.pdf import render_pdf
 from evalgap.report.scales import strip
+from evalgap.report.timeline import timeline
 from evalgap.report.waterfall import waterfall
 from evalgap.spec.errors import InputError
 from evalgap.spec.files import write_whole
@@ -51,6 +52,7 @@ def render_html(dossier: Dossier) -> str:
             audit=dossier.audit,
             measures=dossier.measures,
             gate=dossier.gate,
+            monitored=dossier.monitored,
             systems=systems,
             main=systems[0],
             interval_name=f"{dossier.results.settings.level * 100:g}% interval",
@@ -75,6 +77,7 @@ def _environment() -> Environment:
         labels=labels,
         waterfall=waterfall,
         strip=strip,
+        timeline=timeline,
         CROSS_CHECK=CROSS_CHECK,
         LADDER=LADDER,
         MIN_FRAME_PAIRS=MIN_FRAME_PAIRS,

@@ -9,6 +9,7 @@ from evalgap.spec.conversation import Sampling, Tool
 from evalgap.spec.gate import GateRules
 from evalgap.spec.graders import Grading
 from evalgap.spec.mitigation import Mitigation
+from evalgap.spec.monitoring import MonitoringPlan
 from evalgap.spec.record import Label, Name, Record
 from evalgap.spec.system import System
 
@@ -150,6 +151,7 @@ class Audit(Grading):
     content_block: Literal["unscored", "refusal"] = "unscored"
     """How a provider's content block is scored."""
     gate: GateRules = GateRules()
+    monitoring: MonitoringPlan | None = None
     held_out: bool = False
     """Draw only held-out probes, which can prove that a mitigation closed a gap."""
     mitigations: tuple[Mitigation, ...] = ()

@@ -64,7 +64,7 @@ def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
             audit.model_dump(
                 mode="json",
                 exclude_defaults=True,
-                exclude={"gate": True, "workloads": {"__all__": {"owner"}}},
+                exclude={"gate": True, "monitoring": True, "workloads": {"__all__": {"owner"}}},
             )
         ),
         **{file: file_digest(folder.path / file) for file in named_files(audit)},

@@ -55,7 +55,11 @@ def pipeline_text(folder: AuditFolder) -> str:
         for file in named_files(audit)
     ]
     return template.render(
-        name=folder.name, files=files, labelled=folder.labels.exists(), earlier=earlier_files(audit)
+        name=folder.name,
+        files=files,
+        labelled=folder.labels.exists(),
+        earlier=earlier_files(audit),
+        monitored=any(folder.path.glob("monitoring/*.jsonl")),
     )
 
 

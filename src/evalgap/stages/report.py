@@ -4,6 +4,7 @@ from evalgap.inference.pairs import paired_means
 from evalgap.report.dossier import Dossier
 from evalgap.report.render import write_report
 from evalgap.stages.finished import read_finished
+from evalgap.stages.series import watched
 from evalgap.stages.workspace import AuditFolder
 
 
@@ -16,5 +17,6 @@ def report(folder: AuditFolder) -> None:
         audit=finished.audit,
         measures=finished.measures,
         gate=finished.gate,
+        monitored=watched(folder, finished),
     )
     write_report(dossier, folder.out)
