@@ -1,0 +1,72 @@
+"""`evalgap suite`: what the probes cover, which are flaky, and what is due for review."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalgap.cli.listing import print_rows
+from evalgap.cli.terminal import err, out
+from evalgap.spec.errors import RuleError
+
+if TYPE_CHECKING:
+    from evalgap.stages.suite import Health
+
+_STYLES = {"finding": "red", "not measured": "yellow", "moved": "yellow"}
+
+
+def suite(
+    audit: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[AUDIT]",
+            help="Keep to this audit's workloads. Default: all, with the newest audit's scores.",
+        ),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on any finding.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="First write suite.yaml, with the default list to edit.")
+    ] = False,
+) -> None:
+    """Check the suite's coverage, flakiness and upkeep. It spends nothing."""
+    from evalgap.findings import words
+    from evalgap.readers.suite import write_default_suite
+    from evalgap.registry.chain import today
+    from evalgap.stages.suite import health
+    from evalgap.stages.workspace import Workspace
+
+    workspace = Workspace.find()
+    if write:
+        err.print(f"Wrote {write_default_suite(workspace.root).name}. Edit it, and commit it.")
+    found = health(workspace, audit, today())
+    _print(found)
+    findings = sum(note.state == "finding" for note in found.notes)
+    out.print(f"\n{words.count(findings, 'finding')}.", style="bold")
+    if strict and findings:
+        raise typer.Exit(RuleError.exit_status)
+
+
+def _print(found: "Health") -> None:
+    from evalgap.findings.suite import reliability
+    from evalgap.report.markdown import printable
+
+    if found.audit:
+        out.print(f"Audit: {printable(found.audit)}")
+    if found.stored_on:
+        out.print(
+            "There is no key to read the tags, so the table and the count of adversarial probes "
+            f"are those stored by the audit drawn on {found.stored_on}."
+        )
+    if found.coverage and found.coverage.modes:
+        rows = [
+            [mode.kind, mode.name, "yes", mode.probes, reliability(mode), None]
+            if mode.probes
+            else [mode.kind, mode.name, "no", 0, None, mode.priority]
+            for mode in found.coverage.modes
+        ]
+        print_rows(["kind", "failure mode", "tested", "probes", "reliable", "priority"], rows)
+        out.print()
+    for note in found.notes:
+        line = f"{note.state.upper():<14}{note.topic}: {printable(note.detail)}"
+        out.print(line, style=_STYLES.get(note.state))
+        if note.cure:
+            out.print(f"{'':<14}{printable(note.cure)}")
