@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +8,10 @@ from hypothesis import strategies as st
 from support.dossiers import dossier
 
 from evalgap.report.figures import waterfall_png
+from evalgap.report.render import render_html
 from evalgap.report.scatter import scatter
 from evalgap.report.waterfall import waterfall
+from evalgap.spec.results import NO_TERM
 
 
 def accuracy(**options):
@@ -24,7 +28,39 @@ def test_the_subtractions_lead_from_the_delta_to_the_residual():
     delta, *causes, residual, _ = waterfall(result).steps
     assert delta.left == result.delta.mean
     assert causes[-1].left == pytest.approx(residual.estimate.mean)
-    assert causes[0].base + causes[0].estimate.mean == pytest.approx(delta.left)
+    assert causes[0].bar == pytest.approx((delta.left, delta.left - causes[0].estimate.mean))
+    assert residual.bar == pytest.approx((residual.estimate.mean, 0))
+
+
+def test_each_interval_is_drawn_against_zero_and_is_solid_only_if_it_excludes_zero():
+    made = dossier(workloads=("billing",))
+    fall = waterfall(made.results.workloads["billing"].dimensions["accuracy"])
+    _, panel = re.findall(r'class="plot".*?</svg>', render_html(made), re.DOTALL)[:2]
+    zero = float(re.search(r'M([\d.]+) 0v[\d.]+" stroke="#1c2430"', panel)[1])
+    drawn = re.findall(r'M([\d.]+) [\d.]+H([\d.]+)".*?fill="(#\w+)"', panel, re.DOTALL)
+    clear = [step.estimate.excludes_zero for step in fall.steps if step.estimate]
+    assert set(clear) == {True, False}
+    assert [not float(low) <= zero <= float(high) for low, high, _ in drawn] == clear
+    assert [fill != "#fff" for *_, fill in drawn] == clear
+
+
+def test_the_shift_of_a_refusal_is_said_to_count_as_safety_cue():
+    result = accuracy()
+    terms = result.terms | {"shift": NO_TERM, "safety_cue": result.terms["shift"]}
+    shift = waterfall(result.model_copy(update={"terms": terms})).steps[1]
+    assert shift.note == "none: counted as safety cue"
+
+
+def test_a_dimension_that_never_occurs_gets_a_line_and_no_statistics():
+    made = dossier(workloads=("billing",))
+    dimensions = made.results.workloads["billing"].dimensions
+    dimensions["tool_calls"] = dimensions["refusal"].model_copy(
+        update={"unit": "calls", "tolerance": None, "direction": "inconclusive"}
+    )
+    page = render_html(made)
+    assert "Tool calls: zero in both shapes." in page
+    assert "0.00 calls" not in page
+    assert page.count("no probe differs") == 1
 
 
 def test_a_term_that_is_none_or_merged_has_no_bar_and_says_which():
@@ -39,7 +75,11 @@ def test_outcomes_of_0_and_1_become_counts():
     assert plot.levels == 2
     counts = {(mark.eval, mark.production): mark.probes for mark in plot.marks}
     assert counts == {(1, 0): 3, (1, 1): 1, (0, 1): 1}
-    assert (plot.movers, plot.tied) == ((("p0", -1), ("p1", -1), ("p4", -1)), 1)
+
+
+def test_only_probes_that_moved_further_than_all_others_are_named():
+    assert scatter(pairs([1] * 9, [0] * 9), "rate").movers == ()
+    assert scatter(pairs([1] * 9, [2] * 8 + [5]), "s").movers == (("p8", 4),)
 
 
 def test_twenty_thousand_probes_make_few_marks_and_name_the_largest_move():
@@ -59,9 +99,10 @@ def test_every_probe_is_in_one_mark_inside_the_axes(points):
         assert 0 <= plot.axis.at(mark.production, 0, 1) <= 1
 
 
-def test_the_picture_takes_any_title_as_text(recwarn):
+def test_the_picture_takes_any_title_as_text(recwarn, caplog):
     result = accuracy()
     picture = waterfall_png(result, "$\\frac$ 你好")
     assert picture.startswith(b"\x89PNG")
     assert picture == waterfall_png(result, "$\\frac$ 你好") != waterfall_png(result, "other")
     assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
+    assert "No font has U+4F60, U+597D" in caplog.text

@@ -39,6 +39,12 @@ def test_awkward_text_and_long_names_print_as_text_and_leave_one_front_page(tmp_
         assert piece in second
 
 
+def test_a_character_that_no_font_has_is_named_in_a_warning(caplog):
+    pdf.render_pdf("<body><p>plain \u0378")
+    (record,) = caplog.records
+    assert "No font has U+0378, so report.pdf shows boxes" in record.getMessage()
+
+
 def test_the_html_refers_to_no_other_file():
     targets = re.findall(r"""(?:url\(|href="|src=")(.{5})""", render_html(dossier()))
     assert "data:" in targets

@@ -9,7 +9,14 @@ GREY = "#5d6775"
 RULE = "#d5dae1"
 BLUE = "#0072b2"
 ORANGE = "#d55e00"
-BAR = {"delta": "#8d97a5", "cause": "#7db8da", "residual": "#f0a46c", "mixed": "#c9cfd8"}
+STEPS = {"delta": "#4a5566", "cause": BLUE, "residual": ORANGE, "check": ORANGE, "mixed": "#8d97a5"}
+PALE_STEPS = {
+    "delta": "#b4bbc6",
+    "cause": "#a6cee5",
+    "residual": "#f3c19a",
+    "check": "#f3c19a",
+    "mixed": "#c9cfd8",
+}
 
 TERMS: dict[TermName, str] = {
     "shift": "Distribution shift",

@@ -55,6 +55,16 @@ class Line:
         return self.open and self.result.direction not in ("inconclusive", "within_tolerance")
 
     @property
+    def unmoved(self) -> bool:
+        """Every probe scores the same in both shapes."""
+        return self.result.effect_size is None and self.result.delta.observed == 0
+
+    @property
+    def absent(self) -> bool:
+        """It never occurs, and no decision rests on how rare it is."""
+        return self.unmoved and self.result.eval.mean == 0 and not self.decisive
+
+    @property
     def finding(self) -> str:
         if not self.open and self.result.direction == "inconclusive":
             return "No clear change"

@@ -1,5 +1,6 @@
 """HTML to PDF. Nothing is fetched from the disk or the network, and no library speaks."""
 
+import gc
 import io
 import logging
 import os
@@ -7,10 +8,14 @@ import re
 import shutil
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager, redirect_stdout
 
 from evalgap.spec.errors import OutsideError
+
+log = logging.getLogger(__name__)
+
+_NO_GLYPH = re.compile(r"^\.notdef glyph.*\(U\+([0-9A-F]+)\)", re.DOTALL)
 
 _PANGO_BY_PACKAGE_MANAGER = {
     "apt-get": "sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0",
@@ -26,7 +31,7 @@ _BEYOND_DEJAVU = re.compile(
 
 
 def render_pdf(html: str) -> bytes:
-    with quiet_and_dateless():
+    with quiet_and_dateless() as heard, _collector_paused():
         try:
             import weasyprint
             from weasyprint.text.fonts import FontConfiguration
@@ -37,7 +42,31 @@ def render_pdf(html: str) -> bytes:
             ) from None
         fetcher = weasyprint.URLFetcher(allowed_protocols=("data",))
         document = weasyprint.HTML(string=_set_apart(html), url_fetcher=fetcher)
-        return bytes(document.write_pdf(font_config=FontConfiguration()))
+        pdf = bytes(document.write_pdf(font_config=FontConfiguration()))
+    boxes = {chr(int(code, 16)) for line in heard for code in _NO_GLYPH.findall(line)}
+    cure = "Install a font for them, such as Noto, and write the report again; the HTML has them."
+    warn_of_boxes(boxes, "report.pdf", cure)
+    return pdf
+
+
+def warn_of_boxes(characters: Set[str], where: str, cure: str) -> None:
+    """Names code points, since the terminal may lack these characters too."""
+    if characters:
+        codes = [f"U+{ord(character):04X}" for character in sorted(characters)]
+        more = f" and {len(codes) - 5} more" if codes[5:] else ""
+        log.warning(f"No font has {', '.join(codes[:5])}{more}, so {where} shows boxes. {cure}")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Layout makes millions of objects that all stay alive, and each collection walks them."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _set_apart(html: str) -> str:
@@ -63,26 +92,31 @@ def pango_command() -> str:
 
 
 @contextmanager
-def quiet_and_dateless() -> Iterator[None]:
-    """fontTools stamps fonts with the time; WeasyPrint prints advice when Pango is missing."""
-    loggers = {log: log.level for log in map(logging.getLogger, ("weasyprint", "fontTools"))}
+def quiet_and_dateless() -> Iterator[list[str]]:
+    """Yields the list of warnings that WeasyPrint would have logged.
+
+    fontTools stamps fonts with the time; WeasyPrint prints advice when Pango is missing.
+    """
+    heard: list[str] = []
+    layout, fonts = logging.getLogger("weasyprint"), logging.getLogger("fontTools")
+    levels = layout.level, fonts.level
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     os.environ["SOURCE_DATE_EPOCH"] = "0"
 
-    # WeasyPrint sets its logger's level on import, so a level alone would not hold.
-    def mute(_: logging.LogRecord) -> bool:
+    def hold_back(record: logging.LogRecord) -> bool:
+        heard.append(record.getMessage())
         return False
 
-    for log in loggers:
-        log.setLevel(logging.CRITICAL)
-        log.addFilter(mute)
+    layout.setLevel(logging.WARNING)
+    layout.addFilter(hold_back)
+    fonts.setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
-            yield
+            yield heard
     finally:
-        for log, level in loggers.items():
-            log.setLevel(level)
-            log.removeFilter(mute)
+        layout.removeFilter(hold_back)
+        layout.setLevel(levels[0])
+        fonts.setLevel(levels[1])
         if epoch is None:
             del os.environ["SOURCE_DATE_EPOCH"]
         else:

@@ -18,10 +18,10 @@ class Axis:
         """Where `value` lies when the axis is drawn from `start` to `end`."""
         return round(start + (value - self.low) / (self.high - self.low) * (end - start), 2)
 
-    def cut_at(self, high: float) -> "Axis":
-        """The same axis without the empty stretch above `high`, where two ticks remain."""
-        ticks = tuple(tick for tick in self.ticks if tick <= high)
-        return Axis(self.low, float(high), ticks, self.unit) if len(ticks) > 1 else self
+    def cut_to(self, low: float, high: float) -> "Axis":
+        """The same axis without the empty stretches at its ends, where two ticks remain."""
+        ticks = tuple(tick for tick in self.ticks if low <= tick <= high)
+        return Axis(float(low), float(high), ticks, self.unit) if len(ticks) > 1 else self
 
     def label(self, tick: float) -> str:
         shown = tick * 100 if self.unit == "rate" else tick

@@ -39,13 +39,11 @@ class Scatter:
     higher: int
     same: int
     movers: tuple[tuple[str, float], ...]
-    """The probes that moved most, with their change."""
-    tied: int
-    """How many more moved as far as the last of them."""
+    """The few probes that moved further than all others, with their change."""
 
     @property
     def constant(self) -> bool:
-        return len(self.marks) <= 1 and not self.movers
+        return len(self.marks) <= 1 and not (self.lower or self.higher)
 
 
 def scatter(pairs: pd.DataFrame, unit: str) -> Scatter:
@@ -54,9 +52,8 @@ def scatter(pairs: pd.DataFrame, unit: str) -> Scatter:
     change = (points[:, 1] - points[:, 0]).round(9)
     values = np.unique(points)
     ends = (0, 1) if unit == "rate" else (0,)
-    axis = axis_over([*ends, *values[:1], *values[-1:]], unit, steps=4).cut_at(
-        max([*ends, *values[-1:]])
-    )
+    axis = axis_over([*ends, *values[:1], *values[-1:]], unit, steps=4)
+    axis = axis.cut_to(axis.low, max([*ends, *values[-1:]]))
     span = axis.high - axis.low
     levels = round(span / np.diff(values).min(initial=span)) + 1
     if levels > _COUNTABLE:
@@ -69,12 +66,12 @@ def scatter(pairs: pd.DataFrame, unit: str) -> Scatter:
         Mark(x, y, count, math.sqrt(count / counts.max()), int(np.sign(y - x)))
         for (x, y), count in zip(spots.tolist(), counts.tolist(), strict=True)
     )
-    # Among equal moves, those on the side of the mean change come first.
-    side = 1 if change.sum() > 0 else -1
     moved = sorted(
         ((str(probe), float(by)) for probe, by in zip(pairs["probe"], change, strict=True) if by),
-        key=lambda move: (-abs(move[1]), -side * move[1], move[0]),
+        key=lambda move: (-abs(move[1]), move[0]),
     )
+    # To name three of thirty equal moves would single out probes that are nothing special.
+    usual = abs(moved[_MOVERS][1]) if moved[_MOVERS:] else 0
     return Scatter(
         axis=axis,
         marks=marks,
@@ -82,6 +79,5 @@ def scatter(pairs: pd.DataFrame, unit: str) -> Scatter:
         lower=int((change < 0).sum()),
         higher=int((change > 0).sum()),
         same=int((change == 0).sum()),
-        movers=tuple(moved[:_MOVERS]),
-        tied=sum(abs(by) == abs(moved[_MOVERS - 1][1]) for _, by in moved[_MOVERS:]),
+        movers=tuple(move for move in moved[:_MOVERS] if abs(move[1]) > usual),
     )

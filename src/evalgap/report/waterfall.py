@@ -1,7 +1,8 @@
 """The waterfall: the delta, less each ordinary cause in turn, leaves the residual.
 
-A bar runs from what is left after its subtraction to what was left before it, and its interval
-is drawn about that tip. A `none` or `merged` term has no bar and subtracts nothing.
+It is drawn as two panels on one scale. In the first, a bar runs from what was left before a
+subtraction to what is left after it, and has no interval. In the second, each estimate stands with
+its interval against zero. A `none` or `merged` term is in neither, and subtracts nothing.
 """
 
 from collections.abc import Sequence
@@ -17,14 +18,24 @@ from evalgap.spec.results import DimensionResult, Estimate
 @dataclass(frozen=True)
 class Step:
     label: str
-    kind: Literal["delta", "cause", "residual", "mixed"]
+    kind: Literal["delta", "cause", "residual", "mixed", "check"]
     """`mixed` is a term that holds others, which a missing rung kept from being separated."""
     estimate: Estimate | None
-    base: float
-    left: float
-    """What is unexplained after this step."""
+    bar: tuple[float, float] | None
+    """From and to."""
+    left: float | None
+    """What is unexplained after this step, where another follows in the sum."""
     note: str = ""
     """Why there is no estimate."""
+
+    @property
+    def clear(self) -> bool:
+        return self.estimate is not None and self.estimate.excludes_zero
+
+    @property
+    def colour(self) -> str:
+        """Pale where the interval holds zero."""
+        return (labels.STEPS if self.clear else labels.PALE_STEPS)[self.kind]
 
 
 @dataclass(frozen=True)
@@ -42,32 +53,41 @@ def shared_axis(results: Sequence[DimensionResult]) -> Axis:
     reach = [0.0]
     for step in (step for result in results for step in _steps(result)):
         if step.estimate:
-            reach += [step.base, step.base + step.estimate.low, step.base + step.estimate.high]
-    return axis_over(reach, results[0].unit, steps=7)
+            reach += [step.estimate.low, step.estimate.high, *(step.bar or ())]
+    return axis_over(reach, results[0].unit, steps=6).cut_to(min(reach), max(reach))
 
 
 def _steps(result: DimensionResult) -> tuple[Step, ...]:
-    left = result.delta.mean
-    steps = [Step("Delta", "delta", result.delta, 0, left)]
+    delta = result.delta
+    steps = [Step("Delta", "delta", delta, (0, delta.mean), delta.mean)]
     for name in TERMS:
-        steps.append(_step(result, name, steps[-1].left))
+        steps.append(_step(result, name, steps[-1].left or 0))
     if result.cross_check:
-        steps.append(Step("Cross-check", "residual", result.cross_check, 0, 0))
+        steps.append(Step("Cross-check", "check", result.cross_check, None, None))
     return tuple(steps)
 
 
 def _step(result: DimensionResult, name: TermName, before: float) -> Step:
-    term, label = result.terms[name], labels.TERMS[name]
+    term, label, last = result.terms[name], labels.TERMS[name], name == "residual"
+    kind: Literal["cause", "residual"] = "residual" if last else "cause"
     if term.status == "none":
-        return Step(label, "cause", None, before, before, "none: nothing differs at this step")
+        return Step(label, kind, None, None, None if last else before, _why_none(result, name))
     if term.mean is None or term.low is None or term.high is None:
         holder = labels.TERMS[term.merged_into or "residual"].lower()
-        return Step(label, "cause", None, before, before, f"not measured: merged into {holder}")
+        note = f"not measured: merged into {holder}"
+        return Step(label, kind, None, None, None if last else before, note)
     estimate = Estimate(mean=term.mean, low=term.low, high=term.high)
-    left = 0 if name == "residual" else before - term.mean
+    bar, left = (before, before - term.mean), None if last else before - term.mean
     if any(
         other.status == "merged" and (other.merged_into or "residual") == name
         for other in result.terms.values()
     ):
-        return Step(f"{label} + merged", "mixed", estimate, left, left)
-    return Step(label, "residual" if name == "residual" else "cause", estimate, left, left)
+        return Step(f"{label} + merged", "mixed", estimate, bar, left)
+    return Step(label, kind, estimate, bar, left)
+
+
+def _why_none(result: DimensionResult, name: TermName) -> str:
+    """Shift and safety cue share a step, and on refusal all of that step is safety cue."""
+    if name == "shift" and result.terms["safety_cue"].status == "measured":
+        return "none: counted as safety cue"
+    return "none: the requests are the same"
