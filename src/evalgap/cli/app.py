@@ -23,6 +23,7 @@ from evalgap.cli.plan import plan
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
 from evalgap.cli.status import status
+from evalgap.cli.suite import suite
 from evalgap.cli.terminal import err, out, show_log
 from evalgap.spec.errors import EvalgapError, InputError
 
@@ -40,7 +41,7 @@ _PANELS = {
     "Start": (workspace.init, demo.demo, analyze, shift),
     "Audits": (plan, audits.run, audits.summary, audits.gate, workspace.pipeline),
     "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
-    "Registry": (status, check, hook, workspace.verify, workspace.reset),
+    "Registry": (status, suite, check, hook, workspace.verify, workspace.reset),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from evalgap.findings import words
 from evalgap.findings.criteria import standard_of
+from evalgap.findings.gate_monitored import with_monitored
 from evalgap.findings.gate_regressions import regression_checks
 from evalgap.findings.gate_soundness import notices, scored_check, soundness_checks
 from evalgap.findings.gate_subjects import Subject, both_shapes, subjects_of
@@ -64,7 +65,7 @@ def _checks(
     if all((one.tolerance, one.minimum, one.maximum) == (None, None, None) for one in gated):
         detail, cure = "No gated dimension was judged.", "Score and gate at least one."
         yield Check(name="gated", outcome="fail", detail=detail, cure=cure)
-    yield from regression_checks(rows, subjects)
+    yield from with_monitored(regression_checks(rows, subjects), audit.gate.monitored, rows)
     yield from mitigation_checks(results)
     for workload in audit.workloads:
         yield from _owner(workload, subjects)

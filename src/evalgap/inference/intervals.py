@@ -57,7 +57,7 @@ def contrast(sample: Sample, above: Rung, below: Rung, level: float) -> Estimate
         return None
     differences = sample.means[both, COLUMN[below]] - sample.means[both, COLUMN[above]]
     clusters = sample.check_clusters if above == "production_marked" else sample.clusters
-    return _difference(sample, differences, clusters[both], level)
+    return mean_difference(sample, differences, clusters[both], level)
 
 
 def paraphrase_contrasts(sample: Sample, level: float) -> list[Estimate]:
@@ -68,12 +68,12 @@ def paraphrase_contrasts(sample: Sample, level: float) -> list[Estimate]:
     changes = [change for change in pairs if np.isfinite(change).any()]
     each = 1 - (1 - level) / max(len(changes), 1)
     return [
-        _difference(sample, change[seen], sample.clusters[seen], each)
+        mean_difference(sample, change[seen], sample.clusters[seen], each)
         for change, seen in zip(changes, map(np.isfinite, changes), strict=True)
     ]
 
 
-def _difference(sample: Sample, differences: Floats, clusters: Ints, level: float) -> Estimate:
+def mean_difference(sample: Sample, differences: Floats, clusters: Ints, level: float) -> Estimate:
     mean, half = _mean_and_margin(differences, clusters, 2 * sample.scale**2, level)
     limit = 1.0 if sample.rate else np.inf
     return Estimate(mean=mean, low=max(mean - half, -limit), high=min(mean + half, limit))
@@ -84,7 +84,7 @@ def shape_level(sample: Sample, rung: Rung, level: float) -> Estimate:
     values = sample.means[sample.paired, COLUMN[rung]]
     clusters = sample.clusters[sample.paired]
     if sample.rate:
-        return _jeffreys(values, clusters, level)
+        return jeffreys(values, clusters, level)
     mean, half = _mean_and_margin(values, clusters, sample.scale**2, level)
     floor = 0.0 if np.nanmin(sample.means) >= 0 else -np.inf
     return Estimate(mean=mean, low=max(mean - half, floor), high=mean + half)
@@ -98,7 +98,7 @@ def _mean_and_margin(
     return float(values.mean()), critical(found.freedom, level) * error
 
 
-def _jeffreys(values: Floats, clusters: Ints, level: float) -> Estimate:
+def jeffreys(values: Floats, clusters: Ints, level: float) -> Estimate:
     probes, mean = len(values), float(values.mean())
     found = scatter(values[:, None], clusters)
     # A quarter, one coin's variance, on each side keeps the ratio defined at 0% and 100%, where

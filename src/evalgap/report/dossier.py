@@ -20,4 +20,5 @@ class Dossier:
     audit: Audit | None = None
     measures: Measures | None = None
     gate: Gate | None = None
+    scores: pd.DataFrame | None = None
     monitored: Monitored | None = None

@@ -13,6 +13,7 @@ from evalgap.findings import words
 from evalgap.report import labels
 from evalgap.report.dossier import Dossier
 from evalgap.report.fonts import font_faces
+from evalgap.report.health import health_view
 from evalgap.report.outline import outline
 from evalgap.report.pdf import render_pdf
 from evalgap.report.scales import strip
@@ -52,6 +53,7 @@ def render_html(dossier: Dossier) -> str:
             audit=dossier.audit,
             measures=dossier.measures,
             gate=dossier.gate,
+            health=health_view(dossier),
             monitored=dossier.monitored,
             systems=systems,
             main=systems[0],

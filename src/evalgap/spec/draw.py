@@ -40,6 +40,8 @@ class DrawOrder(Record):
     """By workload and dimension. Registered with the draw, and no part of its id."""
     criteria: Criteria = Field(default={})
     """The rest of what the gate judges by, registered likewise."""
+    prompt: str = ""
+    """SHA-256 of production's system prompt, so that the ledger tells when that changed."""
     held_out: bool = False
     """Take only held-out probes, beside the regression probes."""
     sealed_frames: bool = False

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from evalgap.spec.record import Label, Record
+from evalgap.spec.record import Label, Name, Record
 
 Criteria = dict[str, bool | float | str]
 """What an audit is judged by, under keys such as `level` and `billing/accuracy/minimum`."""
@@ -30,6 +30,8 @@ class GateRules(Record):
     direction: Literal["both", "harmful"] = "both"
     """`harmful` lets production be better than the benchmark by any amount."""
     waivers: tuple[Waiver, ...] = ()
+    monitored: tuple[Name, ...] = ()
+    """The ids of flaky regression probes, which are then shown and not gated."""
 
 
 class Check(Record):

@@ -12,6 +12,7 @@ from evalgap.spec.ladder import Rung
 from evalgap.spec.provenance import Provenance
 from evalgap.spec.record import Record
 from evalgap.spec.shift import TrafficShift
+from evalgap.spec.suite import ProbeHistory, SuiteState
 
 
 class PoolState(Record):
@@ -97,5 +98,7 @@ class Measures(Record):
     """By system, as its server reported them. More than one is a change in mid-audit."""
     canaries: dict[str, CanaryOutcome] = Field(default={})
     """By grader in use."""
+    suite: SuiteState | None = None
+    history: ProbeHistory | None = None
     inputs: dict[str, str]
     """SHA-256 of what was measured and graded, so that stale scores are caught."""

@@ -1,5 +1,6 @@
 """A model and how to reach it."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
@@ -46,6 +47,8 @@ class System(Endpoint):
     """Name the snapshot or build that is audited."""
     tuned_on_eval_data: Label
     """Say what is known of tuning on eval-like data; `unknown` is an answer."""
+    training_cutoff: date | None = None
+    """The last day of its training data, tuning included. No part of a draw's id."""
 
     @property
     def label(self) -> str:

@@ -57,7 +57,8 @@ def analyze(
 
         write_record(folder / "results.json", assessment.results)
         assessment.save_posterior(folder / "posterior.nc")
-        write_report(Dossier(source.name, assessment.results, paired_means(scores)), folder)
+        dossier = Dossier(source.name, assessment.results, paired_means(scores), scores=scores)
+        write_report(dossier, folder)
     return assessment.results
 
 

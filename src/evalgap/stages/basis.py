@@ -78,7 +78,7 @@ def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
 def _exposure(audit: Audit) -> dict[str, Any]:
     """All that decides who sees a probe and in what wrapping. A change to it costs a use."""
     data = audit.model_dump(mode="json", exclude_defaults=True)
-    harmless = {"api_key_env", "limits", "tuned_on_eval_data"}
+    harmless = {"api_key_env", "limits", "tuned_on_eval_data", "training_cutoff"}
     return {
         "ladder_version": LADDER_VERSION,
         "repeats": audit.repeats,

@@ -8,6 +8,7 @@ from evalgap.findings.plan import too_small
 from evalgap.grading.rules import probe_faults
 from evalgap.probing.ladder import Staging, build_calls
 from evalgap.readers.params import read_params
+from evalgap.readers.suite import read_suite
 from evalgap.readers.text import name_of
 from evalgap.registry.store import Registry
 from evalgap.spec.audit import Audit
@@ -18,6 +19,7 @@ from evalgap.stages.basis import draw_order
 from evalgap.stages.earlier import vet_earlier
 from evalgap.stages.inputs import greetings, load_audit
 from evalgap.stages.judging import vet_graders
+from evalgap.stages.prompt_digest import prompt_digest
 from evalgap.stages.staging import current_staging
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
@@ -31,6 +33,7 @@ _FAULTS_SHOWN = 20
 
 def draw(folder: AuditFolder) -> Draw:
     audit = load_audit(folder, to_send=True)
+    read_suite(folder.workspace.root)  # A fault in it would otherwise show after the spending.
     vault = Registry.at(folder.workspace.root).unlock()
 
     def vet(probes: Sequence[Probe]) -> None:
@@ -43,7 +46,8 @@ def draw(folder: AuditFolder) -> Draw:
         vet_graders(audit)
 
     criteria = criteria_of(audit, read_params(folder.workspace.params).fit.level)
-    order = draw_order(folder.name, audit).model_copy(update={"criteria": criteria})
+    registered = {"criteria": criteria, "prompt": prompt_digest(audit)}
+    order = draw_order(folder.name, audit).model_copy(update=registered)
     drawn = vault.draw(order, vet)
     write_record(folder.draw, drawn)
     return drawn

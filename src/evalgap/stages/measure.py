@@ -20,6 +20,7 @@ from evalgap.stages.provenance import provenance
 from evalgap.stages.sample import open_traffic
 from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import write_record
+from evalgap.stages.suite import probe_history, suite_at_draw
 from evalgap.stages.workspace import AuditFolder
 
 
@@ -44,6 +45,8 @@ def measure(folder: AuditFolder) -> None:
         uncovered_rows=sum(session.workload not in pools for session in traffic),
         model_versions=_model_versions(opened, opened.all_replies()),
         canaries=canary_outcomes(opened),
+        suite=suite_at_draw(opened),
+        history=probe_history(opened),
         inputs=measures_inputs(folder, audit),
     )
     write_record(folder.measures, stamped(measures))

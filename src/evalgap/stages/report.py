@@ -17,6 +17,7 @@ def report(folder: AuditFolder) -> None:
         audit=finished.audit,
         measures=finished.measures,
         gate=finished.gate,
+        scores=finished.scores,
         monitored=watched(folder, finished),
     )
     write_report(dossier, folder.out)
