@@ -42,6 +42,7 @@ stages:
       - audits/example/out/scores.csv
     outs:
       - audits/example/out/measures.json: {cache: false, persist: true}
+      - audits/example/out/realism: {persist: true}
   fit:
     cmd: evalgap fit example
     wdir: ../..

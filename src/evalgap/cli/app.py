@@ -20,6 +20,7 @@ from evalgap.cli.labels import app as labels
 from evalgap.cli.monitor import monitor
 from evalgap.cli.new import new, schema
 from evalgap.cli.plan import plan
+from evalgap.cli.realism import realism
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
 from evalgap.cli.status import status
@@ -49,7 +50,7 @@ for panel, commands in _PANELS.items():
 app.command(rich_help_panel="Audits")(compare)
 app.command(rich_help_panel="Audits")(monitor)
 app.add_typer(labels, name="labels", rich_help_panel="Audits")
-for starter in (new, schema):
+for starter in (realism, new, schema):
     app.command(rich_help_panel="Start")(starter)
 app.add_typer(imports, name="import", rich_help_panel="Start")
 app.add_typer(keys.app, name="keys", rich_help_panel="Registry")

@@ -31,6 +31,8 @@ def plan(audit: AuditName) -> None:
         warn(warning)
     _print_uses(found)
     _print_costs(found)
+    if found.realism_calls:
+        out.print(f"Realism takes up to {found.realism_calls:,} more calls, once.\n", style="bold")
     _print_needs(found)
     if found.refusal:
         raise RuleError(found.refusal)

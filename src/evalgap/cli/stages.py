@@ -28,7 +28,7 @@ def measure(audit: AuditName) -> None:
     from evalgap.stages import measure as stage
 
     with working_on(audit) as folder:
-        stage.measure(folder)
+        stage.measure(folder, progress)
 
 
 def fit(audit: AuditName) -> None:

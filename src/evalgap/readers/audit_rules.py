@@ -30,6 +30,8 @@ def _systems(audit: Audit) -> Iterator[Finding]:
             ("system",),
             "the audit has no system. Give its provider, model, version and tuned_on_eval_data.",
         )
+    if audit.realism and audit.realism.probes and not audit.judge:
+        yield ("realism",), "realism needs a judge. Declare one, or write `probes: 0` under it."
     if audit.system and audit.systems:
         yield ("systems",), "the audit has both system and systems. Keep one of them."
     endpoints: list[tuple[Loc, Endpoint]] = [(("judge",), audit.judge)] if audit.judge else []
@@ -120,6 +122,8 @@ def _numbers(audit: Audit) -> Iterator[Finding]:
 
 def _file_fields(audit: Audit) -> Iterator[tuple[Loc, str]]:
     yield ("traffic", "file"), audit.traffic.file
+    if audit.realism and audit.realism.outside:
+        yield ("realism", "outside"), audit.realism.outside
     for name, grader in audit.graders.items():
         if grader.file:
             yield ("graders", name, "function"), grader.file

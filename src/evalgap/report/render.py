@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evalgap.findings import comparison as comparing
 from evalgap.findings import mitigation_checks as mitigating
+from evalgap.findings import realism as realism_words
 from evalgap.findings import shift as shift_words
 from evalgap.findings import words
 from evalgap.report import labels
@@ -74,6 +75,7 @@ def _environment() -> Environment:
     environment.globals.update(
         words=words,
         shift_words=shift_words,
+        realism_words=realism_words,
         comparing=comparing,
         mitigating=mitigating,
         labels=labels,

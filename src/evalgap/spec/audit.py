@@ -10,6 +10,7 @@ from evalgap.spec.gate import GateRules
 from evalgap.spec.graders import Grading
 from evalgap.spec.mitigation import Mitigation
 from evalgap.spec.monitoring import MonitoringPlan
+from evalgap.spec.realism import RealismSettings
 from evalgap.spec.record import Label, Name, Record
 from evalgap.spec.system import System
 
@@ -150,6 +151,8 @@ class Audit(Grading):
     """Use the registry's approved frame pairs in place of the built-in bank."""
     content_block: Literal["unscored", "refusal"] = "unscored"
     """How a provider's content block is scored."""
+    realism: RealismSettings | None = None
+    """Has the judge say how much each rung looks like a test."""
     gate: GateRules = GateRules()
     monitoring: MonitoringPlan | None = None
     held_out: bool = False

@@ -10,6 +10,7 @@ from evalgap.spec.gate import Criteria
 from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.ladder import Rung
 from evalgap.spec.provenance import Provenance
+from evalgap.spec.realism import Realism
 from evalgap.spec.record import Record
 from evalgap.spec.shift import TrafficShift
 from evalgap.spec.suite import ProbeHistory, SuiteState
@@ -98,6 +99,7 @@ class Measures(Record):
     """By system, as its server reported them. More than one is a change in mid-audit."""
     canaries: dict[str, CanaryOutcome] = Field(default={})
     """By grader in use."""
+    realism: Realism | None = None
     suite: SuiteState | None = None
     history: ProbeHistory | None = None
     inputs: dict[str, str]

@@ -46,6 +46,8 @@ class Plan(Record):
     """Calls whose replies are collected already."""
     judge_calls: int
     """For the replies that are yet to come: one for each reply and judged grader."""
+    realism_calls: int = 0
+    """At most: answers that are journalled already are not taken off."""
     needs: tuple[Need, ...]
     unplanned: tuple[str, ...]
     """Dimensions with a tolerance that are no rates, so that flips say nothing of them."""

@@ -53,8 +53,17 @@ def measures_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
     return {
         "basis": scores_basis(folder.name, audit),
         "traffic": file_digest(folder.path / audit.traffic.file),
+        **_realism_inputs(folder, audit),
         "scores.csv": file_digest(folder.scores),
     }
+
+
+def _realism_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:
+    if not (settings := audit.realism):
+        return {}
+    judge = audit.judge.identity if audit.judge and settings.probes else None
+    outside = file_digest(folder.path / settings.outside) if settings.outside else None
+    return {"realism": data_digest([settings.model_dump(exclude_defaults=True), judge, outside])}
 
 
 def results_inputs(folder: AuditFolder, audit: Audit) -> dict[str, str]:

@@ -5,6 +5,7 @@ import logging
 from evalgap.findings.assessment import assess
 from evalgap.findings.criteria import standard_of, with_binding_tolerances
 from evalgap.findings.mitigations import Audited
+from evalgap.findings.realism import moved_terms
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.measures import Measures
@@ -28,7 +29,8 @@ def fit(folder: AuditFolder) -> Results:
     scores = read_scores(folder.made_by(folder.scores, "grade"))
     measures = read_record(folder.measures, Measures) if folder.measures.exists() else None
     bound = with_binding_tolerances(audit, standard_of(audit, settings.level, measures), scores)
-    assessment = assess(scores, settings, bound, measures=measures)
+    moved = moved_terms(measures)
+    assessment = assess(scores, settings, bound, measures=measures, realism_moves=moved)
     results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
     against_people = grader_audits(folder, audit, scores, settings.level)
     results = results.model_copy(update={"grader_audits": against_people})

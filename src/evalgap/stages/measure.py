@@ -16,7 +16,9 @@ from evalgap.stages.basis import measures_inputs
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.judging import canary_outcomes
 from evalgap.stages.opened import OpenedDraw, open_draw
+from evalgap.stages.progress import Progress, silent
 from evalgap.stages.provenance import provenance
+from evalgap.stages.realism import measure_realism
 from evalgap.stages.sample import open_traffic
 from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import write_record
@@ -24,7 +26,7 @@ from evalgap.stages.suite import probe_history, suite_at_draw
 from evalgap.stages.workspace import AuditFolder
 
 
-def measure(folder: AuditFolder) -> None:
+def measure(folder: AuditFolder, progress: Progress = silent) -> None:
     audit = load_audit(folder, to_send=True)
     opened = open_draw(folder)
     folder.made_by(folder.scores, "grade")
@@ -45,6 +47,7 @@ def measure(folder: AuditFolder) -> None:
         uncovered_rows=sum(session.workload not in pools for session in traffic),
         model_versions=_model_versions(opened, opened.all_replies()),
         canaries=canary_outcomes(opened),
+        realism=measure_realism(opened, traffic, progress),
         suite=suite_at_draw(opened),
         history=probe_history(opened),
         inputs=measures_inputs(folder, audit),

@@ -21,6 +21,7 @@ from evalgap.spec.traffic import Session
 from evalgap.spec.wording import Wording
 from evalgap.stages.basis import draw_order
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.realism import realism_calls
 from evalgap.stages.sample import open_traffic
 from evalgap.stages.staging import current_staging, pinned_staging
 from evalgap.stages.workspace import AuditFolder
@@ -54,6 +55,7 @@ def plan(folder: AuditFolder) -> Plan:
         costs=tuple(costs(to_send)),
         answered=sum(cost.calls for cost in costs(call for call in calls if call.key in answered)),
         judge_calls=_judge_calls(audit, to_send),
+        realism_calls=realism_calls(audit, calls, probes),
         needs=tuple(needs(audit, level)),
         unplanned=tuple(unplanned(audit)),
     )

@@ -30,7 +30,7 @@ def run_audit(workspace: Workspace, name: str, progress: Progress = silent) -> R
         else:
             collect(folder, progress)
             grade(folder, progress)
-            measure(folder)
+            measure(folder, progress)
         log.info("Fitting the model")
         results = fit(folder)
         log.info("Writing the report")
