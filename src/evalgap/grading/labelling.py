@@ -105,14 +105,20 @@ def reveal_plaintext_sheet(
     rows = (
         [
             item.id(draw),
-            *map(_fitted, _shown(case)),
-            "\n".join(_questions(audit, item.workload, dimensions[item.workload])),
+            *reveal_plaintext_cells(case).values(),
+            "\n".join(questions(audit, item.workload, dimensions[item.workload])),
             *("" if name in dimensions[item.workload] else "n/a" for name in asked),
             notice,
         ]
         for item, case in cases.items()
     )
     return csv_text([ITEM, *shown, *(LABEL + name for name in asked), "canary"], rows)
+
+
+def reveal_plaintext_cells(case: Case) -> dict[str, str]:
+    """What a person is shown of a case, each part short enough for a spreadsheet's cell."""
+    names = ("task", "expect", "gold", "rubric", "reply")
+    return dict(zip(names, map(_fitted, _shown(case)), strict=True))
 
 
 def _shown(case: Case) -> list[str]:
@@ -132,7 +138,7 @@ def _fitted(text: str) -> str:
     return text if len(text) <= _LONGEST_CELL else f"{text[:half]} [part left out] {text[-half:]}"
 
 
-def _questions(audit: Audit, workload: str, dimensions: Sequence[str]) -> Iterator[str]:
+def questions(audit: Audit, workload: str, dimensions: Sequence[str]) -> Iterator[str]:
     graders = graders_of(audit.workload(workload))
     for name in dimensions:
         rubric = rubric_of(graders[name], audit)

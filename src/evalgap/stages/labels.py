@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def export_sheet(folder: AuditFolder, path: Path, size: int) -> int:
     """Writes wording in the clear, once the ledger has recorded that. Returns the rows written."""
-    path = _safe_place(folder, path)
+    path = safe_place(folder, path)
     opened = open_draw(folder)
     audit, draw = opened.audit, opened.draw
     scores, replies = _current_scores(folder, audit), opened.all_replies()
@@ -90,7 +90,7 @@ def _current_scores(folder: AuditFolder, audit: Audit) -> pd.DataFrame:
     return scores
 
 
-def _safe_place(folder: AuditFolder, given: Path) -> Path:
+def safe_place(folder: AuditFolder, given: Path, secret: str = "probes") -> Path:
     """A new file that neither git nor DVC would pick up."""
     path = given.resolve()
     if given.suffix.lower() != ".csv" or not path.parent.is_dir():
@@ -102,7 +102,7 @@ def _safe_place(folder: AuditFolder, given: Path) -> Path:
     stored = any(path.is_relative_to(root / name) for name in ("audits", "registry", ".dvc"))
     if stored or _tracked(path):
         raise RuleError(
-            f"{given} would hold probes in the clear where git or DVC would pick them up.\n"
+            f"{given} would hold {secret} in the clear where git or DVC would pick them up.\n"
             "Choose a path outside every repository."
         )
     return path
