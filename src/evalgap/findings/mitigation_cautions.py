@@ -35,7 +35,8 @@ def movement(
             if helped
             else f"Production is not shown to be better ({amount(production)})."
         )
-        yield f"The gap shrank because the benchmark score {moved} ({amount(benchmark)}). {users}"
+        opening = "The gap shrank" if benchmark.excludes_zero else "The gap may have shrunk"
+        yield f"{opening} because the benchmark score {moved} ({amount(benchmark)}). {users}"
     if not shrank and (closed or change.delta.excludes_zero):
         yield (
             "Chance could explain the change: the earlier gap was picked for being large, and "

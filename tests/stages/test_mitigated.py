@@ -1,0 +1,139 @@
+"""A gap, then a fix proved on held-out probes, through the real stages and commands."""
+
+import json
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+from support.registry import acting_as, command
+from support.server import Server
+from support.workspaces import AUDIT, adds_up, edit, json_lines, sums, write_audit
+from typer.testing import CliRunner
+
+from evalgap.cli.app import app
+from evalgap.spec.errors import InputError, RuleError
+from evalgap.stages.collect import collect
+from evalgap.stages.draw import draw
+from evalgap.stages.finished import read_finished
+from evalgap.stages.fit import fit
+from evalgap.stages.grade import grade
+from evalgap.stages.inputs import load_audit
+from evalgap.stages.measure import measure
+from evalgap.stages.pipeline import pipeline_text
+from evalgap.stages.workspace import Workspace
+
+SMALL = AUDIT.replace("probes: 10", "probes: 30").replace("tolerance: 0.10", "tolerance: 0.20")
+SYSTEM = (
+    "{provider: openai, model: %s, version: v1, base_url: 'BASE_URL', tuned_on_eval_data: some}"
+)
+FIRST = (
+    'format: 1\nrelease: "2027.0"\nseed: 7\n'
+    f"systems: [{SYSTEM % 'old-bot'}, {SYSTEM % 'rival-bot'}]\n{SMALL[SMALL.index('harness:') :]}"
+)
+SECOND = f"""{SMALL}held_out: true
+mitigations:
+  - {{kind: report, before: q1, what: The model card gives both scores.}}
+  - {{kind: post_train, before: q1, what: Tuned on casual wording.}}
+"""
+
+
+def reply(seen):
+    answer = adds_up(seen)
+    lost = seen.body["model"] == "old-bot" and "hey i got" in seen.prompt and int(answer) % 3
+    return "7" if lost else answer
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    top = tmp_path_factory.mktemp("mitigated")
+    root = top / "work"
+    with pytest.MonkeyPatch.context() as patch, Server(reply) as server, acting_as(top, "lead"):
+        root.mkdir()
+        patch.chdir(root)
+        command("init", ".", "--name", "lead")
+        command("probes", "add", "-", stdin=json_lines(sums(120)))
+        command("probes", "hold", "--workload", "billing", "--count", "30")
+        for name, text in (("q1", FIRST), ("q2", SECOND)):
+            write_audit(root, server.base_url, name, text)
+        with pytest.raises(InputError, match="evalgap run q1"):
+            draw(Workspace(root).audit("q2"))
+        for name in ("q1", "q2"):
+            for stage in (draw, collect, grade, measure, fit):
+                stage(Workspace(root).audit(name))
+    return root
+
+
+@pytest.fixture
+def workspace(made, tmp_path, monkeypatch):
+    """As a clone has it, with no key and no posterior."""
+    absent = shutil.ignore_patterns(".git", "pools", "posterior.nc", "transcripts")
+    shutil.copytree(made, tmp_path / "work", ignore=absent)
+    monkeypatch.chdir(tmp_path / "work")
+    return Workspace(tmp_path / "work")
+
+
+def test_the_ledgers_proof_closes_the_gap_with_no_key(workspace):
+    finished = read_finished(workspace.audit("q2"))
+    (outcome,) = finished.results.mitigations
+    assert (outcome.verdict, outcome.untouched, outcome.change.shared) == ("closed", 30, 0)
+    assert not outcome.residual_change.excludes_zero
+    assert "billing/accuracy/closed-the-gap" in [one.id for one in finished.gate.having("pass")]
+    assert "came before cheaper steps" in CliRunner().invoke(app, ["gate", "q2"]).stdout
+
+
+def test_a_change_to_the_earlier_audit_makes_the_later_one_stale(workspace):
+    edit(workspace.audit("q1").scores, ",production,0,", ",production,00,")
+    assert "audits/q1/out/scores.csv" in read_finished(workspace.audit("q2")).stale[0]
+    with pytest.raises(RuleError, match="q2 is out of date"):
+        command("compare", "q2", "q1")
+    with pytest.raises(InputError, match="earlier audit q1 do not match"):
+        fit(workspace.audit("q2"))
+
+
+def test_only_keyless_stages_depend_on_the_earlier_results(workspace):
+    stages = YAML().load(pipeline_text(workspace.audit("q2")))["stages"]
+    needing = [name for name, one in stages.items() if "audits/q1/out/results.json" in one["deps"]]
+    assert needing == ["fit"]
+    assert "audits/q1/out/scores.csv" in stages["draw"]["deps"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("before: q1", "before: q2", "no other audit"),
+        ("kind: report", "closes_gap: true, kind: report", "does not close it"),
+        ("kind: report", "workloads: [sales], kind: report", "not in both audits"),
+        ("kind: report", "kind: rewrite", "a name of its own"),
+        ("kind: report", "kind: pray", "ci_evals"),
+    ],
+)
+def test_a_faulty_mitigation_is_refused_with_its_line(workspace, old, new, fault):
+    edit(workspace.audit("q2").spec, old, new)
+    with pytest.raises(InputError, match=rf"audit.yaml:\d+: .*{fault}"):
+        load_audit(workspace.audit("q2"))
+
+
+def test_a_rewrite_must_keep_its_original(workspace):
+    edit(workspace.audit("q2").spec, "kind: report", "kind: rewrite")
+    edit(workspace.audit("q2").spec, "billing-qa", "plain-qa")
+    with pytest.raises(InputError, match='Put "billing-qa" back'):
+        load_audit(workspace.audit("q2"))
+
+
+def test_two_audits_cannot_each_come_before_the_other(workspace):
+    with workspace.audit("q1").spec.open("a") as file:
+        file.write("mitigations: [{kind: report, before: q2, what: Told.}]\n")
+    with pytest.raises(InputError, match="comes after this audit"):
+        load_audit(workspace.audit("q1"))
+
+
+def test_compare_pairs_the_systems_of_one_draw_and_no_others(workspace):
+    accuracy = json.loads(command("compare", "q1", "q2", "--format", "json"))["comparisons"][0]
+    assert [one["name"] for one in accuracy["readings"]] == ["q1/old-bot", "q1/rival-bot", "q2"]
+    assert [one["shared"] for one in accuracy["differences"]] == [30, 0, 0]
+    stored = read_finished(workspace.audit("q1")).results.comparisons[0].differences[0]
+    assert stored.delta.model_dump() == accuracy["differences"][0]["delta"]
+    assert stored.delta.low > 0
+    assert "q2 minus q1/old-bot" in command("compare", "q1", "q2")
+    with pytest.raises(InputError, match="nothing to compare"):
+        command("compare", "q2", "audits/q2/")
