@@ -31,6 +31,8 @@ class Flakiness:
     steady: frozenset[str]
     flaky: dict[str, float]
     """Each one's lowest agreement, with the worst probe first."""
+    flaky_on: dict[str, set[tuple[str, str]]]
+    """By flaky probe, its workload with each dimension on which it wavers."""
     regression: frozenset[str]
     dimensions: tuple[FlakyDimension, ...]
 
@@ -52,12 +54,16 @@ def flakiness(scores: pd.DataFrame, system: str | None) -> Flakiness:
     shapes = cells.reset_index().groupby("probe", observed=True)["rung"].nunique()
     pooled = cells.groupby(["workload", "dimension"], observed=True).sum()
     pooled = pooled[_is_flaky(pooled)].reset_index()
+    flaky_on: dict[str, set[tuple[str, str]]] = {}
+    for workload, probe, _, dimension in flaky.index:
+        flaky_on.setdefault(probe, set()).add((workload, dimension))
     marked = rows[rows[REGRESSION] == "1"] if REGRESSION in rows else rows[:0]
     return Flakiness(
         probes=rows["probe"].nunique(),
         repeats=rows["repeat"].nunique(),
         steady=frozenset(settled.index[settled & (shapes == len(PAIR))]),
         flaky={str(name): share for name, share in worst.sort_values(kind="stable").items()},
+        flaky_on=flaky_on,
         regression=frozenset(marked["probe"]),
         dimensions=tuple(
             FlakyDimension(row["workload"], row["dimension"], row["usual"] / row["scored"])

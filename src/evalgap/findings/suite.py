@@ -80,7 +80,8 @@ def _flakiness(found: Flakiness | None, audit: Audit | None) -> Iterator[Note]:
     moved = set(audit.gate.monitored if audit else ())
     flaky = {name: share for name, share in found.flaky.items() if name not in moved}
     gated = [name for name in flaky if name in found.regression]
-    ordinary = [name for name in flaky if name not in found.regression]
+    left = set(_monitored_dimensions(audit) if audit else ())
+    ordinary = [n for n in flaky if n not in found.regression and found.flaky_on[n] - left]
 
     def listed(names: Sequence[str], noun: str) -> str:
         shares = [f"{name} ({words.level(flaky[name], 'rate')})" for name in names]
@@ -93,7 +94,6 @@ def _flakiness(found: Flakiness | None, audit: Audit | None) -> Iterator[Note]:
     if ordinary:
         cure = "The intervals allow for this. Check that each has one right answer."
         yield Note(topic, "finding", listed(ordinary, "probe"), cure)
-    left = _monitored_dimensions(audit) if audit else []
     for one in found.dimensions:
         if (one.workload, one.dimension) not in left:
             detail = (
@@ -111,7 +111,7 @@ def _flakiness(found: Flakiness | None, audit: Audit | None) -> Iterator[Note]:
         )
         cure = more if found.repeats < REPEATS else "Find out why replies went unscored."
         yield Note(topic, "not measured", detail, cure)
-    elif not flaky:
+    elif found.steady and not (gated or ordinary):
         detail = f"{words.count(len(found.steady), 'probe')} held over {found.repeats} repeats."
         yield Note(topic, "ok", detail)
 
