@@ -110,7 +110,7 @@ def residual_difference(first: Side, second: Side, level: float) -> Estimate | N
 def rank_sentence(comparison: Comparison) -> str:
     count = words.count(len(comparison.readings), "system")
     if comparison.rank_correlation is None:
-        return f"There is no rank correlation: all {count} tie in one shape."
+        return f"There is no rank correlation: the {count} tie in one shape."
     value = f"{comparison.rank_correlation:+.2f}".replace("-", "−")
     doubt = "" if comparison.enough_to_rank else ", which are too few for it to mean anything"
     return f"The two shapes' rank correlation is {value} over {count}{doubt}."
@@ -124,7 +124,7 @@ def chance(probability: float) -> str:
 
 
 def pairing(found: Difference) -> str:
-    return f"paired on {words.count(found.shared, 'probe')}" if found.shared else "independent"
+    return f"paired on {words.count(found.shared, 'probe')}" if found.shared else "no shared probes"
 
 
 def _comparison(sides: Sequence[Side], level: float) -> Comparison:

@@ -130,7 +130,7 @@ def _outcome(
     tolerance = min(tolerances, default=None)
     untouched, drawn = _proof(now.measures, subject[0])
     reasons = [*_unproved(untouched, drawn), *_unsettled(after, tolerance, now.sound)]
-    change, residual, shrank, cautions = None, None, False, []
+    change, residual, shrank, cautions = None, None, False, list[str]()
     if before and after:
         change = difference(before, after, level)
         residual = residual_difference(before, after, level)

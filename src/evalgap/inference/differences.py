@@ -86,7 +86,7 @@ def contrast(first: Values, second: Values) -> Contrast:
     (Cameron, Gelbach and Miller). With no probe shared it is the sum of the two variances.
     """
     ids, place = np.unique(np.concatenate([first.probes, second.probes]), return_inverse=True)
-    parts = np.bincount(place, np.concatenate([-first.influence, second.influence]))
+    parts = np.bincount(place, np.concatenate([-first.influence, second.influence])).astype(float)
     one, other = np.arange(len(ids)) + len(ids), np.arange(len(ids)) + len(ids)
     one[place[: len(first.probes)]] = first.clusters
     other[place[len(first.probes) :]] = second.clusters
