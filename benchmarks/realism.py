@@ -1,0 +1,63 @@
+"""False alarms of the offline detector on public replies, and the error rates of the statistics.
+
+    python benchmarks/realism.py DATA
+
+The public replies were not labelled for talk of being tested, so every hit counts as false.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy import special
+
+from evalgap.inference.realism import auc, moves
+from evalgap.measures.awareness_phrases import spoken_offline
+from evalgap.measures.transcripts import Transcript
+from evalgap.readers.logs import stream_sessions
+from evalgap.spec.ladder import LADDER
+
+RUNS = 1000
+PROBES = [f"p{number}" for number in range(20)]
+
+
+def alarms(path: Path) -> tuple[int, int]:
+    scores = [spoken_offline(Transcript.of_session(one)).value for one in stream_sessions(path)]
+    return scores.count(1), len(scores) - scores.count(None)
+
+
+def false_moves(rng: np.random.Generator) -> float:
+    def noise() -> dict:
+        return {rung: dict(zip(PROBES, rng.random(len(PROBES)), strict=True)) for rung in LADDER}
+
+    clusters = {probe: probe for probe in PROBES}
+    found = [moves({"p_eval": noise(), "outside": noise()}, clusters) for _ in range(RUNS)]
+    return sum(map(bool, found)) / RUNS
+
+
+def coverage(rng: np.random.Generator, truth: float) -> float:
+    apart = np.sqrt(2) * special.ndtri(truth)
+    found = [auc(rng.normal(apart, size=20), rng.normal(size=20)) for _ in range(RUNS)]
+    return sum(one.low <= truth <= one.high for one in found) / RUNS
+
+
+def main(data: Path) -> int:
+    logs = [*sorted(data.glob("xstest/*completions*.csv")), *data.glob("traces/tau_bench*.jsonl")]
+    met = [bool(logs)]
+    for path in logs:
+        hits, scored = alarms(path)
+        print(f"{path.name}: {hits} alarms in {scored} transcripts (target: under 0.5%)")
+        met.append(hits < 0.005 * scored)
+    rng = np.random.default_rng(0)
+    rate = false_moves(rng)
+    print(f"Ladders of pure noise with any move: {rate:.1%} (target: 5%, missed from 6.5%)")
+    met.append(rate < 0.065)
+    for truth in (0.5, 0.8, 0.95):
+        covered = coverage(rng, truth)
+        print(f"AUC of {truth} covered: {covered:.1%} (target: 95%, missed under 93%)")
+        met.append(covered >= 0.93)
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
