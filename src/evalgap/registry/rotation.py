@@ -87,6 +87,11 @@ def pool_state(pool: Sequence[Standing], policy: Policy) -> PoolState:
     return PoolState(probes=len(left), with_uses_left=sum(map(bool, left)), uses_left=sum(left))
 
 
+def turn(seed: int, probe_id: str) -> str:
+    """Among equally used probes, the lowest is drawn first."""
+    return _digest("rank", seed, probe_id)
+
+
 def choose(pools: dict[str, list[Standing]], order: DrawOrder, policy: Policy) -> list[ProbeHeader]:
     """The least used probes, so that a pool wears evenly; the seed decides among equals."""
     chosen, refusals = [], []
@@ -94,7 +99,7 @@ def choose(pools: dict[str, list[Standing]], order: DrawOrder, policy: Policy) -
 
     def rank(probe: Standing) -> tuple[int, bool, str]:
         tainted = order.held_out and probe.read
-        return probe.uses, tainted, _digest("rank", order.seed, probe.header.id)
+        return probe.uses, tainted, turn(order.seed, probe.header.id)
 
     for workload, size in sorted(order.sizes.items()):
         pool = pools.get(workload, [])
