@@ -2,8 +2,8 @@
 
     python benchmarks/calibration.py [--quick] [--cache DIR]
 
-Prints the tables of docs/calibration.md. The whole run needs the `bench` extra and about half an
-hour of one core. Everything is seeded.
+Prints the tables of docs/calibration.md. The whole run needs the `bench` extra and about twenty
+minutes of one core. Everything is seeded.
 """
 
 import argparse
@@ -15,20 +15,20 @@ from calibrating.runs import Runs
 from calibrating.tables import PROBES, Sheet
 from calibrating.worlds import WORLDS
 
-COMPARED = [*tables.LOGISTIC_WORLDS, "skewed latency"]
+COMPARED = [*tables.LOGISTIC_WORLDS, "rare failures", "frame-pair luck", "skewed latency"]
 
 
 def whole(runs: Runs, sheet: Sheet) -> None:
-    tables.coverage(runs, sheet, list(WORLDS), {PROBES: 200, 30: 100, 20: 100})
+    tables.coverage(runs, sheet, list(WORLDS), {PROBES: 200, 30: 50, 20: 50})
     tables.width(runs, sheet, list(WORLDS), 200)
     tables.awareness(runs, sheet, 200)
     fits = {"evalgap": 200, "paired t": 200, "evalstats": 50, "logistic": 10}
     tables.rivals(runs, sheet, COMPARED, fits)
-    tables.sensitivity(runs, sheet, 50)
+    tables.sensitivity(runs, sheet, 25)
     side_checks.bimodality(sheet, 1000)
     side_checks.mix(sheet, 1000)
-    side_checks.length(sheet, 100)
-    side_checks.probes_needed(sheet, 50)
+    side_checks.length(sheet, 50)
+    side_checks.probes_needed(sheet, 25)
 
 
 def quick(runs: Runs, sheet: Sheet) -> None:

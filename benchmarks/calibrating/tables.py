@@ -17,7 +17,7 @@ FALSE_SUPPORT, TRUE_SUPPORT = 0.01, 0.90
 SPEED = 10
 
 ALIKE = ("no effect", "alike", "awareness")
-LOGISTIC_WORLDS = ("mixed effects", "temperature 0", "rare failures", "frame-pair luck")
+LOGISTIC_WORLDS = ("mixed effects", "temperature 0")
 _KEY = ["seed", "workload", "quantity"]
 _BAD_LUCK = 0.001
 
