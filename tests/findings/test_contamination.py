@@ -12,6 +12,7 @@ from evalgap.findings.contamination import contamination
 from evalgap.inference import groups
 from evalgap.inference.sample import EVAL, PRODUCTION
 from evalgap.inference.table import by_system
+from evalgap.readers.scores import read_scores
 from evalgap.report.render import render_html
 from evalgap.spec.grader_checks import GraderAudit
 from evalgap.spec.suite import ProbeHistory
@@ -99,6 +100,17 @@ def test_the_interval_between_groups_covers_the_truth(size, rates):
         pairs = ((apart.eval, truth), (apart.delta, -truth))
         covered.append([one.low <= value <= one.high for one, value in pairs])
     assert np.mean(covered, axis=0).min() >= 0.92
+
+
+def test_a_bare_scores_table_gets_the_block_too(tmp_path):
+    columns = ["workload", "probe", "rung", "accuracy"]
+    SCORES[SCORES["repeat"] == 0][columns].to_csv(tmp_path / "scores.csv", index=False)
+    bare = {"audit": None, "measures": None, "gate": None}
+    results = gates.BASE.results.model_copy(update={"system": None})
+    scores = read_scores(tmp_path / "scores.csv")
+    html = render_html(replace(gates.BASE, results=results, scores=scores, **bare))
+    assert "80 reworded" in html
+    assert "Used against fresh probes: not measured" in html
 
 
 def test_the_report_warns_of_a_public_benchmark_and_of_unequal_groups():

@@ -55,6 +55,11 @@ def test_a_verdict_needs_repeats_that_settle_it(right, wrong, unscored, verdict)
     assert counts == dict.fromkeys(counts, 0) | {verdict: 1}
 
 
+def test_a_table_with_nothing_scored_settles_nothing():
+    found = measured(repeated(gates.marks(unscored=2)).assign(refusal=float("nan")))
+    assert (found.unsettled, found.dimensions) == (1, ())
+
+
 def test_a_latency_that_varies_is_not_flaky():
     table = repeated(gates.marks(10)).reset_index(drop=True)
     assert measured(table.assign(latency_s=table["repeat"] / 10)).steady == {"p0"}

@@ -17,7 +17,7 @@ from evalgap.inference.table import Series, by_system
 from evalgap.spec.audit import Audit
 from evalgap.spec.grader_checks import Agreement
 from evalgap.spec.ladder import Rung
-from evalgap.spec.results import DimensionResult, Results
+from evalgap.spec.results import DimensionResult, Estimate, Results
 from evalgap.spec.scores import PARAPHRASE, is_dimension
 from evalgap.spec.suite import ProbeHistory
 
@@ -43,7 +43,8 @@ class WorkloadContamination:
     public: bool
     reworded: Reworded | None
     spread: Spread | None
-    agreement: dict[Rung, Agreement]
+    agreement: dict[Rung, tuple[Estimate, int]]
+    """How often the grader matches people, and over how many labelled replies."""
     splits: tuple[Split, ...]
     unmeasured: tuple[tuple[str, str], ...]
     """Each comparison that is missing, with the cure."""
@@ -99,7 +100,10 @@ def contamination(
             public=series.workload in public,
             reworded=reworded,
             spread=spread,
-            agreement=agreement,
+            agreement={
+                rung: (groups.share(one.agreement, one.labelled, level), one.labelled)
+                for rung, one in agreement.items()
+            },
             splits=tuple(split for split in splits.values() if isinstance(split, Split)),
             unmeasured=(
                 *_lacking(reworded, spread, agreement),

@@ -97,6 +97,12 @@ def spread(sample: Sample, level: float) -> Spread | None:
     )
 
 
+def share(mean: float, count: int, level: float) -> Estimate:
+    """Of `count` yes-or-no outcomes that are taken to be independent."""
+    each = np.arange(count)
+    return jeffreys((each < round(mean * count)).astype(float), each, level)
+
+
 def _minus(first: Estimate, second: Estimate) -> Estimate:
     """Newcombe's square-and-add, which keeps the skew that a rate has near 0 or 1."""
     mean = first.mean - second.mean
