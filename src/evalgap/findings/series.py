@@ -20,6 +20,8 @@ _CONFLICTS = 0.1
 """The share of common times at which a repeat may differ, as when two samples share a second."""
 _FEW = 3
 """Up to this many rows at one time, their order says nothing."""
+_LATE = 0.2
+"""How many more rows of one time may come scattered among the known ones, as a share of those."""
 _OVERLAP = 20
 """How many rows of one time must end one file and start another to be taken for the same."""
 
@@ -72,7 +74,8 @@ def _add_named(kept: list[_Row], rows: Sequence[_Row]) -> int:
 
 def _add_unnamed(batches: list[list[_Row]], rows: Sequence[_Row]) -> bool:
     """True if the rows clash with the stored ones, and so became a batch of their own."""
-    new, home, clashed = _by_time(rows), None, False
+    whole = _by_time(rows)
+    new, home, clashed = dict(whole), None, False
     stored = [_by_time(kept) for kept in batches]
     # The closest batch goes first, so that a chance likeness cannot take another batch's rows.
     for at in sorted(range(len(stored)), key=lambda at: -_likeness(stored[at], new)):
@@ -86,7 +89,12 @@ def _add_unnamed(batches: list[list[_Row]], rows: Sequence[_Row]) -> bool:
         home = at if home is None else home
     left = [(time, text) for time, texts in new.items() for text in texts]
     if home is not None:
-        batches[home] += left
+        # A time that the file has in full takes its order, which the next longer file will keep.
+        old = stored[home]
+        full = {t for t in new if new[t] and len(old.get(t, ())) + len(new[t]) == len(whole[t])}
+        batches[home] = [row for row in batches[home] if row[0] not in full] + [
+            (time, text) for time in new for text in (whole if time in full else new)[time]
+        ]
     elif left:
         batches.append(left)
     return clashed and home is None and bool(left)
@@ -112,6 +120,9 @@ def _beyond(old: list[str], new: list[str]) -> list[str] | None:
         return []
     if (at := now.find(was)) >= 0:
         return new[:at] + new[at + len(old) :]
+    unread = iter(now)
+    if len(new) <= len(old) * (1 + _LATE) and all(letter in unread for letter in was):
+        return list(more.elements())
     for size in range(min(len(was), len(now)) - 1, _OVERLAP - 1, -1):
         if was.endswith(now[:size]) and len(set(now[:size])) > 1:
             return new[size:]

@@ -23,6 +23,8 @@ DISAGREEMENT = 8e-3
 """The same for the one look that sets the baseline days against the audit."""
 
 _BEYOND = 1.645
+_RECOVERY = 3
+"""The standard errors by which a score must have come back before its alarm clears."""
 _FEWEST_FOR_A_VARIANCE = 20
 _TINY = 1e-12
 
@@ -228,15 +230,13 @@ def _cleared(
     week = found[list(WINDOWS).index(WEEK)]
     reach = np.maximum(expected.tolerance, week.baseline_error)
     back = np.abs(week.window.mean - week.baseline) <= reach
-    sharp = np.logical_or.reduce(
-        [
-            (look.error <= distance / 2) & (np.abs(look.window.mean - look.baseline) <= reach)
-            for length, look in zip(WINDOWS, found, strict=False)
-            if length >= WEEK
-        ]
-    )
+    shown = np.zeros_like(back)
+    for length, look in zip(WINDOWS, found, strict=False):
+        regained = distance - np.abs(look.window.mean - look.baseline)
+        noise = np.sqrt(np.maximum(look.error**2 - look.baseline_error**2, 0))
+        shown |= (length >= WEEK) & (regained >= _RECOVERY * noise)
     # No day of that week may trip, or the same days would raise a new alarm at once.
-    for day in np.flatnonzero(back & sharp):
+    for day in np.flatnonzero(back & shown):
         if day >= raised + WEEK:
             since = int(day) - WEEK + 1
             again = looks(expected, days, calm, since)
