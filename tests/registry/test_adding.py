@@ -39,6 +39,8 @@ def test_readable_metadata_tells_nothing_of_wording_or_answer(root):
         ({"production": offered(1).probe.production}, "production wording is a duplicate"),
         ({"eval": offered(1).probe.eval, "example": True}, "duplicate"),
         ({"eval": offered(10).probe.eval}, "duplicate of the probe at new.yaml:11"),
+        ({"eval": offered(1).probe.production}, 'eval wording is a duplicate of "sum-1"'),
+        ({"production": offered(1).probe.eval}, 'production wording is a duplicate of "sum-1"'),
         ({"workload": "Sums"}, 'write the workload as "sums"'),
     ],
 )

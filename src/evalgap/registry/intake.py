@@ -41,10 +41,14 @@ class _Taken:
         # Somewhere it is tomorrow already.
         self._latest = today() + timedelta(days=1)
 
-    def claim(self, probe: Probe, file: ProbeFile, place: str) -> list[str]:
+    def claim(self, keyring: Keyring, probe: Probe, file: ProbeFile, place: str) -> list[str]:
         """What is wrong with the probe. Its id and wordings are taken from here on."""
         probe_id, tags, faults = file.header.id, wording_tags(file.header.fingerprint), []
-        sides = zip(("eval", "production"), tags, strict=True)
+        sides = zip(
+            ("eval", "production", "production", "eval"),
+            [*tags, *_swapped_tags(keyring, probe)],
+            strict=True,
+        )
         if repeated := next(((side, tag) for side, tag in sides if tag in self._wordings), None):
             faults.append(
                 f"the {repeated[0]} wording is a duplicate of {self._wordings[repeated[1]]}, "
@@ -87,7 +91,7 @@ def admit(
             status="draft" if drafted_by else "active",
             drafted_by=drafted_by,
         )
-        faults += taken.claim(entry.probe, file, entry.place)
+        faults += taken.claim(keyring, entry.probe, file, entry.place)
         files.append(file)
     refuse(faults, "No probe was added.")
     return files
@@ -99,7 +103,7 @@ def duplicates(keyring: Keyring, pools: Pools, probes: Sequence[Probe]) -> list[
     found = []
     for probe in probes:
         tags = wording_tags(fingerprint(keyring, probe))
-        found.append(not seen.isdisjoint(tags))
+        found.append(not seen.isdisjoint([*tags, *_swapped_tags(keyring, probe)]))
         if not found[-1]:
             seen.update(tags)
     return found
@@ -129,6 +133,12 @@ def admit_edit(keyring: Keyring, pools: Pools, old: Probe, new: Probe, by: str) 
         status=header.status,
         drafted_by=header.drafted_by,
     )
-    faults += _Taken(pools, but=name).claim(new, file, f'"{name}"')
+    faults += _Taken(pools, but=name).claim(keyring, new, file, f'"{name}"')
     refuse(faults, "Nothing was changed.")
     return None if new == old else file
+
+
+def _swapped_tags(keyring: Keyring, probe: Probe) -> list[str]:
+    """A model has seen both wordings, whichever of the two fields each stood in."""
+    swapped = probe.model_copy(update={"eval": probe.production, "production": probe.eval})
+    return wording_tags(fingerprint(keyring, swapped))
