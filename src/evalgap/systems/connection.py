@@ -5,6 +5,7 @@ import os
 import re
 from urllib.parse import urlsplit
 
+from evalgap.sealing.key_file import PASSPHRASE_VARIABLE, SECRET_VARIABLE
 from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 
@@ -22,6 +23,11 @@ def address_faults(endpoint: Endpoint) -> list[str]:
         faults.append("base_url holds a user name or password. Pass a key through api_key_env.")
     if endpoint.api_key_env and not _VARIABLE.fullmatch(endpoint.api_key_env):
         faults.append("api_key_env must be the name of an environment variable, not the key.")
+    elif (endpoint.api_key_env or "").upper() in (SECRET_VARIABLE, PASSPHRASE_VARIABLE):
+        faults.append(
+            "api_key_env names the secret that opens the registry, which no server may get. "
+            "Put the server's API key in a variable of its own."
+        )
     return faults
 
 
