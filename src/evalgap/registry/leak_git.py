@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from evalgap.registry.git import GitError
+from evalgap.sealing.key_file import without_secrets
 
 SUBMODULE = "160000"
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE")
@@ -27,8 +28,7 @@ class Repository:
 
     def __init__(self, folder: Path) -> None:
         self.top = folder
-        self._environment = {n: v for n, v in os.environ.items() if n not in _OF_A_HOOK}
-        self._environment.pop("EVALGAP_PASSPHRASE", None)
+        self._environment = {n: v for n, v in without_secrets().items() if n not in _OF_A_HOOK}
         self._environment |= {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_LITERAL_PATHSPECS": "1"}
         top, own = self.text("rev-parse", "--show-toplevel", "--absolute-git-dir").splitlines()
         self.top = Path(top)
