@@ -21,7 +21,7 @@ Block = dict[str, Any]
 def setting_faults(request: Request) -> list[str]:
     sampling = request.sampling
     faults = [
-        f"Anthropic's API takes no {name}. Remove it from the harness."
+        f"The anthropic provider takes no {name}. Remove it from the harness."
         for name in ("temperature", "top_p")
         if getattr(sampling, name) is not None
     ]
