@@ -154,6 +154,10 @@ class Vault:
     def find_draw(self, order: DrawOrder) -> Draw | None:
         return next(iter(_draws(self._ledger.events(), draw_id(self._registry, order))), None)
 
+    def order_of(self, draw: Draw) -> DrawOrder:
+        """As it was when the uses were spent."""
+        return catalogue.recorded(self._ledger.events(), draw).order
+
     def draw(self, order: DrawOrder, vet: Callable[[Sequence[Probe]], None]) -> Draw:
         """Replays the order's draw, or records a new one if the rules and `vet` allow it."""
         wanted = draw_id(self._registry, order)

@@ -42,6 +42,8 @@ class DrawOrder(Record):
     """The rest of what the gate judges by, registered likewise."""
     prompt: str = ""
     """SHA-256 of production's system prompt, so that the ledger tells when that changed."""
+    own_files: dict[str, str] = Field(default={})
+    """Hashes of the team's modules and weights behind the systems. No part of the id either."""
     held_out: bool = False
     """Take only held-out probes, beside the regression probes."""
     sealed_frames: bool = False

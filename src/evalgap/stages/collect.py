@@ -1,13 +1,19 @@
 """Send the ladder, and keep each reply sealed. A reply that is kept is never asked for again."""
 
-from evalgap.stages.opened import open_draw
+import logging
+
+from evalgap.stages.opened import OpenedDraw, open_draw
 from evalgap.stages.progress import Progress, silent
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import runner
+from evalgap.systems.own_files import own_files
+
+log = logging.getLogger(__name__)
 
 
 def collect(folder: AuditFolder, progress: Progress = silent) -> None:
     opened = open_draw(folder)
+    _warn_of_changes(opened)
     if {call.key for call in opened.calls} - opened.replies_so_far().keys():
         # A reply that could not be sealed would be exposure for nothing.
         opened.registry.keyholder().check_may_seal()
@@ -20,3 +26,15 @@ def collect(folder: AuditFolder, progress: Progress = silent) -> None:
     with progress("Collecting replies") as advance:
         runner.collect(jobs, opened.journal, advance)
     opened.mark_collected()
+
+
+def _warn_of_changes(opened: OpenedDraw) -> None:
+    """No refusal: mending a crash in mid-run is a change too, and must not cost a use."""
+    then = opened.vault.order_of(opened.draw).own_files
+    now = own_files(opened.audit) if then else {}
+    if changed := sorted(name for name in then.keys() & now.keys() if then[name] != now[name]):
+        log.warning(
+            f"{', '.join(changed)} changed since the draw, and replies that are kept are not asked "
+            "for again, so the report may describe the system as it was. If it answers differently "
+            "now, give it a new `version` and the audit a new draw."
+        )

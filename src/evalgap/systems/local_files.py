@@ -57,7 +57,7 @@ def find_checkpoint(model: str, revision: str | None) -> Checkpoint:
     if folder.is_dir():
         if revision:
             raise InputError(f'{folder} is a folder, so it has no "revision". Remove that option.')
-        version = _hash_files(folder)
+        version = hash_files(folder)
     elif Path(model).is_absolute() or model.startswith((".", "~")):
         raise InputError(f"{folder} is not a folder. Name one, or a model on the hub: owner/name.")
     else:
@@ -79,7 +79,7 @@ def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     )
 
 
-def _hash_files(folder: Path) -> str:
+def hash_files(folder: Path) -> str:
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         raise InputError(
             f"{folder} lacks {', '.join(missing)}. Name a folder that holds {', '.join(FILES)}."
