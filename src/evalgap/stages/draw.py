@@ -24,6 +24,7 @@ from evalgap.stages.staging import current_staging
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import providers
+from evalgap.systems.own_files import own_files
 from evalgap.systems.spending import cap_faults
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ def draw(folder: AuditFolder) -> Draw:
         vet_graders(audit)
 
     criteria = criteria_of(audit, read_params(folder.workspace.params).fit.level)
-    registered = {"criteria": criteria, "prompt": prompt_digest(audit)}
+    prompt = prompt_digest(audit)
+    registered = {"criteria": criteria, "prompt": prompt, "own_files": own_files(audit)}
     order = draw_order(folder.name, audit).model_copy(update=registered)
     drawn = vault.draw(order, vet)
     write_record(folder.draw, drawn)
