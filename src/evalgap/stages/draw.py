@@ -33,9 +33,10 @@ _FAULTS_SHOWN = 20
 
 
 def draw(folder: AuditFolder) -> Draw:
+    # First, since checking a system imports its code, which a run without a key must not do.
+    vault = Registry.at(folder.workspace.root).unlock()
     audit = load_audit(folder, to_send=True)
     read_suite(folder.workspace.root)  # A fault in it would otherwise show after the spending.
-    vault = Registry.at(folder.workspace.root).unlock()
 
     def vet(probes: Sequence[Probe]) -> None:
         vet_earlier(folder, audit)
