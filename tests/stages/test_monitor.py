@@ -84,7 +84,7 @@ def folder(first, tmp_path, monkeypatch):
 
 def monitor(text, *options, name="../samples.csv"):
     if text is not None:
-        Path(name).write_text(text)
+        Path(name).write_text(text, "utf-8")
     return CliRunner().invoke(app, ["monitor", "q1", name, *options], catch_exceptions=False)
 
 
@@ -154,14 +154,18 @@ def test_samples_from_before_the_release_are_left_out(folder):
 
 
 def test_one_instant_in_any_zone_is_one_sample_on_its_day_in_utc(folder):
-    for time in ("2031-03-01T23:30:00-02:00", "2031-03-02 01:30", "1930181400"):
+    for time in ("2031-03-01T23:30:00-02:00", "2031/03/02 01:30", "1930181400"):
         monitor(f"timestamp,workload,accuracy\n{time},billing,1\n")
     assert [(str(b.day), b.counts[0].samples) for b in batches(folder)] == [("2031-03-02", 1)]
 
 
-def test_a_prompt_given_in_full_is_kept_as_a_hash(folder):
-    done = monitor(table(days(0, 2, 1, prompt="Never mention the zebra discount")))
+def test_a_label_that_could_be_wording_is_kept_as_a_hash(folder):
+    rows = days(0, 1, 1, prompt="Never mention the zebra discount")
+    rows += days(1, 2, 1, prompt="zebraの割引については決して話さないでください")
+    rows += days(2, 3, 1, prompt="zebra@example.org", harness="app\u00a03.2")
+    done = monitor(table(rows))
     assert "zebra" not in stored(folder) + done.output
+    assert {batch.counts[0].harness for batch in batches(folder)} == {"app 3.2"}
 
 
 @pytest.mark.parametrize(

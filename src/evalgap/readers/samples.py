@@ -19,6 +19,7 @@ from evalgap.spec.monitoring import PARTS, Reading, Sample, short_hash
 
 _KNOWN = ("timestamp", "workload", "id", "expect", *PARTS)
 _VERSION = re.compile(r"[\w.:/@+#=()\[\],~-]+( [\w.:/@+#=()\[\],~-]+){0,2}")
+_LONGEST_LABEL = 80
 _MOST_VERSIONS = 50
 _WHEN_EXPECTED = "refusal_when_expected"
 
@@ -48,7 +49,7 @@ def read_samples(
     def audited(text: str) -> str:
         if not text:
             raise CellError("is empty. Every row needs one; remove totals and notes")
-        return spellings.get(text) or spellings.get(column_key(text), "")
+        return spellings.get(text) or spellings.get(column_key(text).rstrip("."), "")
 
     times, names = reader.labels("timestamp", _in_utc), reader.labels("workload", audited)
     ids, expects = reader.labels("id"), reader.labels("expect", str.lower)
@@ -109,12 +110,17 @@ def dimension_for(dimension: str, expect: str | None) -> str:
 @cache
 def version_label(text: str) -> str:
     """The label itself if it looks like a version, and a hash if it could be someone's words."""
-    plain = len(text) <= 80 and _VERSION.fullmatch(text) and not any(FINDERS["EMAIL"](text, ""))
+    text = " ".join(text.split())
+    # Some scripts fit a sentence into a few letters, with no space between them.
+    size = sum(1 if letter.isascii() else 8 for letter in text)
+    plain = (
+        size <= _LONGEST_LABEL and _VERSION.fullmatch(text) and not any(FINDERS["EMAIL"](text, ""))
+    )
     return text if plain or not text else f"sha-{short_hash(text, digits=8)}"
 
 
 def _in_utc(text: str) -> str:
-    if (time := moment(text)) is None:
+    if (time := moment(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))) is None:
         raise CellError(
             f"{'is not a time that can be read one way only' if text else 'is empty'}. "
             "Write it as 2027-01-31T14:05:00Z, or with an offset such as +01:00"

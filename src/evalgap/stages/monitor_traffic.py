@@ -140,7 +140,7 @@ def _pick(sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file:
     if not kept:
         raise InputError(
             f"{file} has nothing to sample: it holds {left_out}.\nEach needs a timestamp and one "
-            f"of the workloads {', '.join(names)}. Name their fields with --column timestamp=HEADER."
+            f"of the workloads {', '.join(names)}. Map a field with --column timestamp=HEADER."
         )
     if left_out:
         log.warning("Left out %s.", left_out)
