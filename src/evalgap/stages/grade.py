@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 def grade(folder: AuditFolder, progress: Progress = silent) -> None:
     opened = open_draw(folder)
     replies = opened.all_replies()
+    # Had `collect` died before this mark, replies whose scores are known could be bought again.
+    opened.mark_collected()
     # DVC wants the output even where there is no judge.
     (folder.out / JUDGEMENTS).mkdir(exist_ok=True)
     for miss in missed(canary_outcomes(opened)):
