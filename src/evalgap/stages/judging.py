@@ -1,5 +1,6 @@
 """An audit's judge and graders: tried before the draw, and journalled after it."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,9 +12,12 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.errors import RuleError
 from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.graders import Judge
+from evalgap.stages.drafter import same_model
 from evalgap.stages.opened import OpenedDraw
 from evalgap.stages.progress import Progress, silent
 from evalgap.systems import providers
+
+log = logging.getLogger(__name__)
 
 JUDGEMENTS = "judgements"
 
@@ -21,6 +25,11 @@ JUDGEMENTS = "judgements"
 def vet_graders(audit: Audit) -> None:
     """Raises unless the judge answers and every canary gets its grade. No probe is involved."""
     if audit.judge:
+        if any(same_model(audit.judge.model, system.model) for system in audit.audited):
+            log.warning(
+                f'The judge "{audit.judge.model}" is under audit. It would grade its own replies '
+                "and be shown the gold answers. Judge with another model."
+            )
         providers.preflight(audit.judge, [greeting(audit.judge)])
     panel = Panel(audit, partial(ask, audit.judge) if audit.judge else None)
     if misses := missed(try_canaries(panel, in_use(audit))):
