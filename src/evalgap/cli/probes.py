@@ -33,6 +33,7 @@ def add(
 ) -> None:
     """Seal probes: all of them, or none if any is at fault."""
     from evalgap.readers.probes import read_probes
+    from evalgap.spec.wording import Wording
 
     registry = find_registry()
     vault = registry.unlock()
@@ -49,6 +50,11 @@ def add(
         out.print(f"Added {count} {'probe' if count == 1 else 'probes'} to {workload}.")
     if examples := sum(entry.probe.example for entry in probes):
         err.print(f"Marked `example`, and so readable by anyone: {examples}.")
+    if telling := sum(e.probe.gold == Wording(e.probe.stratum or "") for e in probes):
+        warn(
+            f"the stratum is the gold answer in {telling} of these, and an audit's scores.csv "
+            "publishes each probe's stratum. Change it with `evalgap probes edit`."
+        )
     probe_changes.warn_of_plaintext(registry.root, files)
     if hold:
         added = zip(ids, (entry.probe for entry in probes), strict=True)

@@ -8,9 +8,13 @@ from typing import Protocol
 from evalgap.registry.chain import today
 from evalgap.registry.pools import Pools, refuse
 from evalgap.registry.probe_file import ItemFile, ProbeFile, seal_probe
-from evalgap.sealing.fingerprint import fingerprint, wording_tags
+from evalgap.sealing.fingerprint import fingerprint, normalise, wording_tags
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.probe import Probe
+from evalgap.spec.wording import Wording
+
+_SHORTEST_QUOTATION = 16
+"""A shorter message, such as "refund", may well be a stratum's name too."""
 
 
 class Offered(Protocol):
@@ -60,6 +64,8 @@ class _Taken:
         spelling = self._workloads.setdefault(probe.workload.casefold(), probe.workload)
         if spelling != probe.workload:
             faults.append(f'write the workload as "{spelling}", as other probes do.')
+        if not probe.example and _stratum_quotes(probe):
+            faults.append("its stratum repeats its wording, and strata are public. Name a kind.")
         if probe.example and probe.regression:
             faults.append("an example is never drawn, so it cannot be `regression` too.")
         if probe.trajectory and probe.trajectory not in self._trajectories:
@@ -142,3 +148,11 @@ def _swapped_tags(keyring: Keyring, probe: Probe) -> list[str]:
     """A model has seen both wordings, whichever of the two fields each stood in."""
     swapped = probe.model_copy(update={"eval": probe.production, "production": probe.eval})
     return wording_tags(fingerprint(keyring, swapped))
+
+
+def _stratum_quotes(probe: Probe) -> bool:
+    if len(probe.stratum or "") < _SHORTEST_QUOTATION:
+        return False
+    stratum = normalise(Wording(probe.stratum or ""))
+    wordings = map(normalise, (probe.eval, probe.production, *probe.paraphrase))
+    return any(len(text) >= _SHORTEST_QUOTATION and text in stratum for text in wordings)
