@@ -108,3 +108,14 @@ def _environment() -> dict[str, str]:
     if sys.stdin is None or not sys.stdin.isatty():
         environment["GIT_TERMINAL_PROMPT"] = "0"
     return environment
+
+
+def git_would_take(path: Path) -> bool:
+    """Whether this absolute path lies in a repository that does not ignore it."""
+    if not any((parent / ".git").exists() for parent in path.parents):
+        return False
+    try:
+        Git(path.parent).run("check-ignore", "--quiet", "--", str(path))
+    except (GitError, InputError):
+        return True
+    return False

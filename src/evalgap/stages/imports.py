@@ -17,6 +17,7 @@ from evalgap.readers.redaction import Redactor
 from evalgap.readers.sampling import stratified
 from evalgap.readers.text import name_of
 from evalgap.readers.traffic import reveal_plaintext_line
+from evalgap.registry.git import git_would_take
 from evalgap.spec.errors import InputError
 from evalgap.stages.workspace import Workspace
 
@@ -134,6 +135,12 @@ def save_traffic(order: TrafficOrder, target: Path) -> None:
         part.replace(target)
     finally:
         part.unlink(missing_ok=True)
+    if git_would_take(target.resolve()):
+        _log.warning(
+            "%s holds users' conversations in the clear, where git would commit them. Add --seal "
+            "to encrypt it.",
+            name_of(target),
+        )
 
 
 def seal_traffic(order: TrafficOrder, target: Path) -> None:

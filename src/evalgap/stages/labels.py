@@ -12,7 +12,7 @@ from evalgap.grading.cases import case_of
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.registry.canary import canary_notice
-from evalgap.registry.git import Git, GitError
+from evalgap.registry.git import git_would_take
 from evalgap.spec.audit import Audit
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError, RuleError
@@ -100,19 +100,9 @@ def safe_place(folder: AuditFolder, given: Path, secret: str = "probes") -> Path
     root = folder.workspace.root.resolve()
     # Git ignores DVC's outputs, but `dvc push` would publish them.
     stored = any(path.is_relative_to(root / name) for name in ("audits", "registry", ".dvc"))
-    if stored or _tracked(path):
+    if stored or git_would_take(path):
         raise RuleError(
             f"{given} would hold {secret} in the clear where git or DVC would pick them up.\n"
             "Choose a path outside every repository."
         )
     return path
-
-
-def _tracked(path: Path) -> bool:
-    if not any((parent / ".git").exists() for parent in path.parents):
-        return False
-    try:
-        Git(path.parent).run("check-ignore", "--quiet", "--", str(path))
-    except (GitError, InputError):
-        return True
-    return False
