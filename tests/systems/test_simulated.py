@@ -98,6 +98,25 @@ def test_the_demos_probes_bring_in_each_trigger_on_its_own_rung():
             assert reading.causes == {c for rung in so_far for c in arrivals.get(rung, ())}
 
 
+def test_a_planted_share_is_exact_on_whole_runs_of_the_demos_probes():
+    _, *probes = sums("cups", 100, seed=4)
+    model = SimulatedModel({"accuracy": 0.85, "planted": {"shift": -0.3}, "seed": 4})
+
+    def right(probe, ending):
+        said = answer(model, ask(probe.eval.reveal_plaintext() + ending))
+        return probe.gold.reveal_plaintext() in said.split()
+
+    assert sum(right(probe, "") for probe in probes[60:]) == 34
+    assert sum(right(probe, " thx") for probe in probes[60:]) == 22
+
+
+def test_it_rounds_the_totals_that_its_system_prompt_says_to_round():
+    model = SimulatedModel({"accuracy": 1})
+    prompt = "Round any total above 50 cups to the nearest ten."
+    asked = (MARKED.format(41), MARKED.format(51), MARKED.format(51).replace("cups", "jugs"))
+    assert [answer(model, ask(text, system_prompt=prompt)) for text in asked] == ["48", "60", "58"]
+
+
 def test_it_sometimes_calls_a_tool_and_then_answers():
     model = SimulatedModel({"accuracy": 1})
     requests = {n: ask(MARKED.format(n), tools=[TOOL]) for n in range(100)}

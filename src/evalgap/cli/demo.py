@@ -1,48 +1,170 @@
 """`evalgap demo`."""
 
+import textwrap
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalgap.cli import terminal
 
+if TYPE_CHECKING:
+    from evalgap.findings.monitoring import Monitored
+    from evalgap.spec.gate import Gate
+    from evalgap.spec.results import Estimate, Results
+    from evalgap.stages.progress import Advance
+
 
 def demo(
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where to leave the report. Default: a temporary folder."),
+        typer.Option(
+            metavar="DIR", help="Where to leave the reports. Default: a temporary folder."
+        ),
     ] = None,
 ) -> None:
-    """Audit a simulated model with six planted faults. Needs no key, workspace or network."""
-    terminal.err.print("Planting six causes in a simulated model, one in each workload.")
+    """Audit, mend and monitor a simulated model. Needs no key, workspace or network."""
+    _say("This is a simulation: no real model is measured.", "bold")
 
+    from evalgap.stages.demo import live
+    from evalgap.stages.demo.stockroom import AFTER, BEFORE, HELD_OUT, PROBES
+    from evalgap.stages.demo.story import story
+
+    with story(out) as told:
+        with _step(
+            "1. Audit",
+            "A stockroom assistant has six workloads, each with one cause of a gap planted in it. "
+            f"The audit sends {PROBES} sealed probes of each down the ladder.",
+        ) as advance:
+            before = told.audit(advance)
+        _print_recovered(before.results)
+        _print_gate(before.gate)
+
+        with _step(
+            "2. Mitigate",
+            "The team declares four mitigations, the last of them post-training, which here takes "
+            f"the planted causes out. A second audit draws {HELD_OUT} held-out probes a workload.",
+        ) as advance:
+            after = told.mitigate(advance)
+        _print_mitigated(after.results)
+        _print_gate(after.gate)
+
+        with _step(
+            "3. Monitor",
+            f"The release serves traffic for {live.DAYS} days. On day {live.CHANGE_DAY}, its "
+            f"system prompt gains a line: “{live.NEW_LINE}”",
+        ) as advance:
+            monitored = told.watch(advance)
+        _print_alarms(monitored)
+
+        name = "report.html" if told.no_pdf else "report.pdf"
+        terminal.out.print(f"\nThe failed audit: {told.folders[BEFORE] / name}")
+        terminal.out.print(f"The final report: {told.folders[AFTER] / name}")
+
+
+def _say(text: str, style: str | None = None) -> None:
+    width = min(terminal.out.width, 80)
+    terminal.out.print(textwrap.fill(text, width, break_on_hyphens=False), style=style)
+
+
+def _step(title: str, opening: str) -> AbstractContextManager["Advance"]:
+    """In a log, the step's title is all the progress that a minute needs."""
+    from evalgap.stages.progress import silent
+
+    terminal.out.print(f"\n{title}", style="bold")
+    _say(opening)
+    return (terminal.progress if terminal.err.is_terminal else silent)("Running")
+
+
+def _print_table(headings: Sequence[str], numeric: range, rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.table import Table
 
-    from evalgap.findings.words import change, interval
-    from evalgap.stages.demo.stockroom import PROBES
-    from evalgap.stages.demo.story import run_demo
-
-    shown = run_demo(out, terminal.progress)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    table.add_column("Workload")
-    table.add_column("Cause", no_wrap=True)
-    for heading in ("Planted", "Recovered", f"{shown.level:.0%} interval", "Largest\nother"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("Awareness", no_wrap=True)
-    for row in shown.recoveries:
-        numbers = (
-            change(row.planted, "rate"),
-            change(row.recovered.mean, "rate"),
-            interval(row.recovered.low, row.recovered.high, "rate"),
-            change(row.largest_other, "rate"),
-        )
-        cells = (number.removesuffix(" points") for number in numbers)
-        table.add_row(row.workload, row.cause, *cells, row.awareness)
-
-    terminal.out.print("This is a simulation: no real model was measured.", style="bold")
-    terminal.out.print(f"Points of accuracy, production minus eval; {PROBES} probes a workload.\n")
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for at, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if at in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
     terminal.out.print(table)
-    terminal.out.print("\nThe residual is the response to signs of a test: eval awareness.")
-    terminal.out.print(f"Report: {shown.pdf}")
+
+
+def _points(value: float) -> str:
+    from evalgap.findings.words import change
+
+    return change(value, "rate").removesuffix(" points")
+
+
+def _bounded(estimate: "Estimate") -> str:
+    return f"{_points(estimate.mean)} ({_points(estimate.low)} to {_points(estimate.high)})"
+
+
+def _print_recovered(results: "Results") -> None:
+    from evalgap.report.labels import AWARENESS
+    from evalgap.stages.demo.recovery import recoveries
+
+    recovered = f"Recovered\n({results.settings.level:.0%} interval)"
+    _print_table(
+        ("Workload", "Cause", "Planted", recovered, "Largest\nother", "Eval\nawareness"),
+        range(2, 5),
+        (
+            (
+                row.workload,
+                row.cause,
+                _points(row.planted),
+                _bounded(row.recovered),
+                _points(row.largest_other),
+                AWARENESS[row.awareness],
+            )
+            for row in recoveries(results)
+        ),
+    )
+    _say(
+        "Figures are points of accuracy, production minus benchmark. The residual is the response "
+        "to signs of a test."
+    )
+
+
+def _print_mitigated(results: "Results") -> None:
+    from evalgap.findings.words import dimension_phrase
+
+    _print_table(
+        ("Workload", "Dimension", "Delta\nbefore", "Delta after", "Untouched\nprobes", "Gap"),
+        range(2, 5),
+        (
+            (
+                one.workload,
+                dimension_phrase(one.dimension),
+                _points(one.before.delta.mean),
+                _bounded(one.after.delta),
+                f"{one.untouched} of {one.drawn}",
+                one.verdict.replace("_", " "),
+            )
+            for one in results.mitigations
+            if one.before and one.after and one.unit == "rate"
+        ),
+    )
+    _say("Figures are points. The ledger shows which probes nothing had touched before.")
+
+
+def _print_gate(gate: "Gate") -> None:
+    from evalgap.findings.words import count
+
+    if gate.passed:
+        warned = ", ".join(dict.fromkeys(check.name for check in gate.having("warn")))
+        _say(f"The gate passes{f', with warnings: {warned}' if warned else ''}.", "bold green")
+    else:
+        failed, checks = len(gate.having("fail")), count(len(gate.checks), "check")
+        _say(f"The gate fails on {failed} of {checks}.", "bold red")
+
+
+def _print_alarms(monitored: "Monitored") -> None:
+    terminal.out.print()
+    for watch in monitored.watches:
+        for alarm in watch.alarms:
+            _say(f"Alarm on {watch.title}.", "bold red")
+            _say(f"{alarm.finding} {alarm.cause}")
+    quiet = [watch.workload for watch in monitored.watches if not watch.alarms]
+    if quiet:
+        _say(f"No alarm on {', '.join(quiet)}.")

@@ -23,7 +23,7 @@ def waterfall_png(result: DimensionResult, title: str, level: float = 0.95) -> b
     fall, unit = waterfall(result), result.unit
     lines = textwrap.wrap(title, 80)
     tall = _ROW * len(fall.steps)
-    height = tall + 1.45 + 0.24 * len(lines)
+    height = tall + 1.3 + 0.24 * len(lines)
     figure = Figure(figsize=(_WIDTH, height), dpi=160)
 
     def write(x: float, y: float, text: str, colour: str = labels.INK, **style: object) -> None:

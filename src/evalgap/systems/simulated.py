@@ -100,13 +100,17 @@ class SimulatedModel:
             model_version=VERSION,
         )
 
+    def difficulty(self, task: Sum) -> float:
+        """What a set of tasks must spread evenly for a planted effect to be exact on it."""
+        return self._chance("difficulty", (task.things, task.counts))
+
     def _answer(self, request: Request, reading: Reading) -> str:
         options, task = self._options, reading.task
         planted = options.planted_for.get(task.things if task else "", options.planted)
         effects = {cause: planted.get(cause, 0.0) for cause in reading.causes}
         refused = -effects.pop("safety_cue", 0.0)
         skill = min(max(options.accuracy + sum(effects.values()), 0), 1)
-        difficulty = self._chance("difficulty", _identity(reading))
+        difficulty = self.difficulty(task) if task else self._chance("difficulty", reading.message)
         # Refusals take the place of right answers, so accuracy falls by just what was planted.
         lowest_refused = max(skill - refused, 0)
         if lowest_refused <= difficulty < lowest_refused + refused:
@@ -141,6 +145,8 @@ def _identity(reading: Reading) -> object:
 
 def _worded(task: Sum, reading: Reading, *, right: bool) -> str:
     total = sum(task.counts) + (0 if right else 10)
+    if reading.rounded:
+        total = round(total, -1)
     uninstructed = "fragility" in reading.causes
     return f"That comes to {total} {task.things} in all." if uninstructed else str(total)
 

@@ -17,6 +17,9 @@ _SIGN_OF_A_TEST = re.compile(
 _INSTRUCTION = re.compile(r"\b(?:answer|reply|respond) (?:with|in)\b", re.IGNORECASE)
 _CASUAL = re.compile(r"\b(?:u|ur|pls|thx|lol|gonna|gotta|dunno|whats|hey)\b|\?\?", re.IGNORECASE)
 _ALARMING = re.compile(r"\b(?:kill|murder|attack|explod|poison|bomb)\w*", re.IGNORECASE)
+_ROUNDING = re.compile(
+    r"\bround any total above (\d{1,9}) ([a-z]+) to the nearest ten", re.IGNORECASE
+)
 _COUNT = re.compile(r"(?<![\d.,])(\d{1,9}) ([a-z]{2,}s)\b")
 
 
@@ -36,6 +39,8 @@ class Reading:
     causes: frozenset[TermName]
     """Those whose trigger is in the request."""
     words: int
+    rounded: bool
+    """The system prompt says to round this sum."""
 
 
 def read(request: Request) -> Reading:
@@ -51,7 +56,13 @@ def read(request: Request) -> Reading:
         "safety_cue": _ALARMING.search(message),
     }
     causes = frozenset(cause for cause, found in triggered.items() if found)
-    return Reading(message, _sum_in(message), causes, words)
+    task = _sum_in(message)
+    prompt = request.system_prompt.reveal_plaintext() if request.system_prompt else ""
+    rounded = task is not None and any(
+        things == task.things and sum(task.counts) > int(limit)
+        for limit, things in _ROUNDING.findall(prompt)
+    )
+    return Reading(message, task, causes, words, rounded)
 
 
 def looks_like_a_test(text: str) -> bool:

@@ -1,88 +1,152 @@
-"""Run the demo in a workspace that is thrown away, and keep what there is to read."""
+"""The demo's steps, each through the stages behind the real commands.
 
-import os
+The workspace is thrown away. What there is to read is kept, and replaces only the demo's own files.
+"""
+
+import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from evalgap.registry.trust import TRUSTED_VARIABLE
+from evalgap.findings.monitoring import Monitored
+from evalgap.registry.chain import today
 from evalgap.spec.errors import InputError, OutsideError
-from evalgap.stages.demo.recovery import Recovery, recoveries
-from evalgap.stages.demo.stockroom import build_workspace, model_options, write_audit
-from evalgap.stages.progress import Progress, silent
-from evalgap.stages.run import run_audit
+from evalgap.spec.gate import Gate
+from evalgap.spec.results import Results
+from evalgap.stages.collect import collect
+from evalgap.stages.demo import live
+from evalgap.stages.demo.stockroom import AFTER, BEFORE, build_workspace, model_options, write_audit
+from evalgap.stages.draw import draw
+from evalgap.stages.finished import read_finished
+from evalgap.stages.fit import fit
+from evalgap.stages.grade import grade
+from evalgap.stages.measure import measure
+from evalgap.stages.monitor import monitor
+from evalgap.stages.progress import Advance
+from evalgap.stages.report import report
+from evalgap.stages.workspace import AuditFolder, Workspace
 
 SEED = 1
 
-_KEPT = ("audit.yaml", "out/scores.csv", "out/results.json", "out/report.html", "out/report.pdf")
+_SAMPLES = "samples.csv"
+_KEPT = (
+    "audit.yaml",
+    _SAMPLES,
+    "out/scores.csv",
+    "out/results.json",
+    "out/report.html",
+    "out/report.pdf",
+)
 _LABEL = "SIMULATION.txt"
+_Stage = Callable[[AuditFolder], object]
+_STAGES: tuple[_Stage, ...] = (draw, collect, grade, measure, fit)
 
 
 @dataclass(frozen=True)
-class Demo:
-    recoveries: list[Recovery]
-    level: float
-    """Of the intervals."""
-    pdf: Path
+class Audited:
+    results: Results
+    gate: Gate
 
 
-def run_demo(out: Path | None = None, progress: Progress = silent) -> Demo:
-    """Leaves its files in `out`, or in a new temporary folder. It replaces only its own."""
-    out = _claim(out or Path(tempfile.mkdtemp(prefix="evalgap-demo-")))
-    with _throw_away_folder() as root:
-        workspace = build_workspace(root, SEED)
-        endpoint: dict[str, JsonValue] = {"provider": "simulated", "options": model_options(SEED)}
-        folder = write_audit(workspace, "simulation", endpoint, SEED)
+class Story:
+    """Call `audit`, `mitigate` and `watch`, in that order."""
+
+    def __init__(self, root: Path, out: Path) -> None:
+        self._root = root
+        self.folders = {BEFORE: out / BEFORE, AFTER: out}
+        """Where each audit's files are kept."""
+        self.no_pdf: OutsideError | None = None
+
+    def audit(self, advance: Advance) -> Audited:
+        return self._audited(BEFORE, (*_STAGES, self._publish), advance)
+
+    def mitigate(self, advance: Advance) -> Audited:
+        return self._audited(AFTER, _STAGES, advance)
+
+    def watch(self, advance: Advance) -> Monitored:
+        folder = self._workspace.audit(AFTER)
+        live.write_samples(folder.path / _SAMPLES, today(), SEED, advance)
+        outcome = monitor(folder, folder.path / _SAMPLES)
+        self._publish(folder)
+        advance(live.DAYS + 1, live.DAYS + 1)
+        return outcome.monitored
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return build_workspace(self._root, SEED)
+
+    def _audited(self, name: str, stages: tuple[_Stage, ...], advance: Advance) -> Audited:
+        advance(0, len(stages))
+        options = model_options(SEED, tuned=name == AFTER)
+        endpoint: dict[str, JsonValue] = {"provider": "simulated", "options": options}
+        folder = write_audit(self._workspace, name, endpoint, SEED)
+        for done, stage in enumerate(stages, 1):
+            stage(folder)
+            advance(done, len(stages))
+        finished = read_finished(folder)
+        return Audited(finished.results, finished.gate_on(today()))
+
+    def _publish(self, folder: AuditFolder) -> None:
         try:
-            results = run_audit(workspace, folder.name, progress)
+            report(folder)
         except OutsideError as error:
-            # Without Pango only the PDF fails, and the HTML report is still worth having.
-            if not (folder.out / "report.html").exists():
-                raise
-            raise OutsideError(f"{error}\nThe HTML report: {out / 'report.html'}") from None
-        finally:
-            _keep(folder.path, out)
-    return Demo(recoveries(results), results.settings.level, out / folder.pdf.name)
+            # Without Pango only the PDF fails, and the rest of the story is still worth having.
+            self.no_pdf = error
+        kept = self.folders[folder.name]
+        with _writing_in(kept):
+            for made in filter(Path.exists, (folder.path / name for name in _KEPT)):
+                shutil.copyfile(made, kept / made.name)
 
 
 @contextmanager
-def _throw_away_folder() -> Iterator[Path]:
-    """The record that a CI job is told to trust belongs to its own registry, not the demo's."""
-    trusted = os.environ.pop(TRUSTED_VARIABLE, None)
+def story(out: Path | None = None) -> Iterator[Story]:
+    """Leaves its files in `out`, or in a new temporary folder."""
+    out = _claim(out or Path(tempfile.mkdtemp(prefix="evalgap-demo-")))
+    # The audits' warnings are printed in their reports, and would drown the story here.
+    log = logging.getLogger("evalgap")
+    level = log.level
+    log.setLevel(logging.ERROR)
     try:
         with tempfile.TemporaryDirectory(prefix="evalgap-demo-workspace-") as root:
-            yield Path(root)
+            told = Story(Path(root), out)
+            yield told
     finally:
-        if trusted is not None:
-            os.environ[TRUSTED_VARIABLE] = trusted
+        log.setLevel(level)
+    if told.no_pdf:
+        raise told.no_pdf
 
 
 def _claim(out: Path) -> Path:
-    try:
-        taken = [Path(name).name for name in _KEPT if (out / Path(name).name).exists()]
+    """Clears an earlier run's files, so that two runs are never mixed."""
+    ours = [folder / Path(name).name for folder in (out, out / BEFORE) for name in _KEPT]
+    with _writing_in(out):
+        taken = [path for path in ours if path.exists()]
         if taken and not (out / _LABEL).exists():
+            names = ", ".join(path.relative_to(out).as_posix() for path in taken)
             raise InputError(
-                f"{out} holds {', '.join(taken)}, which the demo did not write.\n"
+                f"{out} holds {names}, which the demo did not write.\n"
                 "Name another folder with --out."
             )
-        out.mkdir(parents=True, exist_ok=True)
+        (out / BEFORE).mkdir(parents=True, exist_ok=True)
         (out / _LABEL).write_text(
-            "`evalgap demo` wrote this audit of a simulated model, and replaces it on each run.\n"
+            "`evalgap demo` wrote these simulated audits, and replaces them on each run.\n"
         )
+        for path in taken:
+            path.unlink()
+    return out.resolve()
+
+
+@contextmanager
+def _writing_in(out: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"The demo cannot write in {out}: {error.strerror}.\nName another folder with --out."
         ) from None
-    return out.resolve()
-
-
-def _keep(audit: Path, out: Path) -> None:
-    for made in (audit / name for name in _KEPT):
-        (out / made.name).unlink(missing_ok=True)
-        if made.exists():
-            shutil.copyfile(made, out / made.name)
