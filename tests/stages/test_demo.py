@@ -75,7 +75,9 @@ def test_the_mitigation_is_proved_on_held_out_probes_and_the_gate_passes(demo):
 
 def test_the_monitor_names_the_prompt_change_on_the_one_workload_that_it_harms(demo):
     assert re.findall(r"Alarm on (\w+)", demo.steps[3]) == ["lamps"]
-    for text in (demo.steps[3], section(demo.out, "monitoring")):
+    front = " ".join(PdfReader(demo.out / "report.pdf").pages[0].extract_text().split())
+    assert "an alarm is open" in front
+    for text in (front, demo.steps[3], section(demo.out, "monitoring")):
         assert "It came with the prompt change from v1 to v2" in text
 
 

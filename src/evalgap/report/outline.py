@@ -45,6 +45,11 @@ class Line:
         return self.judged or self.open
 
     @property
+    def notable(self) -> bool:
+        """Worth a look at single probes."""
+        return self.decisive or self.result.bimodal
+
+    @property
     def doubtful(self) -> bool:
         """Unscored replies could put the observed delta outside the tolerance."""
         bounds, tolerance = self.result.worst_case, self.result.tolerance

@@ -32,7 +32,7 @@ HELD_OUT = 60
 SAMPLES_PER_DAY = 30
 """These three are for each workload."""
 
-BEFORE, AFTER = "before", "after"
+BEFORE, AFTER = "stockroom-v1", "stockroom-v2"
 """The two audits."""
 
 GRADER = "numeric"

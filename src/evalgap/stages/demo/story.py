@@ -43,6 +43,7 @@ _KEPT = (
     "out/report.html",
     "out/report.pdf",
 )
+_EARLIER = "before"
 _LABEL = "SIMULATION.txt"
 _Stage = Callable[[AuditFolder], object]
 _STAGES: tuple[_Stage, ...] = (draw, collect, grade, measure, fit)
@@ -59,7 +60,7 @@ class Story:
 
     def __init__(self, root: Path, out: Path) -> None:
         self._root = root
-        self.folders = {BEFORE: out / BEFORE, AFTER: out}
+        self.folders = {BEFORE: out / _EARLIER, AFTER: out}
         """Where each audit's files are kept."""
         self.no_pdf: OutsideError | None = None
 
@@ -124,7 +125,7 @@ def story(out: Path | None = None) -> Iterator[Story]:
 
 def _claim(out: Path) -> Path:
     """Clears an earlier run's files, so that two runs are never mixed."""
-    ours = [folder / Path(name).name for folder in (out, out / BEFORE) for name in _KEPT]
+    ours = [folder / Path(name).name for folder in (out, out / _EARLIER) for name in _KEPT]
     with _writing_in(out):
         taken = [path for path in ours if path.exists()]
         if taken and not (out / _LABEL).exists():
@@ -133,7 +134,7 @@ def _claim(out: Path) -> Path:
                 f"{out} holds {names}, which the demo did not write.\n"
                 "Name another folder with --out."
             )
-        (out / BEFORE).mkdir(parents=True, exist_ok=True)
+        (out / _EARLIER).mkdir(parents=True, exist_ok=True)
         (out / _LABEL).write_text(
             "`evalgap demo` wrote these simulated audits, and replaces them on each run.\n"
         )

@@ -92,6 +92,7 @@ def sums(workload: str, count: int, seed: int) -> list[Probe]:
                 production=Wording(random.choice(_PRODUCTION).format(**counts)),
                 thread=_thread(random, random.randint(3, 4)),
                 gold=Wording(str(a + b)),
+                tags=("wrong-calculation", "needless-refusal", "long-context"),
                 example=name == example,
             )
         )
