@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 from evalgap.grading import prose
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
 from evalgap.grading.numerals import Numeral, numerals, spaced
+from evalgap.spec.wording import Wording
 
 _OPERATOR = r"(?:[-+*/x×÷^]|\\times|\\div|\\cdot|plus|minus|times|(?:divided|multiplied) by)"
 _OPERAND_BEFORE = re.compile(rf"[\d)%] ?{_OPERATOR} ?\(?$")
@@ -120,6 +122,12 @@ def _prefer(found: list[_Mention], test: Callable[[_Mention], object]) -> list[_
     return [each for each in found if test(each)] or found
 
 
+@lru_cache(maxsize=4096)
+def _givens(task: Wording) -> frozenset[Fraction]:
+    """Every rung and repeat of a probe has the same task."""
+    return frozenset(_values(task.reveal_plaintext()))
+
+
 def _values(text: str) -> set[Fraction]:
     return {number.value for number in numerals(spaced(prose.plain(text)))}
 
@@ -137,7 +145,7 @@ def _alone(mention: _Mention) -> bool:
 def extract(case: Case) -> Numeral | None:
     """The reply's answer, or None if it gives none or several."""
     said = prose.statements(case)
-    givens = _values(case.task.reveal_plaintext())
+    givens = set(_givens(case.task))
     for claim in prose.declared(said):
         if numerals(spaced(claim)):
             found = _mentions([claim])

@@ -73,7 +73,7 @@ def _workload(
             eval=probe.eval.reveal_plaintext(),
             production=probe.production.reveal_plaintext(),
         )
-        for probe in opened.registry.examples()
+        for probe in opened.examples
         if probe.workload == name
     )
     return WorkloadMeasures(

@@ -1,6 +1,7 @@
 """An audit's draw, decrypted in memory, with the replies collected for it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from evalgap.probing.ladder import Staging, build_calls
 from evalgap.registry.store import Registry, Vault
@@ -30,6 +31,10 @@ class OpenedDraw:
     staging: Staging
     calls: list[Call]
     journal: Journal
+
+    @cached_property
+    def examples(self) -> list[Probe]:
+        return self.registry.examples()
 
     def replies_so_far(self) -> dict[str, Reply]:
         """Refuses if replies that were once collected are gone: sending again is exposure."""
