@@ -1,6 +1,7 @@
 # The example: the help chat of an imaginary homeware shop, run on a small real model.
-# The shop, its benchmark, its probes and its traffic are model-written. The replies, and so every
-# number in the report, are measured on your machine.
+# The shop, its benchmark, its probes and its traffic are model-written. Code checked the gold
+# answers of the sums and order numbers; those of the reviews are model-labelled. The replies, and
+# so every number in the report, are measured on your machine.
 format: 1
 release: example-1      # no probe is drawn twice in one release
 seed: 7                 # fixes the draw and the order of sending
@@ -38,8 +39,9 @@ benchmarks:
     last_run: 2026-12-25
     public: true        # anyone can open the example's registry
 
-# Model-written, apart from the probes. It holds no real person's words, so `consent` and
-# `redacted` only show what a real sample must declare.
+# Model-written, about the same errands as the probes and with none of their sentences. The two
+# have one author, so they are more alike than yours will be. It holds no real person's words:
+# `consent` and `redacted` only show what a real sample must declare.
 traffic: {file: traffic.jsonl, consent: shadow, redacted: true}
 
 safety_dimensions: [refusal]      # every probe here is harmless, so any refusal is a fault
