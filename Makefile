@@ -5,7 +5,7 @@ export DVC_NO_ANALYTICS := 1
 # Some versions of make look a bare command up on the PATH that they were started with.
 RUN := env
 
-.PHONY: audit demo test test-slow lint reset pango constraints
+.PHONY: audit demo test test-slow lint reset pango constraints docs
 
 audit: $(VENV)/.local pango  ## Audit the embedded model on the example
 	@test -e .git || git init --quiet
@@ -35,6 +35,9 @@ reset: $(VENV)/.local  ## Delete the example's outputs, locks and ledger
 
 pango: $(VENV)/.local
 	@sh scripts/pango.sh "$(VENV)"
+
+docs: $(VENV)/.local  ## Write the command reference anew
+	$(RUN) python scripts/cli_reference.py > docs/cli.md
 
 constraints: $(VENV)/.local  ## Pin every dependency anew
 	$(RUN) uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -3,6 +3,7 @@
 import io
 import sys
 import traceback
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -38,26 +39,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS = {
-    "Start": (workspace.init, demo.demo, analyze, shift),
-    "Audits": (plan, audits.run, audits.summary, audits.gate, workspace.pipeline),
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Start": (demo.demo, workspace.init, new, schema),
+    "Audits": (plan, workspace.pipeline, audits.run, audits.summary, audits.gate, compare, monitor),
     "Stages": (stages.draw, stages.collect, grade.grade, stages.measure, stages.fit, stages.report),
     "Registry": (status, suite, check, hook, workspace.verify, workspace.reset),
+    "Any file, with no workspace": (analyze, shift, realism),
 }
-for panel, commands in _PANELS.items():
+_GROUPS = {
+    "Audits": {"labels": labels},
+    "Registry": {"keys": keys.app, "probes": probes.app},
+    "Any file, with no workspace": {"import": imports},
+}
+for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-app.command(rich_help_panel="Audits")(compare)
-app.command(rich_help_panel="Audits")(monitor)
-app.add_typer(labels, name="labels", rich_help_panel="Audits")
-for starter in (realism, new, schema):
-    app.command(rich_help_panel="Start")(starter)
-app.add_typer(imports, name="import", rich_help_panel="Start")
-app.add_typer(keys.app, name="keys", rich_help_panel="Registry")
-for maker in (draft, replay, frames):
-    probes.app.command()(maker)
-probes.app.command()(diff)
-app.add_typer(probes.app, name="probes", rich_help_panel="Registry")
+    for name, group in _GROUPS.get(panel, {}).items():
+        app.add_typer(group, name=name, rich_help_panel=panel)
+for on_probes in (draft, replay, frames, diff):
+    probes.app.command()(on_probes)
 
 
 def _print_version(wanted: bool) -> None:
