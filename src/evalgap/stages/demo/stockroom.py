@@ -30,7 +30,7 @@ EFFECT = -0.3
 PROBES = 200
 HELD_OUT = 60
 SAMPLES_PER_DAY = 30
-"""These three are for each workload."""
+"""All for each workload. A planted share is exact only in draws of a multiple of `tasks.RUN`."""
 
 BEFORE, AFTER = "stockroom-v1", "stockroom-v2"
 """The two audits."""
