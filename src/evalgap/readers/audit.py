@@ -69,7 +69,8 @@ def _validate(data: dict[str, Any]) -> tuple[Audit | None, list[Finding], list[L
         return Audit.model_validate(data), [], []
     except ValidationError as error:
         found = [(fault.loc, fault.message) for fault in faults(error, Audit, data)]
-    patched, holes = copy.deepcopy(data), []
+    patched = copy.deepcopy(data)
+    holes: list[Loc] = []
     for _ in range(4):
         try:
             return Audit.model_validate(patched), found, holes

@@ -45,7 +45,7 @@ def refresh(folder: AuditFolder) -> None:
 
 
 def pipeline_text(folder: AuditFolder) -> str:
-    template = Template(
+    template: Template = Template(
         scaffold("audit-pipeline.yaml.jinja"), trim_blocks=True, keep_trailing_newline=True
     )
     audit = read_audit(folder.spec)
