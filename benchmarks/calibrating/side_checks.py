@@ -9,11 +9,12 @@ from scipy import special
 
 from calibrating.methods import SETTINGS
 from calibrating.tables import COVERAGE, Sheet, percent
+from evalgap.findings.plan import probes_to_pass
 from evalgap.inference.bimodality import collapsed
 from evalgap.inference.length_split import length_split
 from evalgap.inference.model import fit
 from evalgap.inference.posterior import summary
-from evalgap.inference.power import POWER, probes_to_settle
+from evalgap.inference.power import POWER
 from evalgap.inference.sample import COLUMN, Sample
 from evalgap.inference.task_mix import Traffic, task_mix
 from evalgap.inference.terms import weigh
@@ -137,7 +138,7 @@ def probes_needed(sheet: Sheet, fits: int) -> None:
     for flips in (0, 0.1, 0.2):
         line = {"probes that flip": f"{flips:.0%}"}
         for tolerance in (0.1, 0.05):
-            probes, found = probes_to_settle(0, flips, tolerance), []
+            probes, found = probes_to_pass(tolerance, flips, SETTINGS.level), []
             rng, groups = np.random.default_rng(probes), ((flips / 2, 1, 0), (flips / 2, 0, 1))
             for seed in range(fits):
                 replies = [

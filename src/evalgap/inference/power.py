@@ -7,6 +7,8 @@ from evalgap.inference.intervals import RUNG_NOISE
 
 POWER = 0.8
 
+_SAMPLER_NOISE = 0.1
+"""Of an interval's end, in standard errors. Where no probe flips, it alone decides the verdict."""
 _SIZES = np.unique([digits * 10**power for power in range(7) for digits in range(2, 100)])
 
 
@@ -25,8 +27,8 @@ def probes_to_settle(
     if a hundred million would not do.
     """
     sizes = _SIZES[more_than < _SIZES]
-    noise = np.maximum(np.sqrt(variance / sizes), 1e-12 * scale)
     error = np.sqrt(sizes * variance + 2 * RUNG_NOISE * scale**2) / sizes
+    noise = np.hypot(np.sqrt(variance / sizes), _SAMPLER_NOISE * error)
     margin = special.stdtrit(sizes - 1, (1 + level) / 2) * error
 
     def nearer_than(limit: np.ndarray) -> np.ndarray:
