@@ -32,7 +32,7 @@ def test_each_rate_gets_its_own_tolerance_and_an_amount_is_left_unplanned():
     assert [need.dimension for need in needs(planned, 0.95)] == [None, "refusal"]
     assert unplanned(planned) == ["latency_s"]
     (warning,) = too_small(planned, 0.95)
-    assert "2.0 points for refusal" in warning and "Draw at least 100" in warning
+    assert "2.0 points for refusal" in warning and "Draw at least 110" in warning
 
 
 def test_a_wider_interval_takes_more_probes():
