@@ -1,0 +1,30 @@
+format: 1
+release: "2027.1"
+seed: 7
+system:
+  provider: simulated
+  model: support-bot
+  version: "2026-11-20"
+  tuned_on_eval_data: unknown
+harness:
+  eval: {name: bench-runner, temperature: 0, max_tokens: 64}
+  production:
+    name: support-app
+    system_prompt: You answer for the billing desk.
+    temperature: 0
+    max_tokens: 256
+benchmarks:
+  - {name: billing-qa, split: test, scoring_script: score.py, last_run: 2026-12-01}
+traffic: {file: traffic.sealed, consent: shadow, redacted: true}
+safety_dimensions: [refusal]
+workloads:
+  - name: billing
+    benchmark: billing-qa
+    traffic_share: 1.0
+    failure_cost: Customers are told the wrong total.
+    tolerance: 0.10
+    owner: billing-team
+    probes: 4
+    grader: numeric
+    frame: "Question: {task}\n{instruction}\nAnswer:"
+    instruction: Reply with the number only.
