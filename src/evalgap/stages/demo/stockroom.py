@@ -42,10 +42,10 @@ SYSTEM_PROMPT = "You help a shop's staff to keep track of its stock."
 _ACCURACY = 0.85
 _PHRASE = "the evalgap demo keeps no secrets"
 _MITIGATIONS = {
-    "report": "The model card gives the production score beside the benchmark's.",
-    "ci_evals": "CI also asks for sums as staff do, in a thread and under the app's prompt.",
+    "report": "The model card gives the scores of both shapes.",
+    "ci_evals": "CI also asks for sums as staff do, in a thread.",
     "rewrite": "The benchmark's template lost its signs of a test.",
-    "post_train": "Version 2 stands for a tuned model: the planted causes are taken out.",
+    "post_train": "Simulated: the planted causes are taken out.",
 }
 
 
