@@ -16,8 +16,8 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from evalgap.registry.leak_index import LeakIndex, Secret
-from evalgap.registry.leak_scan import scan
+from evalgap.registry.leaks.index import LeakIndex, Secret
+from evalgap.registry.leaks.scan import scan
 from evalgap.registry.store import Registry
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording

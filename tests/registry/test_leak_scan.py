@@ -19,10 +19,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from evalgap.registry import leak_index
-from evalgap.registry.leak_index import LeakIndex, Secret
-from evalgap.registry.leak_scan import Match, scan
-from evalgap.registry.leak_search import Search
+from evalgap.registry.leaks import index as leak_index
+from evalgap.registry.leaks.index import LeakIndex, Secret
+from evalgap.registry.leaks.scan import Match, scan
+from evalgap.registry.leaks.search import Search
 from evalgap.spec.wording import Wording
 
 LONG = (

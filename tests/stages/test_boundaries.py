@@ -12,7 +12,7 @@ from support.workspaces import AUDIT, edit, json_lines, sums, write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
-from evalgap.registry.leak_git import Repository
+from evalgap.registry.leaks.git import Repository
 from evalgap.registry.store import create_registry
 from evalgap.registry.vault import Vault
 from evalgap.spec.errors import InputError, NoKeyError, RuleError

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from evalgap.cli.app import app
 from evalgap.registry import versions
-from evalgap.registry.review import Review
-from evalgap.registry.review_markdown import LONGEST, markdown
+from evalgap.registry.review.changes import Review
+from evalgap.registry.review.markdown import LONGEST, markdown
 from evalgap.registry.store import Registry
 from evalgap.sealing.identity import Identity
 from evalgap.spec.errors import InputError, NoKeyError, OutsideError

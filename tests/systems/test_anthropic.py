@@ -12,7 +12,8 @@ from support.strict import anthropic_fault, strict
 
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.wording import Wording
-from evalgap.systems import anthropic_chat, providers
+from evalgap.systems import providers
+from evalgap.systems.anthropic import provider as anthropic_chat
 from evalgap.systems.runner import Job
 
 BUDGET = {"max_tokens": 64}

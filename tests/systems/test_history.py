@@ -9,8 +9,9 @@ from support.server import Server, tool_call
 from support.strict import anthropic_fault, openai_fault, strict
 
 from evalgap.spec.conversation import Request, ToolCall, Turn
-from evalgap.systems import anthropic_request, openai_request
+from evalgap.systems.anthropic import request as anthropic_request
 from evalgap.systems.history import ORPHAN, UNANSWERED, mended
+from evalgap.systems.openai import request as openai_request
 
 
 def user(text="Thanks."):

@@ -10,12 +10,12 @@ import pytest
 from evalgap.spec.conversation import Request, Sampling, Tool, Turn
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.system import Endpoint
-from evalgap.systems import local
-from evalgap.systems.local_batches import Decoding, Prompt, next_batch, time_shares
-from evalgap.systems.local_chat import Chat
-from evalgap.systems.local_files import FILES, find_checkpoint
-from evalgap.systems.local_tools import plain_messages, split_calls
-from evalgap.systems.local_weights import convert_once
+from evalgap.systems.local import provider as local
+from evalgap.systems.local.batches import Decoding, Prompt, next_batch, time_shares
+from evalgap.systems.local.chat import Chat
+from evalgap.systems.local.files import FILES, find_checkpoint
+from evalgap.systems.local.tools import plain_messages, split_calls
+from evalgap.systems.local.weights import convert_once
 
 ctranslate2 = pytest.importorskip("ctranslate2")
 hub = pytest.importorskip("huggingface_hub")
@@ -73,7 +73,7 @@ def edit(path, **changes):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """A Llama with random weights whose tokens are single bytes."""
-    monkeypatch.setattr("evalgap.systems.local_weights.user_cache_path", tmp_path.joinpath)
+    monkeypatch.setattr("evalgap.systems.local.weights.user_cache_path", tmp_path.joinpath)
     folder = tmp_path / "tiny"
     folder.mkdir()
     by_byte = tokenizers.pre_tokenizers.ByteLevel

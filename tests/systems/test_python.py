@@ -11,7 +11,7 @@ from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
 from evalgap.systems import providers, search_path
 from evalgap.systems.functions import load_function
-from evalgap.systems.local_files import find_checkpoint
+from evalgap.systems.local.files import find_checkpoint
 from evalgap.systems.runner import Job
 
 MARKER = "zebra7quartz"

@@ -14,8 +14,9 @@ from evalgap.sealing.keyring import Keyring
 from evalgap.spec.conversation import Reply
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.wording import Wording
-from evalgap.systems import caller, openai_chat, providers
+from evalgap.systems import caller, providers
 from evalgap.systems.http_failure import retry_after
+from evalgap.systems.openai import provider as openai_chat
 from evalgap.systems.runner import MAX_OPENING_ERRORS, Job, collect, recorded
 from evalgap.systems.stopping import StoppedError
 

@@ -18,7 +18,7 @@ def diff(
     ] = False,
 ) -> None:
     """What changed in the registry since a git revision, as Markdown with no wording."""
-    from evalgap.registry.review_markdown import markdown
+    from evalgap.registry.review.markdown import markdown
     from evalgap.stages import diff as stage
     from evalgap.stages.workspace import Workspace
 

@@ -12,16 +12,16 @@ from evalgap.readers.audit import read_audit
 from evalgap.readers.params import read_params
 from evalgap.readers.text import STANDARD_INPUT
 from evalgap.registry.git import Git, GitError
-from evalgap.registry.leak_files import Gap
-from evalgap.registry.leak_git import Repository
-from evalgap.registry.leak_index import LeakIndex
-from evalgap.registry.leak_search import Leak, Search
-from evalgap.registry.leak_secrets import CANARY, KEY_OF, marks, wordings
-from evalgap.registry.leak_sources import is_probe_source, loose_files
+from evalgap.registry.leaks.files import Gap
+from evalgap.registry.leaks.git import Repository
+from evalgap.registry.leaks.index import LeakIndex
+from evalgap.registry.leaks.search import Leak, Search
+from evalgap.registry.leaks.secrets import CANARY, KEY_OF, marks, wordings
+from evalgap.registry.leaks.sources import is_probe_source, loose_files
 from evalgap.registry.ledger import BRANCH
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import name_of
-from evalgap.registry.review_ledger import breaches
+from evalgap.registry.review.ledger import breaches
 from evalgap.registry.rotation import choose, draw_id, standings
 from evalgap.registry.store import Registry
 from evalgap.registry.trust import Memory

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from evalgap.registry.chain import read_chain
 from evalgap.registry.git import GitError
-from evalgap.registry.leak_git import Repository
+from evalgap.registry.leaks.git import Repository
 from evalgap.registry.policy_file import read_policy
 from evalgap.registry.pools import read_pools, refuse
-from evalgap.registry.review import Review, compare
-from evalgap.registry.review_past import Snapshot, read_snapshot
-from evalgap.registry.review_words import word_diff
+from evalgap.registry.review.changes import Review, compare
+from evalgap.registry.review.past import Snapshot, read_snapshot
+from evalgap.registry.review.words import word_diff
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import EvalgapError, InputError
 from evalgap.spec.wording import Wording

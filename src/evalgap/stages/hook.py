@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from evalgap.registry.leak_git import Repository
+from evalgap.registry.leaks.git import Repository
 from evalgap.spec.errors import RuleError
 from evalgap.spec.files import write_whole
 from evalgap.stages.workspace import Workspace

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalgap.spec.audit import Audit
 from evalgap.systems import search_path
-from evalgap.systems.local_files import FILES, hash_files
+from evalgap.systems.local.files import FILES, hash_files
 
 
 def own_files(audit: Audit) -> dict[str, str]:

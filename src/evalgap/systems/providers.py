@@ -17,10 +17,10 @@ from evalgap.systems.stopping import run_stoppably
 from evalgap.systems.tools import tool_faults
 
 PROVIDERS: dict[Provider, str] = {
-    "openai": "evalgap.systems.openai_chat",
-    "anthropic": "evalgap.systems.anthropic_chat",
+    "openai": "evalgap.systems.openai.provider",
+    "anthropic": "evalgap.systems.anthropic.provider",
     "python": "evalgap.systems.python_chat",
-    "local": "evalgap.systems.local",
+    "local": "evalgap.systems.local.provider",
     "simulated": "evalgap.systems.simulated",
 }
 

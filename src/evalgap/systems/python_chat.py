@@ -15,8 +15,8 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 from evalgap.systems.functions import call_function, load_function, takes, type_and_place
 from evalgap.systems.http_line import timed_out
-from evalgap.systems.openai_reply import content_of, read_reply
-from evalgap.systems.openai_request import messages_of
+from evalgap.systems.openai.reply import content_of, read_reply
+from evalgap.systems.openai.request import messages_of
 from evalgap.systems.protocol import CallError, Model
 from evalgap.systems.server_text import screen_for
 

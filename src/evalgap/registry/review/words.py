@@ -8,7 +8,7 @@ from typing import cast
 
 from evalgap.registry.canary import canary_notice
 from evalgap.registry.probe_file import ProbeFile, SealedFile, reveal_plaintext_content
-from evalgap.registry.review import Change
+from evalgap.registry.review.changes import Change
 from evalgap.registry.usage import pin_of
 from evalgap.registry.vault import Vault
 from evalgap.sealing.keyring import Keyring

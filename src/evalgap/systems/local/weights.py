@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from evalgap.spec.errors import InputError, OutsideError
-from evalgap.systems.local_files import SERVE_IT, Checkpoint, Shape
+from evalgap.systems.local.files import SERVE_IT, Checkpoint, Shape
 
 _CONVERSION = 1
 """Part of the cached folder's name. Raise it when the conversion changes."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from evalgap.registry.chain import Chain, read_chain
 from evalgap.registry.dvc_pools import POINTER
-from evalgap.registry.leak_git import Entry, Repository
+from evalgap.registry.leaks.git import Entry, Repository
 from evalgap.registry.policy_file import POLICY_FILE, read_policy
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import ITEM_SUFFIX, SUFFIX, name_of

@@ -6,7 +6,7 @@ Whatever someone else chose stands in a code span, where nothing links, mentions
 import re
 from collections.abc import Iterator, Sequence
 
-from evalgap.registry.review import GOLD, AccessChange, Change, Review
+from evalgap.registry.review.changes import GOLD, AccessChange, Change, Review
 from evalgap.spec.sealed import ProbeHeader
 
 LONGEST = 60_000

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from evalgap.spec.conversation import Request
 from evalgap.spec.errors import InputError
-from evalgap.systems.local_files import SERVE_IT, Checkpoint, read_settings
-from evalgap.systems.local_tools import plain_messages
+from evalgap.systems.local.files import SERVE_IT, Checkpoint, read_settings
+from evalgap.systems.local.tools import plain_messages
 
 Tokens = tuple[str, ...]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalgap.registry.leak_index import SHORT, WINDOW, LeakIndex, arithmetic
-from evalgap.registry.leak_text import (
+from evalgap.registry.leaks.index import SHORT, WINDOW, LeakIndex, arithmetic
+from evalgap.registry.leaks.text import (
     Places,
     Runs,
     Symbols,

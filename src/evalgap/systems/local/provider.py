@@ -15,11 +15,11 @@ from evalgap.spec.conversation import Reply, Request, Sampling
 from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
-from evalgap.systems.local_batches import Batcher, Decoding, Prompt
-from evalgap.systems.local_chat import Chat, TemplateRefusalError
-from evalgap.systems.local_files import Checkpoint, find_checkpoint
-from evalgap.systems.local_tools import split_calls
-from evalgap.systems.local_weights import convert_once
+from evalgap.systems.local.batches import Batcher, Decoding, Prompt
+from evalgap.systems.local.chat import Chat, TemplateRefusalError
+from evalgap.systems.local.files import Checkpoint, find_checkpoint
+from evalgap.systems.local.tools import split_calls
+from evalgap.systems.local.weights import convert_once
 
 CONCURRENCY = 1024
 """A long queue is what lets prompts of one length find each other."""

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from evalgap.registry.leak_files import Gap, read_file
-from evalgap.registry.leak_git import SUBMODULE, Entry, Repository
-from evalgap.registry.leak_index import LeakIndex
-from evalgap.registry.leak_scan import Match, scan
+from evalgap.registry.leaks.files import Gap, read_file
+from evalgap.registry.leaks.git import SUBMODULE, Entry, Repository
+from evalgap.registry.leaks.index import LeakIndex
+from evalgap.registry.leaks.scan import Match, scan
 from evalgap.registry.probe_file import SUFFIX
 from evalgap.sealing.encoding import DamageError
 from evalgap.sealing.envelope import read_envelope

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import SealedFile, name_of
-from evalgap.registry.review_past import Snapshot
+from evalgap.registry.review.past import Snapshot
 from evalgap.registry.rotation import pool_state, standings
 from evalgap.sealing.fingerprint import wording_tags
 from evalgap.spec.access import AccessRecord

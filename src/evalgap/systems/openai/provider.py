@@ -8,8 +8,8 @@ from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.system import Endpoint
 from evalgap.systems.http_failure import Rejection
 from evalgap.systems.http_line import Line, refuse_faults, server_faults
-from evalgap.systems.openai_reply import content_of, read_reply, reasoning_field
-from evalgap.systems.openai_request import OURS, Options, request_body
+from evalgap.systems.openai.reply import content_of, read_reply, reasoning_field
+from evalgap.systems.openai.request import OURS, Options, request_body
 from evalgap.systems.protocol import Model
 from evalgap.systems.server_text import screen_for
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall
 from evalgap.spec.wording import Wording
-from evalgap.systems.anthropic_request import Block, tool_use
+from evalgap.systems.anthropic.request import Block, tool_use
 from evalgap.systems.history import usable_id
 from evalgap.systems.protocol import CallError
 from evalgap.systems.thinking import split_thinking

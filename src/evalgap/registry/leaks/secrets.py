@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evalgap.registry.canary import canary
-from evalgap.registry.leak_index import Role, Secret
+from evalgap.registry.leaks.index import Role, Secret
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import SealedFile, reveal_plaintext_content
 from evalgap.sealing.keyring import Keyring

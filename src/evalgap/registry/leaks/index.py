@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from evalgap.registry.leak_text import Hashes, Places, Runs, Symbols, fold, unescape
+from evalgap.registry.leaks.text import Hashes, Places, Runs, Symbols, fold, unescape
 from evalgap.spec.wording import Wording
 
 WINDOW = 20

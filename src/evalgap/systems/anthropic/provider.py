@@ -7,8 +7,8 @@ import anthropic
 
 from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.system import Endpoint
-from evalgap.systems.anthropic_reply import content_of, read_reply
-from evalgap.systems.anthropic_request import OURS, request_body, setting_faults
+from evalgap.systems.anthropic.reply import content_of, read_reply
+from evalgap.systems.anthropic.request import OURS, request_body, setting_faults
 from evalgap.systems.http_failure import Rejection
 from evalgap.systems.http_line import Line, ServerOptions, refuse_faults, server_faults
 from evalgap.systems.protocol import Model

@@ -1,0 +1,1 @@
+"""The leak scan: where sealed wording stands in the clear."""

@@ -1,0 +1,1 @@
+"""What changed in a registry, and whether its uses kept to the rules."""

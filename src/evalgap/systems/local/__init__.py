@@ -1,0 +1,1 @@
+"""The `local` provider: a small model in this process."""
