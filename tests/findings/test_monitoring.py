@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.monitoring import audited, day, days, watch, watch_all
+from support.monitoring import CRITERIA, audited, day, days, samples, watch, watch_all
 
+from evalgap.findings.monitoring import monitored
+from evalgap.findings.series import merge
 from evalgap.inference.alarm import Expectation, Sums, course, looks
 from evalgap.report.render import render_html
 
@@ -34,6 +36,24 @@ def test_a_move_either_way_alarms_within_a_week_and_names_its_change(rate):
 
 def test_a_sure_move_inside_the_tolerance_is_no_alarm():
     assert not watch(days(0, 14, 0.8, size=1000) + days(14, 24, 0.76, size=1000)).alarms
+
+
+def test_days_that_have_always_swung_are_allowed_for_and_a_drop_still_shows():
+    swings = [0.8, 0.84, 0.76, 0.8, 0.86, 0.75, 0.83, 0.74] * 3
+    restless = [row for number, rate in enumerate(swings) for row in day(number, rate, size=400)]
+    low_day = day(24, 0.68, size=400)
+    assert watch(days(0, 24, 0.8, size=400) + low_day).alarmed
+    assert not watch(restless + low_day).alarms
+    assert watch(restless + days(24, 31, 0.65, size=400)).alarmed
+
+
+def test_a_workload_of_probes_to_refuse_is_watched_on_samples_marked_to_refuse():
+    results = audited().results
+    dimensions = results.workloads["billing"].dimensions
+    dimensions["refusal"] = dimensions["accuracy"].model_copy(update={"expect": "refuse"})
+    rows = STEADY + days(30, 37, 0.5)
+    for name in ("refusal", "refusal_when_expected"):
+        assert monitored(merge([], samples(rows, name)).batches, results, CRITERIA).alarmed
 
 
 def test_a_bad_day_of_three_samples_is_no_alarm():

@@ -122,6 +122,21 @@ def test_a_drop_exits_one_names_its_change_and_reads_the_same_twice(folder):
     assert (monitor(history).exit_code, stored(folder)) == (1, series)
 
 
+@pytest.mark.parametrize("year", ["2020", "2031"])
+def test_a_drop_alarms_until_it_recovers_whether_before_or_after_the_draw(folder, year):
+    drop = RIGHT + days(20, 30, 0.7, model="m2")
+    for rows, status in ((RIGHT, 0), (drop, 1), (drop + days(30, 45, 1), 0)):
+        done = monitor(table(rows).replace("2031-", f"{year}-"))
+        assert done.exit_code == status
+    assert "model change from m1 to m2" in done.stdout
+
+
+def test_a_file_with_no_score_at_all_is_no_pass(folder):
+    with pytest.raises(InputError, match="no score in any row"):
+        monitor(table((time, None, labels) for time, _, labels in days(0, 2, 1)))
+    assert stored(folder) == ""
+
+
 def test_loosening_the_tolerance_afterwards_silences_nothing(folder):
     edit(folder.spec, "tolerance: 0.10", "tolerance: 0.90")
     assert monitor(table(RIGHT + days(20, 24, 0.5))).exit_code == 1

@@ -21,6 +21,7 @@ from evalgap.inference.alarm import (
     Sums,
     course,
 )
+from evalgap.inference.columns import REFUSAL_WHEN_EXPECTED
 from evalgap.spec.gate import Criteria
 from evalgap.spec.monitoring import PARTS, Batch, Part
 from evalgap.spec.results import DimensionResult, Results
@@ -124,13 +125,14 @@ def monitored(batches: Sequence[Batch], results: Results, criteria: Criteria) ->
         elif (last := max(batch.day for batch in own)) < _week_before(batches):
             gaps.append(f"No sample of {workload} has come in since {last}.")
         for dimension, result in found.dimensions.items():
-            dates, days, versions = _daily(own, dimension)
+            name = _sampled_as(own, dimension, result)
+            dates, days, versions = _daily(own, name)
             tolerance = registered_tolerance(criteria, workload, dimension, result)
             if tolerance is None:
                 if dates:
                     gaps.append(f"{dimension} of {workload} has no registered tolerance to leave.")
                 continue
-            gaps += _unscored(own, workload, dimension)
+            gaps += _unscored(own, workload, name)
             if dates:
                 error = (result.production.high - result.production.low) / 2 / quantile
                 rate, sharing = result.unit == "rate", len(results.workloads)
@@ -143,6 +145,12 @@ def monitored(batches: Sequence[Batch], results: Results, criteria: Criteria) ->
                     Watch(workload, dimension, result, tolerance, dates, days, run, changes, alarms)
                 )
     return Monitored(tuple(watches), tuple(gaps))
+
+
+def _sampled_as(batches: Sequence[Batch], dimension: str, result: DimensionResult) -> str:
+    """A workload whose probes are all to refuse calls that `refusal`, and its samples may not."""
+    marked = any(REFUSAL_WHEN_EXPECTED in count.scores for b in batches for count in b.counts)
+    return REFUSAL_WHEN_EXPECTED if marked and result.expect == "refuse" else dimension
 
 
 def _week_before(batches: Sequence[Batch]) -> date:

@@ -2,8 +2,9 @@
 
 A window of recent days trips when it is beyond the tolerance with 95% confidence, and is also so
 far from the baseline that 90 daily looks at a steady system would rarely show as much. A window
-is never part of the baseline that it is set against. The last axis of every array is the
-monitored days, so that one call can scan thousands of simulated runs.
+is never part of the baseline that it is set against. Where days differ by more than sampling
+explains, both tests allow for it. The last axis of every array is the monitored days, so that one
+call can scan thousands of simulated runs.
 """
 
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ DISAGREEMENT = 8e-3
 _BEYOND = 1.645
 _RECOVERY = 3
 """The standard errors by which a score must have come back before its alarm clears."""
+_DOUBT = 1.0
+"""The standard errors by which days must vary beyond sampling before any of it is believed."""
 _FEWEST_FOR_A_VARIANCE = 20
 _TINY = 1e-12
 
@@ -61,19 +64,14 @@ class Sums:
 
     def between(self, start: Any, stop: Any, only: Any = True) -> "Sums":
         """Over the days from `start` up to `stop`, of those that `only` marks."""
-
-        def summed(values: Floats) -> Floats:
-            running = np.insert(np.cumsum(values * only, axis=-1), 0, 0, axis=-1)
-            return np.asarray(running[..., stop] - running[..., start])
-
-        return Sums(summed(self.count), summed(self.total), summed(self.squares))
+        parts = (self.count, self.total, self.squares)
+        return Sums(*(_summed(values * only, start, stop) for values in parts))
 
 
 @dataclass(frozen=True)
 class Look:
     """One window, as it stood on each day."""
 
-    start: NDArray[np.intp]
     window: Sums
     baseline: Floats
     baseline_error: Floats
@@ -112,16 +110,22 @@ def looks(expected: Expectation, days: Sums, calm: Any = True, since: int = 0) -
     stop = np.arange(days.count.shape[-1]) + 1
     zero, pooled = np.zeros_like(stop), _pooled(len(stop), calm)
     so_far = days.between(zero, stop)
+    unrest, lumps = _unrest(expected, days, so_far, calm), days.count**2
+
+    def look(start: Any, only: Any, pool_stop: Any, chance: float, due: Any = True) -> Look:
+        window, pool = days.between(start, stop, only), days.between(zero, pool_stop, pooled)
+        swings = (
+            unrest * _summed(lumps * only, start, stop),
+            unrest * _summed(lumps * pooled, zero, pool_stop),
+        )
+        return _look(expected, window, pool, so_far, swings, chance, due)
+
     found = []
     for length, chance in WINDOWS.items():
         start = np.clip(stop - length, np.minimum(since, stop), None)
-        window, pool = days.between(start, stop), days.between(zero, start, pooled)
-        found.append(_look(expected, start, window, pool, so_far, chance))
+        found.append(look(start, True, start, chance))
     complete = pooled & (np.cumsum(pooled) == BASELINE_DAYS) & (stop > since)
-    first_days = days.between(zero, stop, pooled * 1.0)
-    nothing = days.between(zero, zero)
-    start = np.minimum(since, stop)
-    return [*found, _look(expected, start, first_days, nothing, so_far, DISAGREEMENT, complete)]
+    return [*found, look(zero, pooled, zero, DISAGREEMENT, complete)]
 
 
 def course(expected: Expectation, days: Sums) -> Course:
@@ -143,6 +147,31 @@ def course(expected: Expectation, days: Sums) -> Course:
         calm[since:] = True
     baseline, error = _settled(expected, days, calm)
     return Course(tuple(episodes), baseline, error, int(_pooled(size, calm).sum()))
+
+
+def _summed(values: Floats, start: Any, stop: Any) -> Floats:
+    running = np.insert(np.cumsum(values, axis=-1), 0, 0, axis=-1)
+    return np.asarray(running[..., stop] - running[..., start])
+
+
+def _unrest(expected: Expectation, days: Sums, so_far: Sums, calm: Any) -> Floats:
+    """The variance of a day's true score, as a share of one sample's, as known on each day.
+
+    It comes from the steps between calm neighbours, so that a lasting change is a single step, and
+    the largest step is left out, so that a change cannot excuse itself.
+    """
+    stop = np.arange(days.count.shape[-1]) + 1
+    before = np.maximum(stop - 2, 0)
+    calm = np.broadcast_to(calm, len(stop))
+    counted = calm & calm[before] & (stop > 1)
+    both = days.between(before, stop)
+    variance = _spread(both.mean, both.count) if expected.rate else so_far.variance
+    size = counted * 2 * days.count * days.count[..., before] / np.maximum(both.count, _TINY)
+    steps = size * (days.mean - days.mean[..., before]) ** 2 / np.maximum(2 * variance, _TINY)
+    seen = np.cumsum(steps, axis=-1) - np.maximum.accumulate(steps, axis=-1)
+    # Sampling alone gives each step a mean of 1, and their sum a variance of 3 a step.
+    by_chance = np.cumsum(counted) + _DOUBT * np.sqrt(3 * np.cumsum(counted))
+    return np.asarray(np.maximum(seen - by_chance, 0) / np.maximum(np.cumsum(size, axis=-1), 1))
 
 
 def _pooled(size: int, calm: Any) -> NDArray[np.bool_]:
@@ -171,13 +200,14 @@ def _spread(rate: Any, count: Any) -> Floats:
 
 def _look(
     expected: Expectation,
-    start: NDArray[np.intp],
     window: Sums,
     pool: Sums,
     so_far: Sums,
+    swings: tuple[Floats, Floats],
     chance: float,
-    due: Any = True,
+    due: Any,
 ) -> Look:
+    """`swings` is the variance that unrest adds to the window's total and to the pool's."""
     baseline, worth, baseline_error = _baseline(expected, pool, so_far)
     mean, count = window.mean, np.maximum(window.count, _TINY)
     distance = np.abs(mean - baseline)
@@ -190,10 +220,12 @@ def _look(
     else:
         error = np.sqrt(np.maximum(window.variance, so_far.variance) / count + baseline_error**2)
         surprise = (distance / error) ** 2 * (so_far.count >= _FEWEST_FOR_A_VARIANCE)
-    rare = surprise > ndtri(chance / expected.workloads / 2) ** 2
+    widening = 1 + (swings[0] / count**2 + swings[1] / worth**2) / (1 / count + 1 / worth)
+    error = error * np.sqrt(widening)
+    rare = surprise / widening > ndtri(chance / expected.workloads / 2) ** 2
     beyond = distance > expected.tolerance + _BEYOND * error
     trips = rare & beyond & due & (window.count > 0)
-    return Look(start, window, baseline, baseline_error, error, trips)
+    return Look(window, baseline, baseline_error, error, trips)
 
 
 def _divergence(rate: Floats, other: Floats) -> Floats:
