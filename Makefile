@@ -40,7 +40,7 @@ docs: $(VENV)/.local  ## Write the command reference anew
 	$(RUN) python scripts/cli_reference.py > docs/cli.md
 
 constraints: $(VENV)/.local  ## Pin every dependency anew
-	$(RUN) uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(RUN) uv pip compile pyproject.toml --extra local --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt
 
 $(VENV)/.local: pyproject.toml constraints.txt
