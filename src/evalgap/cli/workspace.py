@@ -23,10 +23,12 @@ def init(
     ] = Store.git,
 ) -> None:
     """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
+    from evalgap.sealing.key_file import key_place
     from evalgap.stages.init import WORKFLOW, init_workspace
 
     root = init_workspace(folder, name, dvc_pools=pools is Store.dvc).root
     out.print(f"Made a workspace in {root}, with {name} as key holder.")
+    out.print(f"Your key is in {key_place()}. Back it up: the probes open only with a key.")
     out.print(f"Before you push to GitHub, make the settings listed at the top of {WORKFLOW}.")
     out.print("Next, from there: seal your probes with `evalgap probes add FILE`.")
 
