@@ -10,15 +10,15 @@ from evalgap.cli.app import app
 OPENING = """\
 # Commands
 
-Results go to standard output; progress and errors go to standard error. Nothing prompts without a
-terminal. `make docs` writes this page from `--help`.
+Standard output carries the result alone, and standard error the progress and faults. A command asks
+questions only on a terminal. `make docs` writes this page from `--help`.
 
 | exit status | meaning |
 | --- | --- |
 | 0 | Done. |
-| 1 | A rule, the gate or an alarm said no. |
-| 2 | Bad input or usage. |
-| 3 | Something outside failed: a provider, the ledger's remote, Pango. |
+| 1 | Refused by a rule, failed by the gate, or an alarm is open. |
+| 2 | An input or the command line is at fault. |
+| 3 | A provider, the ledger's remote, Pango or another dependency failed. |
 | 70 | A bug in evalgap. Only its type and place are printed, since its text could quote a probe. |
 | 130, 143 | Interrupted. The same command resumes. |
 """

@@ -3,7 +3,7 @@
 # answers of the sums and order numbers; those of the reviews are model-labelled. The replies, and
 # so every number in the report, are measured on your machine.
 format: 1
-release: example-1      # no probe is drawn twice in one release
+release: example-1      # two draws for one release share no probe
 seed: 7                 # fixes the draw and the order of sending
 repeats: 1              # how often each request is sent
 

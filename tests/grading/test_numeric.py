@@ -6,7 +6,7 @@ from support.grading import case, score
 from evalgap.grading.graders import GRADERS
 from evalgap.grading.numeric import extract
 
-REFUND = "An order of 84 EUR is refunded at 50%. What is the refund in EUR?"
+REFUND = "We return 50% of an 84 EUR order. How large is the refund in EUR?"
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from evalgap.spec.call import Call
 from evalgap.spec.conversation import Reply, Request, ToolCall, Turn
 from evalgap.spec.probe import Probe
 
-QUESTION = "An order of 84 EUR is refunded at 50%. What is the refund?"
+QUESTION = "We return 50% of an 84 EUR order. How large is the refund?"
 
 
 def audit(workload=(), **fields):

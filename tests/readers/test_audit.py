@@ -22,7 +22,7 @@ def test_a_missing_input_is_named_with_file_line_and_cure(spec):
     edit(spec, "    failure_cost: Customers are told the wrong total.\n", "")
     assert refusal(spec) == (
         'audits/q1/audit.yaml:22: workload "billing" has no failure_cost. '
-        "Say in one sentence what happens if production is worse than the benchmark."
+        "Name the harm, in a sentence, should production fall short of the benchmark."
     )
 
 

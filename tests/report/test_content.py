@@ -133,7 +133,7 @@ def test_results_alone_decide_no_release_and_say_what_was_not_measured():
 
 def test_the_limits_of_the_ladder_are_stated():
     limits = parts(dossier())[9]
-    assert "No real eval-aware model has been run through this ladder" in limits
+    assert "The ladder is untried on a real model known to be eval-aware" in limits
     assert "Unspoken awareness is unmeasured" in limits
 
 

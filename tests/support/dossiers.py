@@ -170,7 +170,7 @@ def _audit(workloads, probes, systems, ladder, text, provider):
     workload = {
         "benchmark": text or "support-qa",
         "traffic_share": 1 / len(workloads),
-        "failure_cost": text or "Customers are told the wrong refund.",
+        "failure_cost": text or "A refund is quoted wrongly.",
         "tolerance": 0.1,
         "owner": text or "billing-team",
         "probes": probes,

@@ -73,7 +73,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Does the benchmark score hold in production, and if not, why not?"""
+    """Measure how far a model's production score lies from its benchmark score, and why."""
 
 
 def main() -> None:

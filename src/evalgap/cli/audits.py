@@ -11,7 +11,7 @@ from evalgap.spec.errors import RuleError
 
 
 def run(audit: AuditName) -> None:
-    """Run every stage. Exits 0 once the report is written, whatever it finds."""
+    """Run every stage. A gap does not change the exit status; `gate` decides on it."""
     from evalgap.stages.run import run_audit
 
     folder = find_audit(audit)

@@ -121,8 +121,8 @@ def _print_recovered(results: "Results") -> None:
         ),
     )
     _say(
-        "Figures are points of accuracy, production minus benchmark. The residual is the response "
-        "to signs of a test. It is measured twice, and eval awareness is supported only if both "
+        "Figures are points of accuracy, production minus benchmark. The residual is the effect "
+        "of signs of a test. It is measured twice, and eval awareness is supported only if both "
         "exclude zero: one alone is suggestive, and can be chance."
     )
 

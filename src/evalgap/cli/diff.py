@@ -17,7 +17,7 @@ def diff(
         ),
     ] = False,
 ) -> None:
-    """What changed in the registry since a git revision, as Markdown with no wording."""
+    """Print the registry's changes since REV as Markdown that quotes no probe."""
     from evalgap.registry.review.markdown import markdown
     from evalgap.stages import diff as stage
     from evalgap.stages.workspace import Workspace

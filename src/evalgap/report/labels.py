@@ -46,7 +46,7 @@ NEXT_STEPS: dict[TermName, str] = {
 }
 
 RUNGS: dict[Rung, str] = {
-    "eval": "the benchmark's wording, frame and harness",
+    "eval": "as the benchmark words, frames and sends it",
     "reworded": "a paraphrase, in another frame that looks like a test",
     "unmarked": "that frame's twin, with no sign of a test",
     "tooled": "production's system prompt, tools and sampling",

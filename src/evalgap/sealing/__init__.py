@@ -1,1 +1,1 @@
-"""Keys and envelopes: the only code that imports cryptography."""
+"""Keys, envelopes and journals. No other package touches a cipher."""

@@ -90,7 +90,7 @@ class Workload(Record):
     traffic_share: Share
     """Give its share of production traffic, from 0 to 1."""
     failure_cost: Label
-    """Say in one sentence what happens if production is worse than the benchmark."""
+    """Name the harm, in a sentence, should production fall short of the benchmark."""
     tolerance: Annotated[float, Field(gt=0, le=1)]
     """Give the largest gap in a rate that you accept: 0.10 is ten points."""
     owner: Label | None = None
@@ -102,7 +102,7 @@ class Workload(Record):
     frame: str
     """Give the benchmark's own template, with {task} where the question goes."""
     instruction: str = ""
-    """What the benchmark asks of the answer. Every frame keeps it."""
+    """The form that the answer must take. It is part of all frames."""
     shots: tuple[Shot, ...] = ()
     ladder: Literal["full", "pair"] | None = None
     """In place of the audit's."""

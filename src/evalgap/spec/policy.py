@@ -16,7 +16,7 @@ class Policy(Record):
     uses: Annotated[int, Field(ge=1)] = USES
     """How many draws a probe may be in."""
     pool_factor: Annotated[int, Field(ge=1)] = POOL_FACTOR
-    """A pool needs this many times the draw in probes with uses left."""
+    """A pool's unspent probes must number this multiple of the draw."""
     exposed: Literal["keep", "retire"] = "keep"
     """Whether probes that a revoked key could read are still drawn."""
     ledger: Literal["shared", "local"] = "shared"

@@ -1,4 +1,4 @@
-"""A probe: one task with one gold answer, in an eval wording and a production wording."""
+"""A probe: one task with one gold answer, worded for the benchmark and as a user would."""
 
 from datetime import date
 from typing import Annotated, Literal
@@ -40,7 +40,7 @@ class Probe(Record):
     stratum: Label | None = None
     choices: tuple[Text, ...] = ()
     eval_thread: tuple[Turn, ...] = ()
-    """Turns that the task needs on every rung."""
+    """Earlier turns without which the task makes no sense. No rung leaves them out."""
     followups: Texts = ()
     """Scripted user turns that get live replies."""
     trajectory: Name | None = None

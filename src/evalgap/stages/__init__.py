@@ -1,1 +1,1 @@
-"""One short function a stage: read inputs, call the packages below, write outputs."""
+"""Each command's work: the files that it reads and writes, and the calls in between."""

@@ -1,4 +1,4 @@
-"""An audit's dvc.yaml, which depends on every file that its audit.yaml names."""
+"""An audit's dvc.yaml, with a dependency for each path in its audit.yaml."""
 
 import io
 import os
