@@ -121,6 +121,8 @@ def test_the_ledger_keeps_what_was_registered_through_a_rerun(folder, monkeypatc
         ("draw.json", '"*": 0.1', '"*": 0.9', "draw.json is not the draw"),
         ("draw.json", '"regression": false', '"regression": true', "draw.json is not the draw"),
         ("scores.csv", ",answer,", ",refuse,", "older than a change to scores.csv"),
+        ("../audit.yaml", "tolerance: 0.10", "tolerance: 0.90", "a change to audit.yaml"),
+        ("../audit.yaml", "seed: 7", "seed: 8", "does not come from this audit.yaml"),
         ("measures.json", None, None, "measures.json is missing"),
         ("draw.json", None, None, "draw.json is missing"),
     ],
@@ -135,7 +137,7 @@ def test_an_edited_or_missing_output_fails_and_shows_no_number(folder, file, old
     assert (done.exit_code, told in done.stdout, "%" in done.stdout) == (1, True, False)
     with pytest.raises(RuleError, match="out of date"):
         evalgap("summary")
-    assert scores_are_current(folder) == (file == "results.json")
+    assert scores_are_current(folder) == (file == "results.json" or "to audit.yaml" in told)
 
 
 def test_a_piped_summary_is_a_model_card_with_no_local_path(folder):

@@ -86,11 +86,6 @@ def read_samples(
             f"{table.file} has no row of an audited workload.\n"
             f"The workloads are {', '.join(workloads)}."
         )
-    if all(score is None for sample in samples for score in sample.reading.scores.values()):
-        raise InputError(
-            f"{table.file} has no score in any row of an audited workload, so it shows nothing.\n"
-            f"Fill in {' or '.join(present)}, or mend the job that scores the samples."
-        )
     return samples, len(table.lines) - len(samples)
 
 

@@ -10,6 +10,7 @@ from evalgap.findings import words
 from evalgap.findings.monitoring import Monitored
 from evalgap.findings.series import merge
 from evalgap.readers.samples import read_samples
+from evalgap.readers.text import name_of
 from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
 from evalgap.spec.monitoring import MonitoringPlan, Sample
@@ -42,6 +43,11 @@ def monitor(
     workloads = finished.results.workloads
     units = {name: d.unit for found in workloads.values() for name, d in found.dimensions.items()}
     samples, others = read_samples(path, units, workloads, columns=columns, sheet=sheet)
+    if all(score is None for sample in samples for score in sample.reading.scores.values()):
+        raise InputError(
+            f"{name_of(path)} has no score in any row of an audited workload, so it shows nothing."
+            "\nFill in the scores, or mend the job that writes them."
+        )
     if others:
         log.warning("Left out %s of no audited workload.", words.count(others, "row"))
     return keep(folder, finished, measures, samples)
