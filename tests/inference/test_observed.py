@@ -47,6 +47,20 @@ def test_a_rates_level_is_jeffreys_for_independent_probes():
     assert shape_level(sample, "production", 0.95).low == 0
 
 
+def test_a_level_is_clustered_by_a_stated_cluster_and_never_by_frame_pair():
+    def highest(clusters):
+        scores = long(dict.fromkeys(("eval", "reworded", "production"), np.zeros(200)))
+        number = scores["probe"].str[1:].astype(int)
+        scores["meta_frame_pair"] = (number % 20).astype(str).where(scores.rung == "reworded", "")
+        scores["cluster"] = (number % clusters).astype(str) if clusters else ""
+        sample = next(by_system(scores)).series()[0].sample
+        return shape_level(sample, "production", 0.95).high
+
+    independent = pytest.approx(stats.beta(0.5, 200.5).ppf(0.975))
+    assert (highest(clusters=None), highest(clusters=20)) == (independent, independent)
+    assert highest(clusters=7) > 0.2
+
+
 def test_worst_case_bounds_put_an_unscored_reply_at_both_ends():
     bounds = worst_case(shapes([1, 1, 1, 1], [1, 1, 0, np.nan]))
     assert (bounds.low, bounds.high) == (-0.5, -0.25)

@@ -82,7 +82,8 @@ def mean_difference(sample: Sample, differences: Floats, clusters: Ints, level: 
 def shape_level(sample: Sample, rung: Rung, level: float) -> Estimate:
     """The observed mean of one shape over the paired probes, with an interval that is in range."""
     values = sample.means[sample.paired, COLUMN[rung]]
-    clusters = sample.clusters[sample.paired]
+    own = sample.clusters if sample.shape_clusters is None else sample.shape_clusters
+    clusters = own[sample.paired]
     if sample.rate:
         return jeffreys(values, clusters, level)
     mean, half = _mean_and_margin(values, clusters, sample.scale**2, level)

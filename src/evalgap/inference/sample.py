@@ -43,6 +43,8 @@ class Sample:
     """The dimension's standard deviation over all workloads."""
     paraphrases: Floats | None = None
     """The `plain` rung's means, a column a paraphrase; None unless some probe has several."""
+    shape_clusters: Ints | None = None
+    """For `eval` and `production`, which no frame pair wraps; None if they are `clusters`."""
 
     @cached_property
     def paired(self) -> Flags:

@@ -72,6 +72,7 @@ class SystemScores:
         self.frame_pairs = int(pairs.max()) + 1
         self.few_frames = 0 < self.frame_pairs < MIN_FRAME_PAIRS
         self._clusters, self._check_clusters = self._cluster(pairs)
+        self._shape_clusters = self._unframed(pairs)
 
     def probes(self, workload: str) -> int:
         return len(self._rows(workload))
@@ -158,6 +159,7 @@ class SystemScores:
                 whole=column.whole,
                 spread=spread,
                 paraphrases=None if phrasings is None else phrasings[rows],
+                shape_clusters=self._shape_clusters[rows],
             )
 
         return cut
@@ -206,6 +208,15 @@ class SystemScores:
                 np.where(cluster >= 0, 3 * cluster + 1, np.where(pair >= 0, 3 * pair + 2, own))
             )
         return found[0], found[1]
+
+    def _unframed(self, pairs: Ints) -> Ints:
+        """The ladder's clusters, less those that only a shared frame pair makes."""
+        on_ladder = ~np.isin(self._rung, [COLUMN[rung] for rung in CROSS_CHECK])
+        stated = self._label(self._codes("cluster"), np.ones_like(on_ladder))
+        pair = self._label(pairs, on_ladder)
+        framed = pair >= 0
+        by_frame = (stated < 0) | (framed & _one_to_one(stated[framed], pair[framed]))
+        return np.where(by_frame, 3 * np.arange(self._count), self._clusters)
 
     def _label(self, codes: Ints, replies: Flags) -> Ints:
         labels = np.full(self._count, -1)
