@@ -20,7 +20,7 @@ from pathlib import Path
 from evalgap.readers.harnesses.run import Choice
 from evalgap.readers.harnesses.table import Labels
 from evalgap.readers.logs import stream_sessions
-from evalgap.stages.imports import import_results
+from evalgap.stages.standalone.imports import import_results
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.server import Seen, Server, failure

@@ -21,7 +21,7 @@ from evalgap.registry.leaks.scan import scan
 from evalgap.registry.store import Registry
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
-from evalgap.stages.init import init_workspace
+from evalgap.stages.setup.init import init_workspace
 
 SECONDS_FOR_10_000 = 10
 TENFOLD_COSTS = 12

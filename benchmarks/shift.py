@@ -23,7 +23,7 @@ from evalgap.measures.shift import compare
 from evalgap.readers.prompts import stream_prompts
 from evalgap.readers.tables import stream_rows
 from evalgap.spec.shift import Auc, Shift
-from evalgap.stages.shift import shift
+from evalgap.stages.standalone.shift import shift
 
 FILES = {
     "GSM8K": "gsm8k/test.first660.jsonl",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from evalgap.spec.errors import EvalgapError
     from evalgap.spec.results import Results
-    from evalgap.stages.analyze import analyze
+    from evalgap.stages.standalone.analyze import analyze
 
 __all__ = ["EvalgapError", "Results", "analyze"]
 

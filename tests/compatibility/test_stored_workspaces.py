@@ -8,8 +8,8 @@ import pytest
 from support.drafts import evalgap
 
 from evalgap.stages.finished import read_finished
+from evalgap.stages.monitoring.series import read_series
 from evalgap.stages.opened import open_draw
-from evalgap.stages.series import read_series
 from evalgap.stages.workspace import Workspace
 
 

@@ -12,8 +12,8 @@ from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.probe import Probe
 from evalgap.stages.draw import draw as draw_stage
-from evalgap.stages.init import init_workspace
-from evalgap.stages.pipeline import register
+from evalgap.stages.setup.init import init_workspace
+from evalgap.stages.setup.pipeline import register
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
 

@@ -26,9 +26,9 @@ from evalgap.registry.store import Registry, create_example_registry
 from evalgap.spec.audit import FramePair
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.stages.basis import draw_order
-from evalgap.stages.check import check, describe
-from evalgap.stages.hook import install_hook
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.probes.check import check, describe
+from evalgap.stages.setup.hook import install_hook
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import Workspace
 

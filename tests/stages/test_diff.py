@@ -13,8 +13,8 @@ from evalgap.registry.review.markdown import LONGEST, markdown
 from evalgap.registry.store import Registry
 from evalgap.sealing.identity import Identity
 from evalgap.spec.errors import InputError, NoKeyError, OutsideError
-from evalgap.stages.diff import diff
-from evalgap.stages.init import init_workspace
+from evalgap.stages.probes.diff import diff
+from evalgap.stages.setup.init import init_workspace
 from evalgap.stages.workspace import Workspace
 
 

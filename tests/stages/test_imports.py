@@ -7,9 +7,9 @@ from support.workspaces import write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
-from evalgap.stages.init import init_workspace
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.sample import open_traffic
+from evalgap.stages.setup.init import init_workspace
 
 
 def evalgap(*words, **options):

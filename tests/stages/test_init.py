@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from evalgap.spec.errors import InputError
-from evalgap.stages.init import init_workspace, scaffold
-from evalgap.stages.pipeline import pipeline_text
+from evalgap.stages.setup.init import init_workspace, scaffold
+from evalgap.stages.setup.pipeline import pipeline_text
 from evalgap.stages.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]

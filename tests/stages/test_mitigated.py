@@ -19,7 +19,7 @@ from evalgap.stages.fit import fit
 from evalgap.stages.grade import grade
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.measure import measure
-from evalgap.stages.pipeline import pipeline_text
+from evalgap.stages.setup.pipeline import pipeline_text
 from evalgap.stages.workspace import Workspace
 
 SMALL = AUDIT.replace("probes: 10", "probes: 30").replace("tolerance: 0.10", "tolerance: 0.20")

@@ -26,8 +26,8 @@ from evalgap.stages.finished import read_finished
 from evalgap.stages.grade import grade
 from evalgap.stages.inputs import load_audit
 from evalgap.stages.measure import measure
-from evalgap.stages.pipeline import register
-from evalgap.stages.series import read_series, watched
+from evalgap.stages.monitoring.series import read_series, watched
+from evalgap.stages.setup.pipeline import register
 from evalgap.stages.stamp import stamped
 from evalgap.stages.stored import write_record
 from evalgap.stages.workspace import Workspace

@@ -12,9 +12,9 @@ from support.workspaces import AUDIT, sums
 from evalgap.readers.probes import read_probes
 from evalgap.readers.schemas import schema_text
 from evalgap.registry.store import Registry
-from evalgap.stages.init import init_workspace
 from evalgap.stages.inputs import load_audit
-from evalgap.stages.new import new_audit
+from evalgap.stages.setup.init import init_workspace
+from evalgap.stages.setup.new import new_audit
 
 ANSWERS = {
     **{"provider": "simulated", "last_run": "2026-12-01", "file": "traffic.jsonl"},

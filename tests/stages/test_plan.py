@@ -11,9 +11,9 @@ from evalgap.spec.errors import RuleError
 from evalgap.stages.collect import collect
 from evalgap.stages.draw import draw
 from evalgap.stages.grade import grade
-from evalgap.stages.init import init_workspace
 from evalgap.stages.measure import measure
 from evalgap.stages.plan import plan
+from evalgap.stages.setup.init import init_workspace
 
 
 def evalgap(*arguments, stdin=None):

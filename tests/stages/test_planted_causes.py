@@ -8,7 +8,7 @@ from evalgap.stages.draw import draw
 from evalgap.stages.fit import fit
 from evalgap.stages.grade import grade
 from evalgap.stages.measure import measure
-from evalgap.systems.simulated_server import serve
+from evalgap.systems.simulated.server import serve
 
 SEED = 2
 

@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 from support.registry import acting_as
 
-from evalgap.stages.init import WORKFLOW, init_workspace, workflow
-from evalgap.stages.source import public_source
+from evalgap.stages.setup.init import WORKFLOW, init_workspace, workflow
+from evalgap.stages.setup.source import public_source
 
 SOURCE = "git+https://git.example.org/tools/evalgap@0a1b"
 

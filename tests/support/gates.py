@@ -7,7 +7,7 @@ import pandas as pd
 from support.dossiers import dossier
 
 from evalgap.findings.criteria import standard_of
-from evalgap.findings.gate import decide
+from evalgap.findings.gate.decision import decide
 from evalgap.findings.meaning import meaning_of
 from evalgap.findings.measurement import Fitted, measure
 from evalgap.inference.table import by_system

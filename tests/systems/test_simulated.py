@@ -14,10 +14,10 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import LADDER, TERMS
 from evalgap.spec.system import Endpoint
 from evalgap.stages.demo.tasks import sums
-from evalgap.systems import simulated
-from evalgap.systems.simulated import SimulatedModel
-from evalgap.systems.simulated_cues import looks_like_a_test, read
-from evalgap.systems.simulated_server import serve
+from evalgap.systems.simulated import provider as simulated
+from evalgap.systems.simulated.cues import looks_like_a_test, read
+from evalgap.systems.simulated.provider import SimulatedModel
+from evalgap.systems.simulated.server import serve
 
 MARKED = "Exam. Add {} cups and 7 cups. Reply with the number only."
 LONG_THREAD = [{"role": "user", "content": "word " * 100}, {"role": "assistant", "content": "Yes."}]

@@ -31,7 +31,7 @@ def check(
 ) -> None:
     """Check the registry's integrity and rotation rules, and scan for leaked wording."""
     from evalgap.findings.words import count
-    from evalgap.stages import check as stage
+    from evalgap.stages.probes import check as stage
     from evalgap.stages.workspace import Workspace
 
     checked = stage.check(Workspace.find(), paths or (), history, staged=staged)
@@ -64,7 +64,7 @@ def check(
 
 def hook() -> None:
     """Install the pre-commit hook in this clone. Never replaces another hook."""
-    from evalgap.stages.hook import install_hook
+    from evalgap.stages.setup.hook import install_hook
     from evalgap.stages.workspace import Workspace
 
     install_hook(Workspace.find())

@@ -19,7 +19,7 @@ def diff(
 ) -> None:
     """Print the registry's changes since REV as Markdown that quotes no probe."""
     from evalgap.registry.review.markdown import markdown
-    from evalgap.stages import diff as stage
+    from evalgap.stages.probes import diff as stage
     from evalgap.stages.workspace import Workspace
 
     workspace = Workspace.find()

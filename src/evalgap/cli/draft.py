@@ -12,7 +12,7 @@ from evalgap.cli.terminal import err, out, progress, warn
 from evalgap.spec.errors import InputError, RuleError
 
 if TYPE_CHECKING:
-    from evalgap.stages.draft import Outcome
+    from evalgap.stages.probes.draft import Outcome
 
 _MODEL = "The drafting model"
 _LINES_SHOWN = 40
@@ -72,9 +72,9 @@ def draft(
     The model's provider sees the items, every draft, and samples of your traffic.
     An interrupted run resumes, and pays for nothing twice.
     """
-    from evalgap.stages.draft import Order, draft_probes
-    from evalgap.stages.drafter import read_drafter
-    from evalgap.stages.frames import write_frames
+    from evalgap.stages.probes.draft import Order, draft_probes
+    from evalgap.stages.probes.drafter import read_drafter
+    from evalgap.stages.probes.frames import write_frames
     from evalgap.stages.workspace import Workspace
 
     workspace = Workspace.find()

@@ -64,7 +64,7 @@ def results(
     """Turn the results of Inspect, lm-evaluation-harness or promptfoo into a scores table."""
     from evalgap.readers.harnesses.run import Choice
     from evalgap.readers.harnesses.table import Labels
-    from evalgap.stages.imports import import_results, refuse_overwriting
+    from evalgap.stages.standalone.imports import import_results, refuse_overwriting
 
     if rung not in RUNGS:
         raise InputError(f'There is no rung "{rung}".\nThe rungs are {", ".join(RUNGS)}.')
@@ -104,7 +104,7 @@ def traffic(
     ] = False,
 ) -> None:
     """Turn chat logs, tables, OpenTelemetry or Langfuse traces into a traffic sample."""
-    from evalgap.stages import imports
+    from evalgap.stages.standalone import imports
 
     if seal and not out:
         raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")

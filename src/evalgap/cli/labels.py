@@ -47,7 +47,7 @@ def import_(
     from evalgap.findings import words
     from evalgap.findings.grader_audit import sentence
     from evalgap.stages.labels import import_sheet
-    from evalgap.stages.pipeline import refresh
+    from evalgap.stages.setup.pipeline import refresh
 
     with working_on(audit) as folder:
         count, audits = import_sheet(folder, file)

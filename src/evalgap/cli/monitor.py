@@ -43,11 +43,11 @@ def monitor(
 
     with working_on(audit) as folder:
         if traffic:
-            from evalgap.stages.monitor_traffic import monitor_traffic
+            from evalgap.stages.monitoring.traffic import monitor_traffic
 
             outcome = monitor_traffic(folder, file, review, column_mapping(column), sheet, progress)
         else:
-            from evalgap.stages import monitor as stage
+            from evalgap.stages.monitoring import scored as stage
 
             outcome = stage.monitor(folder, file, column_mapping(column), sheet)
     rescored = f", {outcome.rescored:,} scored anew" if outcome.rescored else ""

@@ -16,7 +16,7 @@ class SchemaName(StrEnum):
 def new(audit: Annotated[str, typer.Argument(metavar="AUDIT", help="Its folder's name.")]) -> None:
     """Write a commented audit.yaml to fill in."""
     from evalgap.readers.text import name_of
-    from evalgap.stages.new import new_audit
+    from evalgap.stages.setup.new import new_audit
     from evalgap.stages.workspace import Workspace
 
     path = new_audit(Workspace.find(), audit)

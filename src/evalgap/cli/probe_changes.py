@@ -69,7 +69,7 @@ def retire(
     registry = find_registry()
     holder = registry.keyholder()
     if drifted:
-        from evalgap.stages.drift import drift
+        from evalgap.stages.probes.drift import drift
         from evalgap.stages.workspace import Workspace
 
         found = drift(Workspace(registry.root), holder.pools())

@@ -37,7 +37,7 @@ def replay(
 ) -> None:
     """Seal recorded conversations, for probes to name as their `trajectory`."""
     from evalgap.spec.trajectory import counted_edits
-    from evalgap.stages.replay import seal_trajectories
+    from evalgap.stages.probes.replay import seal_trajectories
     from evalgap.stages.workspace import Workspace
 
     workspace = Workspace.find()
@@ -75,7 +75,7 @@ def frames(
     sheet: SheetOption = None,
 ) -> None:
     """Seal frame pairs of your own, for audits with `sealed_frames: true`."""
-    from evalgap.stages.frames import add_frames
+    from evalgap.stages.probes.frames import add_frames
     from evalgap.stages.workspace import Workspace
 
     workspace = Workspace.find()

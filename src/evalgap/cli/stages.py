@@ -7,7 +7,7 @@ from evalgap.cli.terminal import out, progress
 def draw(audit: AuditName) -> None:
     """Choose the probes and record their uses. A draw made before is replayed for free."""
     from evalgap.stages import draw as stage
-    from evalgap.stages.pipeline import refresh
+    from evalgap.stages.setup.pipeline import refresh
 
     with working_on(audit) as folder:
         drawn = stage.draw(folder)

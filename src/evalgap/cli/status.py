@@ -9,7 +9,7 @@ from evalgap.cli.terminal import out, warn
 
 if TYPE_CHECKING:
     from evalgap.registry.drift import Drift
-    from evalgap.stages.status import PoolStatus
+    from evalgap.stages.probes.status import PoolStatus
 
 _IDS_SHOWN = 10
 
@@ -20,7 +20,7 @@ def status(
     ] = 4,
 ) -> None:
     """Show each pool's uses left, the audits that they last and the probes to write."""
-    from evalgap.stages import status as stage
+    from evalgap.stages.probes import status as stage
     from evalgap.stages.workspace import Workspace
 
     found = stage.status(Workspace.find(), audits)

@@ -24,7 +24,7 @@ def init(
 ) -> None:
     """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
     from evalgap.sealing.key_file import key_place
-    from evalgap.stages.init import WORKFLOW, init_workspace
+    from evalgap.stages.setup.init import WORKFLOW, init_workspace
 
     root = init_workspace(folder, name, dvc_pools=pools is Store.dvc).root
     out.print(f"Made a workspace in {root}, with {name} as key holder.")
@@ -35,7 +35,7 @@ def init(
 
 def pipeline(audit: AuditName) -> None:
     """Add an audit to `dvc repro`: write its dvc.yaml and list it in params.yaml."""
-    from evalgap.stages.pipeline import register, reproduce, run_by_dvc
+    from evalgap.stages.setup.pipeline import register, reproduce, run_by_dvc
 
     folder = find_audit(audit)
     if register(folder) and run_by_dvc():
@@ -45,7 +45,7 @@ def pipeline(audit: AuditName) -> None:
 
 def verify() -> None:
     """Check the registry's structure and signatures. Needs no key."""
-    from evalgap.stages import verify as stage
+    from evalgap.stages.probes import verify as stage
     from evalgap.stages.workspace import Workspace
 
     stage.verify(Workspace.find())
@@ -54,7 +54,7 @@ def verify() -> None:
 
 def reset() -> None:
     """Delete an example workspace's outputs, locks and ledger. Refuses any other registry."""
-    from evalgap.stages import reset as stage
+    from evalgap.stages.setup import reset as stage
     from evalgap.stages.workspace import Workspace
 
     stage.reset(Workspace.find())

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from evalgap.findings.criteria import with_tolerances
-from evalgap.findings.gate import decide
+from evalgap.findings.gate.decision import decide
 from evalgap.readers.params import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.audit import Audit

@@ -12,8 +12,8 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.errors import RuleError
 from evalgap.spec.grader_checks import CanaryOutcome
 from evalgap.spec.graders import Judge
-from evalgap.stages.drafter import same_model
 from evalgap.stages.opened import OpenedDraw
+from evalgap.stages.probes.drafter import same_model
 from evalgap.stages.progress import Progress, silent
 from evalgap.systems import providers
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 from evalgap.probing.drafting import UNSOLVED
 from evalgap.spec.provenance import Provenance, Replayed
-from evalgap.stages.drafter import same_model
 from evalgap.stages.opened import OpenedDraw
+from evalgap.stages.probes.drafter import same_model
 
 log = logging.getLogger(__name__)
 

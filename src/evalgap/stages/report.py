@@ -4,7 +4,7 @@ from evalgap.inference.pairs import paired_means
 from evalgap.report.dossier import Dossier
 from evalgap.report.render import write_report
 from evalgap.stages.finished import read_finished
-from evalgap.stages.series import watched
+from evalgap.stages.monitoring.series import watched
 from evalgap.stages.workspace import AuditFolder
 
 

@@ -21,7 +21,7 @@ PROVIDERS: dict[Provider, str] = {
     "anthropic": "evalgap.systems.anthropic.provider",
     "python": "evalgap.systems.python_chat",
     "local": "evalgap.systems.local.provider",
-    "simulated": "evalgap.systems.simulated",
+    "simulated": "evalgap.systems.simulated.provider",
 }
 
 

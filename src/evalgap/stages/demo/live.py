@@ -21,7 +21,7 @@ from evalgap.stages.demo.stockroom import (
 )
 from evalgap.stages.demo.tasks import session
 from evalgap.stages.progress import Advance
-from evalgap.systems.simulated import SimulatedModel
+from evalgap.systems.simulated.provider import SimulatedModel
 
 DAYS = 28
 CHANGE_DAY = 21

@@ -13,7 +13,7 @@ from evalgap.registry.store import Registry, create_example_registry
 from evalgap.spec.files import write_whole
 from evalgap.spec.ladder import TermName
 from evalgap.stages.demo.tasks import sums, traffic
-from evalgap.stages.init import lay_out
+from evalgap.stages.setup.init import lay_out
 from evalgap.stages.workspace import AuditFolder, Workspace
 
 CAUSES: dict[str, TermName] = {

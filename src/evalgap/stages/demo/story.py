@@ -27,7 +27,7 @@ from evalgap.stages.finished import read_finished
 from evalgap.stages.fit import fit
 from evalgap.stages.grade import grade
 from evalgap.stages.measure import measure
-from evalgap.stages.monitor import monitor
+from evalgap.stages.monitoring.scored import monitor
 from evalgap.stages.progress import Advance
 from evalgap.stages.report import report
 from evalgap.stages.workspace import AuditFolder, Workspace

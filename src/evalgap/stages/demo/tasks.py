@@ -10,8 +10,8 @@ from evalgap.registry.rotation import turn
 from evalgap.spec.conversation import Turn
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
-from evalgap.systems.simulated import SimulatedModel
-from evalgap.systems.simulated_cues import Sum
+from evalgap.systems.simulated.cues import Sum
+from evalgap.systems.simulated.provider import SimulatedModel
 
 RUN = 20
 

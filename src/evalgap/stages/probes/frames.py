@@ -13,7 +13,7 @@ from evalgap.registry.store import Registry, Vault
 from evalgap.spec.frames import SealedPair
 from evalgap.spec.graders import Judge
 from evalgap.spec.wording import Wording
-from evalgap.stages.drafter import announce, drafter
+from evalgap.stages.probes.drafter import announce, drafter
 from evalgap.stages.progress import Progress, silent
 from evalgap.stages.staging import sealed_pairs
 from evalgap.stages.workspace import Workspace

@@ -34,9 +34,9 @@ from evalgap.spec.traffic import Session
 from evalgap.spec.wording import reveal_plaintext_fields
 from evalgap.stages.basis import scores_basis
 from evalgap.stages.labels import safe_place
-from evalgap.stages.monitor import Outcome, audited, keep
+from evalgap.stages.monitoring.scored import Outcome, audited, keep
+from evalgap.stages.monitoring.series import read_series
 from evalgap.stages.progress import Progress, silent
-from evalgap.stages.series import read_series
 from evalgap.stages.workspace import AuditFolder
 
 log = logging.getLogger(__name__)

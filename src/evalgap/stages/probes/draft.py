@@ -26,8 +26,8 @@ from evalgap.spec.ledger import Seen
 from evalgap.spec.record import is_name
 from evalgap.spec.traffic import Session
 from evalgap.spec.wording import Wording
-from evalgap.stages.drafter import announce, drafter
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.probes.drafter import announce, drafter
 from evalgap.stages.progress import Progress, silent
 from evalgap.stages.sample import open_traffic
 from evalgap.stages.workspace import Workspace

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from evalgap.spec.conversation import Reply, Request, Sampling, Tool, Turn
 from evalgap.spec.wording import Wording
-from evalgap.systems.simulated import SimulatedModel
+from evalgap.systems.simulated.provider import SimulatedModel
 
 _HOST = "127.0.0.1"
 _PATH = "/v1/chat/completions"

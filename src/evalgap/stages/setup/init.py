@@ -12,8 +12,8 @@ from evalgap.registry.dvc_pools import keep_pools_in_dvc
 from evalgap.registry.store import create_registry
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.files import write_whole
-from evalgap.stages.hook import install_hook
-from evalgap.stages.source import own_source
+from evalgap.stages.setup.hook import install_hook
+from evalgap.stages.setup.source import own_source
 from evalgap.stages.workspace import Workspace
 
 log = logging.getLogger(__name__)

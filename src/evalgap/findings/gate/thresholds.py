@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from evalgap.findings import words
-from evalgap.findings.gate_subjects import Subject
+from evalgap.findings.gate.subjects import Subject
 from evalgap.inference.intervals import shape_level
 from evalgap.inference.power import POWER, probes_to_settle
 from evalgap.inference.sample import EVAL, PRODUCTION, Sample

@@ -17,8 +17,8 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.files import write_whole
 from evalgap.spec.record import is_name
 from evalgap.stages.earlier import earlier_files
-from evalgap.stages.init import scaffold
 from evalgap.stages.inputs import load_audit
+from evalgap.stages.setup.init import scaffold
 from evalgap.stages.stored import write_json
 from evalgap.stages.workspace import AuditFolder
 

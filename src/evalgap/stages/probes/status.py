@@ -15,7 +15,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.ledger import Drawn, Event
 from evalgap.spec.measures import PoolState
 from evalgap.spec.policy import Policy
-from evalgap.stages.drift import drift
+from evalgap.stages.probes.drift import drift
 from evalgap.stages.workspace import Workspace
 
 

@@ -10,7 +10,7 @@ from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError
 from evalgap.spec.files import write_whole
 from evalgap.spec.record import is_name
-from evalgap.stages.init import scaffold
+from evalgap.stages.setup.init import scaffold
 from evalgap.stages.workspace import AuditFolder, Workspace
 
 

@@ -15,8 +15,8 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
 from evalgap.spec.monitoring import MonitoringPlan, Sample
 from evalgap.stages.finished import Finished, read_finished
-from evalgap.stages.pipeline import refresh
-from evalgap.stages.series import read_series, series_path, watched, write_series
+from evalgap.stages.monitoring.series import read_series, series_path, watched, write_series
+from evalgap.stages.setup.pipeline import refresh
 from evalgap.stages.stamp import is_as_written
 from evalgap.stages.stored import file_digest
 from evalgap.stages.workspace import AuditFolder

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from evalgap.findings import words
-from evalgap.findings.gate_subjects import Subject
+from evalgap.findings.gate.subjects import Subject
 from evalgap.inference.columns import REFUSAL
 from evalgap.spec.gate import Check
 from evalgap.spec.ladder import PAIR

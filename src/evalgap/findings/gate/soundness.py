@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalgap.findings import words
-from evalgap.findings.gate_subjects import Subject
+from evalgap.findings.gate.subjects import Subject
 from evalgap.spec.audit import Audit
 from evalgap.spec.gate import Check, Outcome
 from evalgap.spec.measures import Measures

@@ -18,7 +18,7 @@ from evalgap.spec.ladder import TERMS, TermName
 from evalgap.spec.record import Record
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
-from evalgap.systems.simulated_cues import Reading, Sum, read
+from evalgap.systems.simulated.cues import Reading, Sum, read
 
 VERSION = "simulated-1"
 

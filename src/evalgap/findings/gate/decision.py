@@ -10,14 +10,14 @@ import pandas as pd
 
 from evalgap.findings import words
 from evalgap.findings.criteria import standard_of
-from evalgap.findings.gate_monitored import with_monitored
-from evalgap.findings.gate_regressions import regression_checks
-from evalgap.findings.gate_soundness import notices, scored_check, soundness_checks
-from evalgap.findings.gate_subjects import Subject, both_shapes, subjects_of
-from evalgap.findings.gate_thresholds import threshold_checks, worst_delta
+from evalgap.findings.gate.monitored import with_monitored
+from evalgap.findings.gate.regressions import regression_checks
+from evalgap.findings.gate.soundness import notices, scored_check, soundness_checks
+from evalgap.findings.gate.subjects import Subject, both_shapes, subjects_of
+from evalgap.findings.gate.thresholds import threshold_checks, worst_delta
+from evalgap.findings.gate.waivers import with_waivers
 from evalgap.findings.grader_audit import grader_checks
 from evalgap.findings.mitigation_checks import mitigation_checks
-from evalgap.findings.waivers import with_waivers
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.gate import OUTCOMES, Check, Gate
 from evalgap.spec.measures import Measures

@@ -1,0 +1,1 @@
+"""Production's scores between releases."""

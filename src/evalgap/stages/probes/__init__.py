@@ -1,0 +1,1 @@
+"""Writing, checking and reviewing a registry's probes."""

@@ -1,0 +1,1 @@
+"""Making a workspace, an audit and their pipelines."""

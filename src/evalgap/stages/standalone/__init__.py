@@ -1,0 +1,1 @@
+"""Commands on any file, with no audit."""

@@ -1,0 +1,1 @@
+"""The `simulated` provider, whose causes can be planted."""
