@@ -13,7 +13,7 @@ audit: $(VENV)/.local pango  ## Audit the embedded model on the example
 	@echo
 	@$(RUN) evalgap summary example --format text
 
-demo: $(VENV)/.local pango  ## Plant six causes in a simulated model and recover them
+demo: $(VENV)/.local pango  ## The whole cycle, offline, on a simulated model
 	$(RUN) evalgap demo
 
 test: $(VENV)/.dev pango

@@ -31,7 +31,6 @@ stages:
       - audits/example/out/transcripts
     outs:
       - audits/example/out/scores.csv: {cache: false, persist: true}
-      - audits/example/out/judgements: {persist: true}
   measure:
     cmd: evalgap measure example
     wdir: ../..
@@ -42,7 +41,6 @@ stages:
       - audits/example/out/scores.csv
     outs:
       - audits/example/out/measures.json: {cache: false, persist: true}
-      - audits/example/out/realism: {persist: true}
   fit:
     cmd: evalgap fit example
     wdir: ../..

@@ -19,7 +19,7 @@ def refusal(spec):
 
 
 def test_a_missing_input_is_named_with_file_line_and_cure(spec):
-    edit(spec, "    failure_cost: Customers are told the wrong total.\n", "")
+    edit(spec, "    failure_cost: A bill goes out with a wrong sum.\n", "")
     assert refusal(spec) == (
         'audits/q1/audit.yaml:22: workload "billing" has no failure_cost. '
         "Name the harm, in a sentence, should production fall short of the benchmark."

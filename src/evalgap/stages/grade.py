@@ -20,7 +20,7 @@ def grade(folder: AuditFolder, progress: Progress = silent) -> None:
     replies = opened.all_replies()
     # Had `collect` died before this mark, replies whose scores are known could be bought again.
     opened.mark_collected()
-    # DVC wants the output even where there is no judge.
+    # dvc.yaml may list the output although no judge is asked.
     (folder.out / JUDGEMENTS).mkdir(exist_ok=True)
     for miss in missed(canary_outcomes(opened)):
         log.warning("%s The gate will fail.", miss)

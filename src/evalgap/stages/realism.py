@@ -43,7 +43,7 @@ def measure_realism(
     opened: OpenedDraw, traffic: Sequence[Session], progress: Progress = silent
 ) -> Realism:
     audit, settings = opened.audit, opened.audit.realism or _OFFLINE
-    # DVC wants the output even where nobody is asked.
+    # dvc.yaml may list the output although nobody is asked.
     (opened.folder.out / JOURNALS).mkdir(exist_ok=True)
     calls, replies = _measured(audit, opened.calls, opened.probes), opened.all_replies()
     transcripts = {call.key: Transcript.of_reply(call.request, replies[call.key]) for call in calls}

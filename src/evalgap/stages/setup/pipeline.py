@@ -59,6 +59,7 @@ def pipeline_text(folder: AuditFolder) -> str:
         files=files,
         labelled=folder.labels.exists(),
         earlier=earlier_files(audit),
+        asks=bool(audit.judge or audit.realism),
         monitored=any(folder.path.glob("monitoring/*.jsonl")),
     )
 
