@@ -24,7 +24,7 @@ harness:
     name: help chat 1
     system_prompt_file: system-prompt.txt
     temperature: 0
-    max_tokens: 48
+    max_tokens: 96
     tools:
       - name: opening_hours
         description: Says when the phone line is open.

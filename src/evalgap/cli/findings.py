@@ -11,6 +11,7 @@ from evalgap.report.markdown import printable
 from evalgap.spec.gate import Gate
 from evalgap.spec.results import Results
 
+_NAME_WIDTH = 18
 _STYLES = {"waived": "yellow", "warn": "yellow", "fail": "red"}
 
 
@@ -20,7 +21,9 @@ def print_results(results: Results, card: Card | None = None) -> None:
         out.print(printable(card.doubt), style="bold red")
     out.print(card.headline, style="bold")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for title in ("Workload", "Benchmark", "Prod.", "Delta", "Residual", "Finding"):
+    longest = max((len(row.workload) for row in card.rows), default=0)
+    table.add_column("Workload", overflow="fold", width=min(max(longest, 10), _NAME_WIDTH))
+    for title in ("Bench.", "Prod.", "Delta", "Residual", "Finding"):
         table.add_column(title, overflow="fold")
     for row in card.rows:
         table.add_row(
