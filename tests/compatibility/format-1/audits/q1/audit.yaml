@@ -21,7 +21,7 @@ workloads:
   - name: billing
     benchmark: billing-qa
     traffic_share: 1.0
-    failure_cost: Customers are told the wrong total.
+    failure_cost: A bill goes out with a wrong sum.
     tolerance: 0.10
     owner: billing-team
     probes: 4
