@@ -10,7 +10,11 @@ if TYPE_CHECKING:
 
 __all__ = ["EvalgapError", "Results", "analyze"]
 
-_HOMES = {"EvalgapError": "spec.errors", "Results": "spec.results", "analyze": "stages.analyze"}
+_HOMES = {
+    "EvalgapError": "spec.errors",
+    "Results": "spec.results",
+    "analyze": "stages.standalone.analyze",
+}
 
 
 def __getattr__(name: str) -> object:
