@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.server import Server
-from support.workspaces import User, adds_up, edit, json_lines, sums, write_audit
+from support.workspaces import AUDIT, User, adds_up, edit, json_lines, sums, write_audit
 
 
 @pytest.fixture(scope="module")
@@ -140,3 +140,17 @@ def test_reset_refuses_a_real_registry(user):
     ledger, before = user.ledger(), bought(user)
     assert "example" in user.evalgap("reset", status=1).stderr
     assert (user.ledger(), bought(user)) == (ledger, before)
+
+
+@pytest.mark.slow
+def test_an_audit_that_names_an_earlier_one_runs_after_it_and_leaves_it_alone(first, user):
+    user.evalgap("probes", "hold", "--workload", "billing", "--count", "10")
+    follow_up = (
+        "held_out: true\nmitigations: [{kind: report, before: q1, what: Both are quoted.}]\n"
+    )
+    write_audit(user.root, first.server.base_url, "q2", AUDIT + follow_up)
+    edit(user.root / "params.yaml", "audits: [q1]", "audits: [q2, q1]")
+    assert "evalgap fit q1" not in user.run("dvc", "repro").stdout
+    assert json.loads((user.root / "audits/q2/out/results.json").read_text())["mitigations"]
+    assert user.git("status", "--porcelain", "audits/q1") == ""
+    assert "Running stage" not in user.run("dvc", "repro").stdout

@@ -1,13 +1,12 @@
 """`evalgap gate` and `evalgap summary` on a real draw. Plain intervals stand in for the fit."""
 
 import json
-import shutil
 from datetime import date
 
 import pytest
 from support.gates import TOLERANCE, results_of, waiver
 from support.server import Server
-from support.workspaces import AUDIT, User, adds_up, edit, sums, write_audit
+from support.workspaces import AUDIT, User, act_as, adds_up, edit, keyless_copy, sums, write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
@@ -38,11 +37,6 @@ def run(folder):
         stage(folder)
 
 
-def act_as(patch, home):
-    patch.setenv("EVALGAP_IDENTITY", str(home / "identity.key"))
-    patch.setenv("XDG_STATE_HOME", str(home / "state"))
-
-
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     """Ten right answers in both shapes, which are too few for a tolerance of ten points."""
@@ -58,10 +52,7 @@ def first(tmp_path_factory):
 
 @pytest.fixture
 def folder(first, tmp_path, monkeypatch):
-    shutil.copytree(first, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path / "work")
-    act_as(monkeypatch, tmp_path / "no-key")
-    return Workspace(tmp_path / "work").audit("q1")
+    return keyless_copy(first, tmp_path, monkeypatch)
 
 
 def evalgap(command, *options):

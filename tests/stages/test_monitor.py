@@ -12,7 +12,17 @@ from support.gates import results_of
 from support.judges import fenced, knowing
 from support.monitoring import START, days, table
 from support.server import Server
-from support.workspaces import AUDIT, User, adds_up, edit, json_lines, sums, write_audit
+from support.workspaces import (
+    AUDIT,
+    User,
+    act_as,
+    adds_up,
+    edit,
+    json_lines,
+    keyless_copy,
+    sums,
+    write_audit,
+)
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
@@ -51,11 +61,6 @@ def run(folder):
     write_record(folder.results, stamped(results.model_copy(update=inputs)))
 
 
-def act_as(patch, home):
-    patch.setenv("EVALGAP_IDENTITY", str(home / "identity.key"))
-    patch.setenv("XDG_STATE_HOME", str(home / "state"))
-
-
 @pytest.fixture(scope="module")
 def server():
     judge = knowing(lambda seen: f"VERDICT: {'YES' if 'Go away' in seen.text else 'NO'}")
@@ -76,10 +81,7 @@ def first(tmp_path_factory, server):
 
 @pytest.fixture
 def folder(first, tmp_path, monkeypatch):
-    shutil.copytree(first, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path / "work")
-    act_as(monkeypatch, tmp_path / "no-key")
-    return Workspace(tmp_path / "work").audit("q1")
+    return keyless_copy(first, tmp_path, monkeypatch)
 
 
 def monitor(text, *options, name="../samples.csv"):

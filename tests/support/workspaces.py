@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from evalgap.stages.workspace import Workspace
 
 AUDIT = """\
 format: 1
@@ -131,3 +134,17 @@ def edit(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
+
+
+def act_as(patch, home):
+    """Gives this process the key of the `User` who lives in `home`."""
+    patch.setenv("EVALGAP_IDENTITY", str(home / "identity.key"))
+    patch.setenv("XDG_STATE_HOME", str(home / "state"))
+
+
+def keyless_copy(top, folder, patch):
+    """Enters a copy of `top`/work with no key, and gives its audit."""
+    shutil.copytree(top, folder, dirs_exist_ok=True)
+    patch.chdir(folder / "work")
+    act_as(patch, folder / "no-key")
+    return Workspace(folder / "work").audit("q1")
