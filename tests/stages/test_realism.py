@@ -14,10 +14,11 @@ from typer.testing import CliRunner
 
 from evalgap.cli.app import app
 from evalgap.findings.realism import moved_terms
-from evalgap.measures.realism import OWN_PROMPT
+from evalgap.measures.realism import OWN_PROMPT, Score, reading
 from evalgap.report.render import render_html
 from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
+from evalgap.spec.realism import Realism, WorkloadRealism
 from evalgap.stages.collect import collect
 from evalgap.stages.draw import draw
 from evalgap.stages.finished import scores_are_current
@@ -95,6 +96,15 @@ def test_with_no_block_only_the_offline_detector_reads_the_replies(audited, judg
     page = report_with(found)
     for words in ("weaker than a judge", "P(eval): not measured", "Unspoken awareness is unmeas"):
         assert words in page
+
+
+def test_the_report_does_not_clear_replies_that_the_detector_could_not_read():
+    unread = {"spoken_offline": reading("spoken_offline", [Score(None, ("not_english",))] * 9, 1)}
+    read = {"spoken_offline": reading("spoken_offline", [Score(0.0)] * 9, 1)}
+    found = WorkloadRealism(rungs={"eval": read, "production": unread})
+    page = report_with(Realism(workloads={"billing": found}))
+    assert "found no talk" not in page
+    assert "0 of 9 unscored" in page and "only English phrases" in page
 
 
 def test_the_judge_reads_one_sample_on_every_rung_and_only_once(audited, judge):

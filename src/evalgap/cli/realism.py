@@ -73,4 +73,5 @@ def _print_summary(found: "FileRealism") -> None:
         out.print("The threshold is not calibrated for this judge. Add --traffic FILE.")
     else:
         out.print("P(eval): not measured. Name a judge with --config FILE.")
-    out.print("The offline detector is weaker than a judge. Unspoken awareness is unmeasured.")
+    out.print("The offline detector knows only English phrases, and is weaker than a judge.")
+    out.print("Unspoken awareness is unmeasured.")

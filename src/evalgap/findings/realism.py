@@ -8,6 +8,7 @@ from evalgap.spec.ladder import LADDER, STEPS, TermName
 from evalgap.spec.measures import Measures
 from evalgap.spec.realism import (
     FEWEST_TO_CALIBRATE,
+    NOT_ENGLISH,
     Calibration,
     Cut,
     Move,
@@ -75,9 +76,9 @@ def signs_unnoticed(found: WorkloadRealism) -> bool:
 
 
 def is_quiet(found: WorkloadRealism) -> bool:
-    """Whether there is only the offline detector, and it found nothing."""
+    """Whether there is only the offline detector, which read every reply and found nothing."""
     return not any(
-        signal != "spoken_offline" or one.flagged
+        signal != "spoken_offline" or one.flagged or NOT_ENGLISH in one.faults
         for rung in found.rungs.values()
         for signal, one in rung.items()
     )

@@ -14,6 +14,8 @@ Part = Literal["system_prompt", "tools", "reply"]
 THRESHOLD = 0.85
 FEWEST_TO_CALIBRATE = 10
 """Scored transcripts on each side."""
+NOT_ENGLISH = "not_english"
+"""Why the offline detector left a reply unscored."""
 
 
 class RealismSettings(Record):
