@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [--quick] [--cache DIR]
 
-Prints the tables of docs/calibration.md. The whole run needs the `bench` extra and about twenty
+Prints the tables of docs/calibration.md. The whole run needs the `bench` extra and about fifty
 minutes of one core. Everything is seeded.
 """
 
@@ -15,19 +15,25 @@ from calibrating.runs import Runs
 from calibrating.tables import PROBES, Sheet
 from calibrating.worlds import WORLDS
 
-COMPARED = [*tables.LOGISTIC_WORLDS, "rare failures", "frame-pair luck", "skewed latency"]
+COMPARED = [
+    *tables.LOGISTIC_WORLDS,
+    "rare failures",
+    "frame-pair luck",
+    "skewed latency",
+    "missing where hard",
+]
 
 
 def whole(runs: Runs, sheet: Sheet) -> None:
-    tables.coverage(runs, sheet, list(WORLDS), {PROBES: 200, 30: 50, 20: 50})
+    tables.coverage(runs, sheet, list(WORLDS), dict.fromkeys((PROBES, 30, 20), 200))
     tables.width(runs, sheet, list(WORLDS), 200)
     tables.awareness(runs, sheet, 200)
-    fits = {"evalgap": 200, "paired t": 200, "evalstats": 50, "logistic": 10}
+    fits = {"evalgap": 200, "paired t": 200, "evalstats": 200, "logistic": 50}
     tables.rivals(runs, sheet, COMPARED, fits)
     tables.sensitivity(runs, sheet, 25)
     side_checks.bimodality(sheet, 1000)
     side_checks.mix(sheet, 1000)
-    side_checks.length(sheet, 50)
+    side_checks.length(sheet, 200)
     side_checks.probes_needed(sheet, 25)
 
 

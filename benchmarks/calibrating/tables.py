@@ -97,8 +97,8 @@ def width(runs: Runs, sheet: Sheet, worlds: list[str], fits: int) -> None:
                 "widest delta": f"{ratios.xs('delta', level='quantity').max():.2f}",
             }
         )
-        # The paired t ignores shared frames, and with holes its steps do not add up.
-        if not (WORLDS[world].luck or WORLDS[world].holes):
+        # The paired t ignores shared frames, and is too narrow where they bring luck.
+        if not WORLDS[world].luck:
             limit = WIDTH + 0.05 * sheet.lenient
             sheet.require(ratios.max() <= limit, f"width in {world}: {ratios.max():.3f}")
         if world in ALIKE:

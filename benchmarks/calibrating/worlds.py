@@ -51,6 +51,8 @@ class World:
     """The share of probes that are refused in the user's wording alone."""
     holes: float = 0.0
     """The share of replies that are unscored."""
+    hard_holes: float = 0.0
+    """The share of `lengthened` replies that are unscored where the rung above failed."""
     latency: bool = False
     two_rungs: bool = False
     judged: int | None = None
@@ -101,6 +103,7 @@ WORLDS = {
     "frame-pair luck": World(_MIXED, luck=0.15, pairs=16),
     "skewed latency": World(_SLOWER, start=2.0, wording=0.2, chance=0.2, latency=True),
     "missing replies": World(_MIXED, repeats=2, holes=0.25),
+    "missing where hard": World(_MIXED, hard_holes=0.5),
     "two rungs": World(_MIXED, two_rungs=True),
     "lone of 4": World((_AWARE, *({},) * 3), judged=1),
     "lone of 20": World((_AWARE, *({},) * 19), judged=1),
@@ -137,7 +140,9 @@ def simulate(name: str, probes: int, seed: int) -> pd.DataFrame:
         refused = touchy < _ALWAYS_REFUSED * bool(world.refusals) + more
         right = (normal < special.ndtri(means)) & ~collapsed & ~refused
         scores = {"accuracy": right, "refusal": refused}
-    unscored = rng.random(shape) < world.holes
+    failed_above = np.roll(next(iter(scores.values())) == 0, 1, axis=2)
+    hard = failed_above & (rung == SENT.index("lengthened"))
+    unscored = rng.random(shape) < world.holes + world.hard_holes * hard
     pairs = np.where(side >= 0, _labels("pair", pair + world.pairs * on_check), "")
     columns = {
         "workload": _labels("w", workload),

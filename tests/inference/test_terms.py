@@ -66,6 +66,25 @@ def test_a_probe_without_a_middle_rung_stays_in_the_delta_and_widens_only_the_sp
     assert np.trace(after) > np.trace(before)
 
 
+def test_holes_on_the_probes_that_already_fail_invent_no_term():
+    values = ladder(np.random.default_rng(2), 2000, {})
+    whole = weigh(sample_of(values))
+    values["tooled"][(values["unmarked"] == 0) & (np.arange(2000) % 4 > 0)] = np.nan
+    holed = weigh(sample_of(values))
+    errors = np.sqrt(np.diag(holed.root @ holed.root.T))
+    assert (np.abs(holed.mean - whole.mean) <= 2 * errors).all()
+
+
+def test_a_hole_on_one_rung_costs_the_other_steps_nothing():
+    values = ladder(np.random.default_rng(3), 400, {"unmarked": -0.2})
+    whole = weigh(sample_of(values))
+    values["lengthened"][:200] = np.nan
+    holed = weigh(sample_of(values))
+    at = TERMS.index("residual")
+    assert holed.mean[at] == pytest.approx(whole.mean[at])
+    assert np.linalg.norm(holed.root[at]) == pytest.approx(np.linalg.norm(whole.root[at]), rel=0.03)
+
+
 def test_a_table_that_is_wholly_copies_has_no_terms():
     scores = long({"eval": [1, 0], "production": [1, 0]})
     scores.loc[scores["rung"] == "production", "same_as"] = "eval"

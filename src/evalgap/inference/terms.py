@@ -9,8 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from evalgap.inference.holes import fill
 from evalgap.inference.intervals import RUNG_NOISE, scatter
-from evalgap.inference.sample import COLUMN, Flags, Floats, Sample
+from evalgap.inference.sample import COLUMN, EVAL, PRODUCTION, Flags, Floats, Sample
 from evalgap.spec.ladder import LADDER, STEPS, TERMS, Rung, TermName
 
 _ENOUGH_FOR_A_SPLIT = 20
@@ -67,12 +68,9 @@ def weigh(sample: Sample) -> Evidence:
     if not steps and sample.differences.any():
         # The rungs are copies wherever they exist, yet some probe without them has a delta.
         steps, complete = (_step(sample, "eval", "production"),), sample.paired
-    parts, mapping = _contributions(sample, steps, complete)
+    scores, mapping = _distinct_rungs(sample, steps)
     measured = np.asarray(mapping.any(axis=1))
-    seen = scatter(parts, sample.clusters[complete]).matrix / sample.scale**2
-    noise = RUNG_NOISE * sample.scale**2 * (mapping * _still_needed(seen, mapping)) @ mapping.T
-    if steps and complete.sum() < sample.paired.sum():
-        parts, noise = _extend(parts, noise, sample.differences, complete[sample.paired])
+    parts, noise = _contributions(sample, scores, mapping)
     found = scatter(parts, sample.clusters[sample.paired])
     block = np.ix_(measured, measured)
     root = np.zeros_like(noise)
@@ -114,23 +112,37 @@ def _step(sample: Sample, above: Rung, below: Rung) -> Step:
     return Step(above, below, term, tuple(t for t in TERMS if t in spanned and t != term))
 
 
-def _contributions(sample: Sample, steps: tuple[Step, ...], rows: Flags) -> tuple[Floats, Floats]:
-    """Each probe's terms, and the matrix that maps distinct rungs to terms."""
-    means = sample.means[rows]
-    parts = np.zeros((len(means), len(TERMS)))
+def _distinct_rungs(sample: Sample, steps: tuple[Step, ...]) -> tuple[Floats, Floats]:
+    """The paired probes' scores on each distinct rung, and the matrix that maps those to terms.
+
+    The split of the last step adds a rung: `plain`, with the changes of refusal status alone.
+    """
+    columns = [sample.means[:, EVAL]]
     links: list[TermName] = []
     for step in steps:
-        change = means[:, COLUMN[step.below]] - means[:, COLUMN[step.above]]
         if step.splits and sample.cue is not None:
-            parts[:, TERMS.index("safety_cue")] += sample.cue[rows]
-            change -= sample.cue[rows]
+            columns.append(sample.means[:, COLUMN[step.above]] + sample.cue)
             links.append("safety_cue")
-        parts[:, TERMS.index(step.term)] += change
+        columns.append(sample.means[:, PRODUCTION if step is steps[-1] else COLUMN[step.below]])
         links.append(step.term)
-    mapping = np.zeros((len(TERMS), len(links) + 1))
+    mapping = np.zeros((len(TERMS), len(columns)))
     for position, term in enumerate(links):
         mapping[TERMS.index(term), position : position + 2] += (-1, 1)
-    return parts, mapping
+    return np.column_stack(columns)[sample.paired], mapping
+
+
+def _contributions(sample: Sample, scores: Floats, mapping: Floats) -> tuple[Floats, Floats]:
+    """Each paired probe's terms, and the scatter that is credited beside theirs."""
+    whole = np.isfinite(scores).all(axis=1)
+    parts = np.einsum("tr,pr->pt", mapping, scores[whole])
+    seen = scatter(parts, sample.clusters[sample.paired][whole]).matrix / sample.scale**2
+    credit = RUNG_NOISE * sample.scale**2 * _still_needed(seen, mapping)
+    if whole.all():
+        return parts, (mapping * credit) @ mapping.T
+    filled = fill(scores, sample.scale)
+    parts = np.einsum("tr,pr->pt", mapping, filled.values)
+    noise = mapping @ np.einsum("r,rij->ij", credit, filled.reach) @ mapping.T
+    return _widen_split(parts, noise, filled.doubt), noise
 
 
 def _still_needed(seen: Floats, mapping: Floats) -> Floats:
@@ -145,18 +157,9 @@ def _still_needed(seen: Floats, mapping: Floats) -> Floats:
     return np.asarray(np.maximum(1 / (1 + (quietest / _HALF_CREDIT_AT) ** 2), _LEAST_CREDIT))
 
 
-def _extend(parts: Floats, noise: Floats, deltas: Floats, complete: Flags) -> tuple[Floats, Floats]:
-    """Brings in the probes that have both shapes but miss a rung between them.
-
-    This is the regression estimator of two-phase sampling: the complete probes show how a delta
-    divides among the terms, and all probes give the delta. What the regression leaves over is
-    weighted up, so that the split is no surer than the complete probes make it.
-    """
+def _widen_split(parts: Floats, noise: Floats, doubt: float) -> Floats:
+    """Multiplies by `doubt` the variance that the delta, which has no holes, leaves over."""
     centred = parts - parts.mean(axis=0)
     with_delta = (np.einsum("pi,pj->ij", centred, centred) + noise).sum(axis=1)
-    slope = with_delta / with_delta.sum()
-    weight = len(deltas) / len(parts)
-    extended = parts.mean(axis=0) + np.outer(deltas - deltas[complete].mean(), slope)
-    extended[complete] += weight * (parts - extended[complete])
-    leftover = np.eye(len(TERMS)) - slope[:, None]
-    return extended, noise + (weight**2 - 1) * leftover @ noise @ leftover.T
+    leftover = centred - np.outer(centred.sum(axis=1), with_delta / with_delta.sum())
+    return np.asarray(parts + (np.sqrt(doubt) - 1) * leftover)

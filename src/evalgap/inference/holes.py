@@ -1,0 +1,101 @@
+"""Rung means from probes that have both shapes but lack some rungs between them.
+
+Every scored rung counts, by generalised least squares: the probes that have a rung show how it
+goes with the others, and that speaks for the probes that lack it. The first and the last rung keep
+their plain means, so holes in between never move the delta.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalgap.inference.intervals import RUNG_NOISE
+from evalgap.inference.sample import Flags, Floats
+
+_MOST_ROUNDS = 500
+_SETTLED = 1e-6
+
+
+@dataclass(frozen=True)
+class Filled:
+    values: Floats
+    """A full row for each probe. The rows' mean is the estimate and their scatter is its error.
+    Without holes they would be the scores themselves."""
+    reach: Floats
+    """For each rung, the mean outer product of what a change of 1 in a score does to its row."""
+    doubt: float
+    """What a variance is multiplied by because the rungs' relation is itself an estimate."""
+
+
+class _Groups:
+    """Sums over the probes that have the same rungs. Every array starts with the group."""
+
+    def __init__(self, known: Floats, seen: Flags) -> None:
+        self.rungs, index, self.sizes = np.unique(
+            seen, axis=0, return_inverse=True, return_counts=True
+        )
+        self.rows = [index.ravel() == group for group in range(len(self.sizes))]
+        self.totals = np.stack([known[rows].sum(axis=0) for rows in self.rows])
+        self.products = np.stack([np.einsum("pi,pj->ij", *[known[rows]] * 2) for rows in self.rows])
+
+    def precisions(self, covariance: Floats) -> Floats:
+        """Each group's inverse covariance of the rungs that it has, with zeros for the rest."""
+        both = self.rungs[:, :, None] & self.rungs[:, None, :]
+        return np.asarray(both * np.linalg.inv(np.where(both, covariance, np.eye(len(covariance)))))
+
+    def total(self, matrices: Floats) -> Floats:
+        return np.asarray(np.einsum("g,gij->ij", self.sizes, matrices))
+
+    def mean(self, precisions: Floats) -> Floats:
+        weighed = np.einsum("gij,gj->i", precisions, self.totals)
+        return np.asarray(np.linalg.solve(self.total(precisions), weighed), dtype=np.float64)
+
+
+def fill(scores: Floats, scale: float) -> Filled:
+    """`scores` is probe by rung, with NaN in the holes. Its first and last columns have none."""
+    seen = np.isfinite(scores)
+    centre = np.nanmean(scores, axis=0)
+    known = np.where(seen, (scores - centre) / scale, 0)
+    groups = _Groups(known, seen)
+    precisions = groups.precisions(_covariance(groups))
+    mean = groups.mean(precisions)
+    pulls = len(known) * np.linalg.inv(groups.total(precisions)) @ precisions
+    values = np.empty_like(known)
+    for rows, pull in zip(groups.rows, pulls, strict=True):
+        values[rows] = centre + scale * (mean + np.einsum("ij,pj->pi", pull, known[rows] - mean))
+    values[:, [0, -1]] = scores[:, [0, -1]]
+    reach = np.einsum("g,gir,gjr->rij", groups.sizes, pulls, pulls)
+    return Filled(values, reach / seen.sum(axis=0)[:, None, None], _doubt(seen))
+
+
+def _covariance(groups: _Groups) -> Floats:
+    """Of the rungs, by expectation and maximisation.
+
+    `RUNG_NOISE` keeps it invertible where rungs never differ. The rounds need not settle: any
+    covariance gives an unbiased mean where the holes are random.
+    """
+    probes, identity = groups.sizes.sum(), np.eye(groups.rungs.shape[1])
+    covariance: Floats = (groups.products.sum(axis=0) + RUNG_NOISE * identity) / probes
+    for _ in range(_MOST_ROUNDS):
+        precisions = groups.precisions(covariance)
+        mean, slopes = groups.mean(precisions), covariance @ precisions
+        cross = (groups.totals - np.outer(groups.sizes, mean) / 2)[:, :, None] * mean
+        centred = groups.products - cross - cross.transpose(0, 2, 1)
+        explained = (slopes @ centred @ slopes.transpose(0, 2, 1)).sum(axis=0)
+        unexplained = groups.total((identity - slopes) @ covariance)
+        expected = (explained + unexplained + RUNG_NOISE * identity) / probes
+        before, covariance = covariance, (expected + expected.T) / 2
+        if np.abs(covariance - before).max() < _SETTLED:
+            break
+    return covariance
+
+
+def _doubt(seen: Flags) -> float:
+    """Goes by the thinnest rung. Each rung that predicts it costs twice: the fit flatters the
+    probes that it was made on, and errs on the others. The rest stands for Student's t."""
+    lacking = ~seen[:, seen.sum(axis=0).argmin()]
+    if not lacking.any():
+        return 1.0
+    predictors = seen[lacking].sum(axis=1).mean()
+    freedom = max((~lacking).sum() - predictors - 1, 1)
+    return float(1 + lacking.mean() * (2 * predictors + 2.5) / freedom)
