@@ -3,6 +3,7 @@ import pytest
 from support.ladder import probe
 from support.prompts import THINGS, casual, conversation, formal, prompts
 
+from evalgap.findings.shift import reason
 from evalgap.measures import prompts as sampling
 from evalgap.measures.classifier import auc
 from evalgap.measures.copies import copy_groups
@@ -55,6 +56,21 @@ def test_tasks_from_one_template_are_not_copies_but_a_retry_is():
 
 def test_one_very_common_prompt_does_not_stop_the_measurement():
     assert shift(formal(40), ["yes"] * 200 + casual(40)).verdict == "far_apart"
+
+
+@pytest.mark.parametrize("kinds", [1, 5])
+def test_sides_are_not_alike_if_much_of_one_is_copies_that_the_other_lacks(kinds):
+    canned = formal(kinds) * (600 // kinds)
+    found = shift(casual(300), casual(300, 1) + canned)
+    assert found.auc.high < 0.65 and found.verdict == "unclear"
+    assert found.surplus_copies == pytest.approx(2 / 3, abs=0.02)
+    assert "of one side is repeated prompts" in reason(found)
+    assert shift(casual(300) + canned, casual(300, 1) + canned).verdict == "alike"
+
+
+def test_a_file_that_repeats_all_its_prompts_equally_is_still_alike():
+    found = shift(casual(300), casual(300, 1) * 3)
+    assert (found.verdict, reason(found)) == ("alike", "")
 
 
 @pytest.mark.parametrize("texts", [casual(1), casual(9), ["", "  ", "?"]])

@@ -72,7 +72,7 @@ def _described(side: "Side") -> dict[str, str]:
         counts.append(f"{side.distinct:,} distinct")
     return {
         "prompts": ", ".join(counts),
-        "length": f"median {side.median_words:g} words",
+        "length": f"median {side.median_words:g} word{'' if side.median_words == 1 else 's'}",
         "language": languages(side),
         "thread": f"median {side.median_turns:g}, most {side.most_turns}",
     }

@@ -1,6 +1,6 @@
 """A measured shift in plain words, the same in the report and in the terminal."""
 
-from evalgap.spec.shift import FEWEST_DISTINCT, Aspect, Shift, Side, Verdict
+from evalgap.spec.shift import FEWEST_DISTINCT, MOST_SURPLUS, Aspect, Shift, Side, Verdict
 
 ASPECTS: dict[Aspect, str] = {
     "vocabulary": "Vocabulary",
@@ -25,6 +25,8 @@ def reason(shift: Shift) -> str:
         return f"differs in {', '.join(apart)}"
     if shift.verdict == "not_measured":
         return f"needs {FEWEST_DISTINCT} distinct prompts a side"
+    if shift.verdict == "unclear" and shift.surplus_copies > MOST_SURPLUS:
+        return f"{percent(shift.surplus_copies)} of one side is repeated prompts, which count once"
     return "no difference found, none ruled out" if shift.verdict == "unclear" else ""
 
 

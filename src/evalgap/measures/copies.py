@@ -22,3 +22,17 @@ def copy_groups(texts: Sequence[str]) -> NDArray[np.intp]:
     vectors = vectorizer.fit_transform(distinct)
     _, groups = connected_components(vectors @ vectors.T >= _SIMILARITY, directed=False)
     return np.array([groups[distinct[text]] for text in texts], dtype=np.intp)
+
+
+def surplus(groups: NDArray[np.intp], in_a: NDArray[np.bool_]) -> float:
+    """The share of a side that lies in oversized groups, less what the other side has there too.
+
+    Such a group may be one user's retries or a request that everyone makes. The text cannot tell.
+    """
+
+    def excess(side: NDArray[np.bool_]) -> NDArray[np.float64]:
+        rows = np.bincount(groups[side], minlength=groups.max() + 1)
+        return np.asarray(np.maximum(rows / rows.sum() - 1 / np.count_nonzero(rows), 0))
+
+    apart = excess(in_a) - excess(~in_a)
+    return round(float(max(apart[apart > 0].sum(), (-apart[apart < 0]).sum())), 4)

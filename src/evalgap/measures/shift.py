@@ -12,7 +12,16 @@ from evalgap.measures.shapes import Conversation
 from evalgap.measures.words import without_amount, words
 from evalgap.spec.conversation import Turn
 from evalgap.spec.probe import Probe
-from evalgap.spec.shift import Aspect, Auc, Overlap, Shift, Side, TrafficShift, Verdict
+from evalgap.spec.shift import (
+    MOST_SURPLUS,
+    Aspect,
+    Auc,
+    Overlap,
+    Shift,
+    Side,
+    TrafficShift,
+    Verdict,
+)
 
 FAR_APART = 0.8
 ALIKE = 0.65
@@ -28,7 +37,7 @@ _ITEMS: dict[Aspect, Callable[[Prompt], Sequence[Hashable]]] = {
 
 def compare(a: Prompts, b: Prompts, seed: int) -> Shift:
     from evalgap.measures.classifier import auc  # scikit-learn is slow to import.
-    from evalgap.measures.copies import copy_groups
+    from evalgap.measures.copies import copy_groups, surplus
 
     prompts = (*a.sample, *b.sample)
     in_a = np.arange(len(prompts)) < len(a.sample)
@@ -40,13 +49,14 @@ def compare(a: Prompts, b: Prompts, seed: int) -> Shift:
     # The few prompts that are long enough to tell would not speak for the rest.
     if any(2 * sum(side.languages.values()) < len(side.sample) for side in (a, b)):
         overlaps["language"] = None
-    told_apart = auc(prompts, in_a, groups, seed)
+    told_apart, copies = auc(prompts, in_a, groups, seed), surplus(groups, in_a)
     return Shift(
         a=_side(a, len(set(groups[in_a]))),
         b=_side(b, len(set(groups[~in_a]))),
         overlaps=overlaps,
         auc=told_apart,
-        verdict=verdict(told_apart, overlaps),
+        verdict=verdict(told_apart, overlaps, copies),
+        surplus_copies=copies,
     )
 
 
@@ -67,7 +77,7 @@ def against_traffic(
     )
 
 
-def verdict(auc: Auc | None, overlaps: Mapping[Aspect, Overlap | None]) -> Verdict:
+def verdict(auc: Auc | None, overlaps: Mapping[Aspect, Overlap | None], copies: float) -> Verdict:
     if auc and auc.low >= FAR_APART:
         return "far_apart"
     if (auc and auc.low > 0.5) or any(one and one.differs for one in overlaps.values()):
@@ -75,7 +85,7 @@ def verdict(auc: Auc | None, overlaps: Mapping[Aspect, Overlap | None]) -> Verdi
     if auc is None:
         return "not_measured"
     # An AUC well below chance comes from pairs of related prompts, and hides what else differs.
-    return "alike" if 0.5 <= auc.high <= ALIKE else "unclear"
+    return "alike" if 0.5 <= auc.high <= ALIKE and copies <= MOST_SURPLUS else "unclear"
 
 
 def _side(prompts: Prompts, distinct: int) -> Side:

@@ -12,6 +12,8 @@ FEWEST_ROWS = 10
 """On each side, for an overlap."""
 FEWEST_DISTINCT = 15
 """On each side, for the classifier."""
+MOST_SURPLUS = 0.2
+"""Of `surplus_copies`, for the sides to be called alike."""
 
 
 class Side(Record):
@@ -56,6 +58,8 @@ class Shift(Record):
     """None, here and for the AUC, where there is too little to measure."""
     auc: Auc | None
     verdict: Verdict
+    surplus_copies: float = 0
+    """The share of one side that the AUC overlooks by counting copies once."""
 
 
 class TrafficShift(Record):
