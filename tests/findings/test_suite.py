@@ -55,6 +55,13 @@ def test_a_verdict_needs_repeats_that_settle_it(right, wrong, unscored, verdict)
     assert counts == dict.fromkeys(counts, 0) | {verdict: 1}
 
 
+def test_a_probe_whose_accuracy_went_unscored_is_not_steady_by_its_refusals():
+    table = repeated(gates.marks(unscored=10)).reset_index(drop=True)
+    table.loc[table["accuracy"].isna(), "unscored"] = "judge_unparsed"
+    assert measured(table).unsettled == 1
+    assert measured(table.assign(accuracy=float("nan"), unscored="judge_error")).unsettled == 1
+
+
 def test_a_table_with_nothing_scored_settles_nothing():
     found = measured(repeated(gates.marks(unscored=2)).assign(refusal=float("nan")))
     assert (found.unsettled, found.dimensions) == (1, ())

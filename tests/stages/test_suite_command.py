@@ -103,6 +103,18 @@ def test_an_edited_system_prompt_makes_earlier_reviews_due(folder):
     assert "Not reviewed since the system prompt changed" in suite()
 
 
+def test_a_flaky_probe_is_no_finding_once_it_is_retired(folder):
+    command("probes", "retire", "guard")
+    assert "Repeats agree under" not in suite()
+
+
+def test_a_recent_audit_does_not_vouch_for_a_workload_that_it_left_out(folder):
+    other = [one | {"workload": "reviews"} for one in sums(2, 70)]
+    command("probes", "add", "-", stdin=json_lines(other))
+    assert "FINDING Audit's age: No draw in the last quarter: reviews (never)." in suite()
+    assert "reviews" not in suite("q1")
+
+
 def test_a_training_cutoff_costs_no_use(folder):
     before = draw_order("q1", load_audit(folder))
     edit(folder.spec, "  provider:", "  training_cutoff: 2026-06-30\n  provider:")

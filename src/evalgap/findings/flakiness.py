@@ -61,7 +61,7 @@ def flakiness(scores: pd.DataFrame, system: str | None) -> Flakiness:
     return Flakiness(
         probes=rows["probe"].nunique(),
         repeats=rows["repeat"].nunique(),
-        steady=frozenset(settled.index[settled & (shapes == len(PAIR))]),
+        steady=frozenset(settled.index[settled & (shapes == len(PAIR))]) - _short(rows),
         flaky={str(name): share for name, share in worst.sort_values(kind="stable").items()},
         flaky_on=flaky_on,
         regression=frozenset(marked["probe"]),
@@ -81,6 +81,12 @@ def _cells(rows: pd.DataFrame, rates: list[str]) -> pd.DataFrame:
     scored, passes = passed.size(), passed.sum()
     usual = passes.clip(lower=scored - passes)
     return pd.DataFrame({"scored": scored, "usual": usual, "counted": scored.clip(lower=REPEATS)})
+
+
+def _short(rows: pd.DataFrame) -> set[str]:
+    """The probes with too few wholly scored replies: a dimension with no score has no cell."""
+    whole = (rows["unscored"] == "").groupby([rows["probe"], rows["rung"]], observed=True).sum()
+    return {probe for probe, _ in whole.index[whole < REPEATS]}
 
 
 def _is_flaky(cells: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,7 @@
 What was not measured is said to be so, and is neither a finding nor a pass.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, get_args
@@ -175,6 +175,18 @@ def _age(drawn_on: date | None, day: date) -> Note:
         detail = f"It was drawn on {drawn_on}, {(day - drawn_on).days} days ago: over a quarter."
         return Note(topic, "finding", detail, "Audit again, under a new `release`.")
     return Note(topic, "ok", f"It was drawn on {drawn_on}; the next is due by {due}.")
+
+
+def left_behind(last_drawn: Mapping[str, date | None], day: date) -> Iterator[Note]:
+    """Of the workloads that the newest audit leaves out, those that are due."""
+    due = [
+        f"{name} ({on or 'never'})"
+        for name, on in sorted(last_drawn.items())
+        if on is None or day > months_after(on, AUDIT_MONTHS)
+    ]
+    if due:
+        detail = f"No draw in the last quarter: {_some(due)}."
+        yield Note("Audit's age", "finding", detail, "Audit them, or retire their probes.")
 
 
 def _some(names: Collection[str]) -> str:

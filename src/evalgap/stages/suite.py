@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from evalgap.findings.flakiness import Flakiness, flakiness
-from evalgap.findings.suite import Note, suite_notes
+from evalgap.findings.suite import Note, left_behind, suite_notes
 from evalgap.findings.upkeep import coverage, gold_review
 from evalgap.readers.audit import read_audit
 from evalgap.readers.scores import read_scores
@@ -46,7 +46,9 @@ def health(workspace: Workspace, name: str | None, day: date) -> Health:
     folder = workspace.audit(name) if name else _newest(workspace, events)
     audit = read_audit(folder.spec) if folder else None
     measures = _measures(folder) if folder else None
-    repeats = _repeats(folder, audit) if folder and audit and folder.scores.exists() else None
+    facts, repeats = registry.facts(), None
+    if folder and audit and folder.scores.exists():
+        repeats = _repeats(folder, audit, {p.id for p in facts if p.status == "retired"})
     tip = measures.ledger_tip if measures else None
     prompts = _prompts(events, tip if name else None)
     if audit and _is_undrawn(audit, events, tip):
@@ -57,11 +59,15 @@ def health(workspace: Workspace, name: str | None, day: date) -> Health:
         tags = registry.unlock().tags()
     except NoKeyError:
         tags = None
-    state = _state(registry, audit if name else None, tags, repeats, prompts, day)
+    state = _state(registry, facts, audit if name else None, tags, repeats, prompts, day)
     drawn_on, stored_on = measures.drawn_on if measures else None, None
     if tags is None and measures and measures.suite:
         state, stored_on = state.model_copy(update={"coverage": measures.suite.coverage}), drawn_on
     notes = suite_notes(state, repeats, audit, drawn_on, day)
+    if audit and not name:
+        others = {probe.workload for probe in facts if _can_run(probe, registry.policy)}
+        others -= {workload.name for workload in audit.workloads}
+        notes += left_behind({other: _last_drawn(events, other) for other in others}, day)
     return Health(folder.name if folder else None, state.coverage, stored_on, notes)
 
 
@@ -70,8 +76,8 @@ def suite_at_draw(opened: OpenedDraw) -> SuiteState:
     registry, draw = opened.registry, opened.draw
     repeats = _repeats(opened.folder, opened.audit)
     prompts = _prompts(registry.events(), draw.ledger_tip)
-    tags = opened.vault.tags()
-    return _state(registry, opened.audit, tags, repeats, prompts, draw.drawn_on, opened.probes)
+    facts, tags, day = registry.facts(), opened.vault.tags(), draw.drawn_on
+    return _state(registry, facts, opened.audit, tags, repeats, prompts, day, opened.probes)
 
 
 def probe_history(opened: OpenedDraw) -> ProbeHistory:
@@ -84,6 +90,7 @@ def probe_history(opened: OpenedDraw) -> ProbeHistory:
 
 def _state(
     registry: Registry,
+    facts: Sequence[ProbeFacts],
     audit: Audit | None,
     tags: Mapping[str, Sequence[str]] | None,
     repeats: Flakiness | None,
@@ -92,7 +99,7 @@ def _state(
     drawn: Collection[str] = (),
 ) -> SuiteState:
     listed = read_suite(registry.root)
-    probes = [p for p in registry.facts() if p.id in drawn or _can_run(p, registry.policy)]
+    probes = [p for p in facts if p.id in drawn or _can_run(p, registry.policy)]
     guarded = {probe.incident for probe in probes if probe.regression}
     if audit:
         names = {workload.name for workload in audit.workloads}
@@ -126,14 +133,20 @@ def _prompts(events: Events, through: str | None) -> _Prompts:
     return found
 
 
+def _last_drawn(events: Events, workload: str) -> date | None:
+    draws = (event for event in events.values() if isinstance(event, Drawn))
+    return max((draw.on for draw in draws if workload in draw.order.sizes), default=None)
+
+
 def _is_undrawn(audit: Audit, events: Events, tip: str | None) -> bool:
     """Whether audit.yaml holds another system prompt than its outputs were made with."""
     event = events.get(tip or "")
     return not isinstance(event, Drawn) or event.order.prompt != prompt_digest(audit)
 
 
-def _repeats(folder: AuditFolder, audit: Audit) -> Flakiness | None:
+def _repeats(folder: AuditFolder, audit: Audit, retired: Collection[str] = ()) -> Flakiness | None:
     scores, system = read_scores(folder.scores), audit.audited[0].label
+    scores = scores[~scores["probe"].isin(retired)]
     return flakiness(scores, system) if (scores["system"] == system).any() else None
 
 
