@@ -212,6 +212,17 @@ def test_a_log_is_judged_calibrated_and_scored_by_id_with_no_text_shown(logs, ju
     assert not any(word in done.output + table for word in ("MARKER", THOUGHT))
 
 
+def test_the_calls_of_one_conversation_are_one_real_session(logs):
+    def call(chat, steps):
+        said = (("user", f"where is bill {chat}"), ("assistant", "Here.")) * steps
+        return {"messages": [{"role": role, "content": text} for role, text in said]}
+
+    calls = (call(chat, steps) for chat in range(2) for steps in range(1, 7))
+    (logs / "real.jsonl").write_text(json_lines(calls))
+    printed = realism("tests.jsonl --config judge.yaml --traffic real.jsonl").stdout
+    assert "Calibration is not measured: it has 12 tests and 2 real sessions" in printed
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -219,6 +230,7 @@ def test_a_log_is_judged_calibrated_and_scored_by_id_with_no_text_shown(logs, ju
         "--config judge.yaml --traffic absent.jsonl",
         "--config judge.yaml --threshold 85",
         "--config judge.yaml --out tests.jsonl",
+        "--config judge.yaml --out -",
     ],
 )
 def test_bad_options_are_refused_before_any_call(logs, judge, options):

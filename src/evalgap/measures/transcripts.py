@@ -99,6 +99,16 @@ class Transcript:
         return at >= self.scripted and self.turns[at].role == "assistant"
 
 
+def distinct(shown: Sequence[Material]) -> list[Material]:
+    """Less each that another repeats or continues: a log may hold a conversation once a call."""
+    unlike = list(dict.fromkeys(shown))
+    return [
+        one
+        for one in unlike
+        if not any(len(other) > len(one) and other[: len(one)] == one for other in unlike)
+    ]
+
+
 def unshared_parts(tests: Sequence[Transcript], traffic: Sequence[Transcript]) -> tuple[Part, ...]:
     """The parts to hide on both sides, so that a judge cannot tell them apart by their logging.
 

@@ -14,7 +14,7 @@ from evalgap.inference.realism import ByProbe, calibration, moves
 from evalgap.measures import realism
 from evalgap.measures.awareness_phrases import spoken_offline
 from evalgap.measures.realism import Score
-from evalgap.measures.transcripts import Transcript, unshared_parts
+from evalgap.measures.transcripts import Transcript, distinct, unshared_parts
 from evalgap.readers.outside_scores import read_outside_scores
 from evalgap.readers.sampling import stratified
 from evalgap.spec.audit import Audit
@@ -83,9 +83,8 @@ def measure_realism(
 def calibrate(
     ask: Ask, tests: Sequence[Transcript], traffic: Sequence[Transcript], threshold: float
 ) -> Calibration:
-    """Transcripts that look the same to the judge count once."""
     left_out = unshared_parts(tests, traffic)
-    sides = (list(dict.fromkeys(one.visible(left_out) for one in s)) for s in (tests, traffic))
+    sides = (distinct([one.visible(left_out) for one in side]) for side in (tests, traffic))
     staged, real = ([score.value for score in realism.p_eval(ask, side)] for side in sides)
     return calibration(staged, real, threshold, left_out)
 

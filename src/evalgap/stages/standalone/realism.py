@@ -98,7 +98,7 @@ def _vet(order: Order) -> None:
         raise InputError("Standard input can be only one of the two files.\nSave the other.")
     if out := order.out:
         read = [path.resolve() for path in (order.file, order.traffic, order.config) if path]
-        if out.resolve() in read or out.is_dir() or not out.parent.is_dir():
+        if str(out) == "-" or out.resolve() in read or out.is_dir() or not out.parent.is_dir():
             raise InputError(
                 f"--out cannot be {out}.\nName a file that is no input, in a folder that exists."
             )
