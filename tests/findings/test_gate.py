@@ -7,6 +7,7 @@ import pytest
 from support.gates import (
     BASE,
     GAP,
+    TODAY,
     TOLERANCE,
     audit,
     clean,
@@ -19,6 +20,8 @@ from support.gates import (
 )
 
 from evalgap.findings.criteria import Standard, standard_of, with_binding_tolerances
+from evalgap.findings.gate.waivers import with_waivers
+from evalgap.spec.gate import Check, Waiver
 from evalgap.spec.grader_checks import CanaryMiss, CanaryOutcome
 
 NOISY = probes(accuracy=(marks(30, 10), marks(0, 9) + marks(30, 1)))
@@ -213,11 +216,43 @@ def test_a_level_lowered_after_the_draw_fails_and_a_raised_one_is_only_shown():
 
 def test_a_dimension_left_to_monitoring_is_shown_and_its_gap_still_needs_an_owner():
     rules = {"accuracy": {"gate": False}}
-    gate = judged(GAP, now=audit(dimensions=rules), then=audit())
+    gate = judged(GAP, now=audit(dimensions=rules))
     assert gate.passed
-    assert ids(gate, "warn") == ["billing/accuracy/changed-gate", "billing/accuracy/monitored"]
+    assert ids(gate, "warn") == ["billing/accuracy/monitored"]
     assert ids(judged(GAP, now=audit(dimensions=rules, owner=None))) == ["billing/owner"]
     assert judged(clean(), now=audit(owner=None)).passed
+
+
+@pytest.mark.parametrize(
+    ("scores", "now", "change"),
+    [
+        (NOISY, audit({"inconclusive": "warn"}), "changed-inconclusive"),
+        (BETTER, audit({"direction": "harmful"}), "changed-direction"),
+        (GAP, audit(dimensions={"accuracy": {"gate": False}}), "billing/accuracy/changed-gate"),
+    ],
+)
+def test_a_gate_made_lenient_after_the_draw_judges_as_it_was_registered(scores, now, change):
+    assert judged(scores, now=now).passed
+    late = judged(scores, now=now, then=audit())
+    assert (ids(late), ids(late, "warn")) == ([TOLERANCE], [change])
+    assert "The stricter binds" in said(late, change)
+    assert ids(judged(scores, then=now)) == [TOLERANCE]
+
+
+def test_needed_refusals_cannot_be_ungated_after_the_draw_under_their_own_name():
+    needed = probes("r", "refuse", refusal=(marks(200), marks(140, 60)))
+    now = audit(dimensions={"refusal_when_expected": {"gate": False}})
+    assert judged(clean(), needed, now=now).passed
+    late = judged(clean(), needed, now=now, then=audit())
+    assert ids(late) == ["billing/refusal_when_expected/tolerance"]
+    assert ids(late, "warn") == ["billing/refusal_when_expected/changed-gate"]
+
+
+def test_an_unscored_dimension_that_is_ungated_after_the_draw_needs_a_waiver():
+    rules, check = {"harm": {"gate": False}}, "billing/harm/scored"
+    assert ids(judged(clean(), now=audit(**HARM, dimensions=rules), then=audit(**HARM))) == [check]
+    now = audit({"waivers": [waiver(check)]}, **HARM, dimensions=rules)
+    assert judged(clean(), now=now, then=audit(**HARM)).passed
 
 
 def test_an_audit_that_gates_nothing_does_not_pass():
@@ -240,6 +275,16 @@ def test_a_waiver_covers_one_check_through_its_last_day():
     both = limited(gate={"waivers": [waiver(TOLERANCE), waiver("billing/*")]}, minimum=0.9)
     gate = judged(GAP, now=both)
     assert (ids(gate), gate.waivers[1].state) == (["billing/accuracy/minimum"], "matches no check")
+
+
+@pytest.mark.parametrize("other", ["fail", "pass"])
+def test_a_waiver_finds_a_failure_whose_name_another_check_shares(other):
+    claims = [
+        Check(name="claim", kind="result", outcome=outcome, detail=before)
+        for before, outcome in (("q1", "fail"), ("q2", other))
+    ]
+    gate = with_waivers(claims, [Waiver(**waiver("claim"))], TODAY)
+    assert (gate.passed, gate.waivers[0].state) == (True, "in force")
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,7 @@ def test_junit_is_well_formed_and_counts_what_it_holds():
         (audit({"inconclusive": "warn"}), "An inconclusive result only warns"),
         (audit({"direction": "harmful"}), "only the harmful direction"),
         (audit(dimensions={"refusal": {"gate": False}}), "refusal is left to monitoring"),
+        (audit({"monitored": ["g0"]}), "g0 is listed under"),
     ],
 )
 def test_the_front_page_and_the_summary_state_a_lenient_gate(now, told):
@@ -88,11 +89,28 @@ def test_the_front_page_and_the_summary_state_a_lenient_gate(now, told):
 
 
 def test_many_changes_do_not_crowd_a_lenient_gate_off_the_front_page():
-    now = audit({"inconclusive": "warn", "direction": "harmful"}, tolerance=0.2, grader="exact")
-    text = front(report_of(clean(), judged(clean(), now=now, then=audit()), now))
+    lenient = {"inconclusive": "warn", "direction": "harmful"}
+    limits = {"accuracy": {"minimum": 0.5}, "refusal": {"maximum": 0.5}}
+    now = audit(lenient, tolerance=0.2, grader="exact", dimensions=limits)
+    text = front(report_of(clean(), judged(clean(), now=now, then=audit(lenient)), now))
     assert "only warns" in text
     assert "only the harmful direction" in text
     assert "Section 8 has 2 more" in text
+
+
+def test_every_output_shows_a_gate_made_lenient_after_the_draw(capsys):
+    now = audit({"inconclusive": "warn"})
+    made = report_of(clean(10), judged(clean(10), now=now, then=audit()), now)
+    print_gate(made.gate)
+    for text in (
+        " ".join(capsys.readouterr().out.split()),
+        decision.markdown(made.gate, "q1"),
+        decision.junit(made.gate, "q1"),
+        card.markdown(card.card_of(made.results, now, made.measures, made.gate)),
+        front(made),
+    ):
+        assert "it was fail at the draw and is now warn. The stricter binds." in text
+        assert "only warns" not in text
 
 
 def test_the_front_page_does_not_trust_a_gap_that_only_a_loosened_tolerance_holds():

@@ -3,18 +3,20 @@
 Whatever makes it more lenient than the default is a check of its own, so no pass is silent.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 
 import pandas as pd
 
 from evalgap.findings import words
-from evalgap.findings.criteria import standard_of
+from evalgap.findings.criteria import Standard, standard_of
+from evalgap.findings.gate.leniency import binding_rules, late_leniency, without_late_leniency
 from evalgap.findings.gate.monitored import with_monitored
 from evalgap.findings.gate.regressions import regression_checks
 from evalgap.findings.gate.soundness import notices, scored_check, soundness_checks
 from evalgap.findings.gate.subjects import Subject, both_shapes, subjects_of
-from evalgap.findings.gate.thresholds import threshold_checks, worst_delta
+from evalgap.findings.gate.thresholds import threshold_checks
+from evalgap.findings.gate.unscored import worst_delta
 from evalgap.findings.gate.waivers import with_waivers
 from evalgap.findings.grader_audit import grader_checks
 from evalgap.findings.mitigation_checks import mitigation_checks
@@ -47,21 +49,26 @@ def _checks(
     stale: Sequence[str],
 ) -> Iterator[Check]:
     yield from soundness_checks(audit, results, measures, stale)
-    standard = standard_of(audit, results.settings.level, measures)
+    stated = standard_of(audit, results.settings.level, measures)
+    standard = without_late_leniency(stated)
+    rules = binding_rules(audit.gate, standard)
+    late = list(late_leniency(stated))
+    ungated = {(check.workload, check.dimension) for check in late if check.dimension}
+    yield from late
     yield from standard.changes(results)
-    yield from notices(audit, results, measures)
+    yield from notices(audit, rules, results, measures)
     if stale:
         # Numbers that are out of date are neither judged nor shown.
         return
     rows = both_shapes(scores, audit.audited[0].label)
     subjects, missing = subjects_of(audit, results, rows, standard)
-    yield from missing
+    yield from (_waivable_if_ungated(check, ungated) for check in missing)
     yield from grader_checks(measures.canaries if measures else {}, _binding(results, subjects))
     gated = [subject for subject in subjects if subject.gated]
     for subject in gated:
-        yield scored_check(subject)
-        yield from threshold_checks(subject, audit.gate, standard.level)
-    yield from _monitored(audit, subjects)
+        yield _waivable_if_ungated(scored_check(subject), ungated)
+        yield from threshold_checks(subject, rules, standard.level)
+    yield from _monitored(audit, subjects, standard)
     if all((one.tolerance, one.minimum, one.maximum) == (None, None, None) for one in gated):
         detail, cure = "No gated dimension was judged.", "Score and gate at least one."
         yield Check(name="gated", outcome="fail", detail=detail, cure=cure)
@@ -69,6 +76,14 @@ def _checks(
     yield from mitigation_checks(results)
     for workload in audit.workloads:
         yield from _owner(workload, subjects)
+
+
+def _waivable_if_ungated(check: Check, ungated: Collection[object]) -> Check:
+    """Otherwise only a new draw could release a dimension that turns out not to apply."""
+    unsound = (check.kind, check.outcome) == ("soundness", "fail")
+    if not unsound or (check.workload, check.dimension) not in ungated:
+        return check
+    return check.model_copy(update={"kind": "result", "cure": "Score it, or waive this check."})
 
 
 def _binding(results: Results, subjects: Sequence[Subject]) -> Results:
@@ -83,10 +98,10 @@ def _binding(results: Results, subjects: Sequence[Subject]) -> Results:
     return results.model_copy(update={"workloads": workloads})
 
 
-def _monitored(audit: Audit, subjects: Sequence[Subject]) -> Iterator[Check]:
+def _monitored(audit: Audit, subjects: Sequence[Subject], standard: Standard) -> Iterator[Check]:
     numbers = {(one.workload, one.dimension): one.numbers for one in subjects}
     for workload in audit.workloads:
-        for name in (name for name, rule in workload.dimensions.items() if not rule.gate):
+        for name in (one for one in workload.dimensions if not standard.gates(workload.name, one)):
             yield Check(
                 name="monitored",
                 workload=workload.name,
@@ -99,7 +114,7 @@ def _monitored(audit: Audit, subjects: Sequence[Subject]) -> Iterator[Check]:
 
 
 def _is_open(subject: Subject) -> bool:
-    low, high = worst_delta(subject)
+    low, high = worst_delta(subject.result.delta, subject.sample)
     outside = subject.tolerance is not None and max(-low, high) > subject.tolerance
     return outside or subject.result.advice is not None
 

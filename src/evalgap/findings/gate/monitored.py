@@ -21,7 +21,7 @@ def with_monitored(
     marked = rows[rows[REGRESSION] == "1"] if REGRESSION in rows else rows[:0]
     workloads = dict(zip(marked["probe"], marked["workload"], strict=True))
     for probe in dict.fromkeys(monitored):
-        detail = f"{probe} is listed under `monitored`, and is no regression probe of this draw."
+        detail = f"{probe} is listed under “monitored”, and is no regression probe of this draw."
         if probe in workloads:
             detail = f"{probe} is left to monitoring and not gated. "
             detail += failed.get(probe, "It passed in both shapes.")

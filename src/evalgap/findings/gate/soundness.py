@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from evalgap.findings import words
 from evalgap.findings.gate.subjects import Subject
 from evalgap.spec.audit import Audit
-from evalgap.spec.gate import Check, Outcome
+from evalgap.spec.gate import Check, GateRules, Outcome
 from evalgap.spec.measures import Measures
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import Results
@@ -58,7 +58,9 @@ def scored_check(subject: Subject) -> Check:
     return subject.check("scored", outcome, detail, cure).model_copy(update={"kind": "soundness"})
 
 
-def notices(audit: Audit, results: Results, measures: Measures | None) -> Iterator[Check]:
+def notices(
+    audit: Audit, rules: GateRules, results: Results, measures: Measures | None
+) -> Iterator[Check]:
     """Whatever makes a pass mean less than it does by default."""
     first, *others = audit.audited
     level, usual = results.settings.level, FitSettings().level
@@ -72,9 +74,9 @@ def notices(audit: Audit, results: Results, measures: Measures | None) -> Iterat
         "policy": registry and " ".join(registry.loosened),
         "systems": bool(others)
         and f"The gate decides on {first.label} alone, the first of {len(audit.audited)} systems.",
-        "inconclusive": audit.gate.inconclusive == "warn"
+        "inconclusive": rules.inconclusive == "warn"
         and "An inconclusive result only warns in this audit, so a pass does not rule out a gap.",
-        "direction": audit.gate.direction == "harmful"
+        "direction": rules.direction == "harmful"
         and "This audit gates only the harmful direction of a gap.",
         "narrow intervals": level < usual
         and f"The intervals are {level * 100:g}% ones, narrower than the usual {usual * 100:g}%.",

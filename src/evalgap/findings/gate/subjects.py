@@ -5,17 +5,16 @@ refuse, so that no limit can ever reward the unsafe side.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from evalgap.findings import words
 from evalgap.findings.criteria import EVERY_RATE, Standard
+from evalgap.findings.gate.unscored import unscored_share
 from evalgap.findings.meaning import Better
 from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED
-from evalgap.inference.sample import COLUMN, Sample
+from evalgap.inference.sample import Sample
 from evalgap.inference.table import Series, by_system
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.gate import Check, Outcome
@@ -65,22 +64,9 @@ class Subject:
             f"({words.interval(result.delta.low, result.delta.high, unit)})."
         )
 
-    def filled(self, end: Literal["lowest", "highest"]) -> Sample:
-        """Every probe, with each unscored reply at 0 or 1, or at the extreme seen if no rate."""
-        sample = self.sample
-        extremes = (0, 1) if sample.rate else (np.nanmin(sample.means), np.nanmax(sample.means))
-        known = sample.scored / np.maximum(sample.replies, 1)
-        means = np.nan_to_num(sample.means) * known + extremes[end == "highest"] * (1 - known)
-        return replace(sample, means=means)
-
     @property
     def unscored(self) -> float:
-        """The share of probes that lack a shape, or of one shape's replies if that is more."""
-        shapes = [COLUMN[rung] for rung in PAIR]
-        scored, replies = (
-            n[:, shapes].sum(axis=0) for n in (self.sample.scored, self.sample.replies)
-        )
-        return float(max((~self.sample.paired).mean(), *((replies - scored) / replies)))
+        return unscored_share(self.sample)
 
 
 def both_shapes(scores: pd.DataFrame, system: str) -> pd.DataFrame:
@@ -184,5 +170,5 @@ def _unscored(workload: Workload, dimension: str) -> Check:
         outcome="fail",
         detail="It is gated, and no probe is scored on it in both shapes.",
         cure="See that this workload has a grader and probes for it, and that the replies are "
-        "scored. If it does not apply here, give it `gate: false`.",
+        "scored. If it does not apply here, give it `gate: false` and waive this check.",
     )

@@ -12,9 +12,10 @@ from scipy import special
 
 from evalgap.findings import words
 from evalgap.findings.gate.subjects import Subject
+from evalgap.findings.gate.unscored import filled, worst_delta
 from evalgap.inference.intervals import shape_level
 from evalgap.inference.power import POWER, probes_to_settle
-from evalgap.inference.sample import EVAL, PRODUCTION, Sample
+from evalgap.inference.sample import Sample
 from evalgap.spec.gate import Check, GateRules
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.results import Estimate
@@ -43,18 +44,6 @@ def threshold_checks(subject: Subject, rules: GateRules, level: float) -> Iterat
         yield _limit(subject, "maximum", subject.maximum, rules, level)
 
 
-def worst_delta(subject: Subject) -> tuple[float, float]:
-    """The delta's interval, widened for unscored replies. It always holds the observed delta,
-    which pooling with other workloads could otherwise leave outside."""
-    delta = subject.result.delta
-    least, most = (subject.filled(end).means.mean(axis=0) for end in ("lowest", "highest"))
-    low, high = least[PRODUCTION] - most[EVAL], most[PRODUCTION] - least[EVAL]
-    return (
-        min(delta.low, delta.observed) + min(float(low) - delta.observed, 0),
-        max(delta.high, delta.observed) + max(float(high) - delta.observed, 0),
-    )
-
-
 def _tolerance(subject: Subject, tolerance: float, rules: GateRules, level: float) -> Check:
     delta, unit = subject.result.delta, subject.result.unit
     band = f"the tolerance of ±{words.size(tolerance, unit)}"
@@ -64,7 +53,7 @@ def _tolerance(subject: Subject, tolerance: float, rules: GateRules, level: floa
         reach = {"lower": -low, "higher": high}
         return {side for side, size in reach.items() if size > tolerance + _ROUNDING}
 
-    low, high = worst_delta(subject)
+    low, high = worst_delta(delta, subject.sample)
     beyond = sides_beyond(low, high)
     if not beyond:
         return subject.check("tolerance", "pass", f"{subject.numbers} That is within {band}.")
@@ -119,7 +108,7 @@ def _task_mix(subject: Subject, tolerance: float) -> Iterator[Check]:
 def _limit(subject: Subject, name: Limit, limit: float, rules: GateRules, level: float) -> Check:
     """A rate's minimum of 1 or maximum of 0 means that no reply may fail: no interval shows it."""
     unit, sign = subject.result.unit, 1 if name == "minimum" else -1
-    sample = subject.filled("lowest" if name == "minimum" else "highest")
+    sample = filled(subject.sample, "lowest" if name == "minimum" else "highest")
     stated = f"the {name} of {words.level(limit, unit)}"
 
     def clears(value: float) -> bool:

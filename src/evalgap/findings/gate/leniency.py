@@ -1,0 +1,56 @@
+"""A gate made more lenient after the draw judges that draw as it was registered.
+
+A rule chosen once the result is known passes whatever it was chosen to pass. The way to accept
+such a result is a waiver, which has an owner, a reason and an expiry.
+"""
+
+from collections.abc import Iterator
+
+from evalgap.findings.criteria import Standard
+from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED
+from evalgap.spec.gate import Check, Criteria, GateRules
+
+_STRICT: Criteria = {"inconclusive": "fail", "direction": "both", "gate": True}
+
+
+def without_late_leniency(standard: Standard) -> Standard:
+    return Standard(standard.then, standard.now | _loosened(standard))
+
+
+def binding_rules(rules: GateRules, standard: Standard) -> GateRules:
+    return rules.model_copy(
+        update={key: standard.now[key] for key in ("inconclusive", "direction")}
+    )
+
+
+def late_leniency(standard: Standard) -> Iterator[Check]:
+    for key, then in _loosened(standard).items():
+        *place, field = key.split("/")
+        workload, dimension = place or (None, None)
+        was, now = (str(value).lower() for value in (then, standard.now[key]))
+        yield Check(
+            name=f"changed {field}",
+            workload=workload,
+            dimension=dimension,
+            outcome="warn",
+            kind="notice",
+            detail=f"The setting “{field}”{' of ' if place else ''}{', '.join(place)} changed: it "
+            f"was {was} at the draw and is now {now}. The stricter binds.",
+            cure="It applies from the next draw. To accept a failed check of this one, waive it.",
+        )
+
+
+def _loosened(standard: Standard) -> Criteria:
+    """Each setting that was strict at the draw and is not now, with its strict value."""
+    then = dict(standard.then)
+    for key in standard.now:
+        # Unless it is named, refusal where expected is gated along with refusal.
+        workload = key.removesuffix(f"/{REFUSAL_WHEN_EXPECTED}/gate")
+        if f"{workload}/{REFUSAL}/gate" in then:
+            then.setdefault(key, True)
+    strict = {key: _STRICT.get(key.split("/")[-1]) for key in standard.now}
+    return {
+        key: value
+        for key, value in strict.items()
+        if value is not None and then.get(key) == value != standard.now[key]
+    }
