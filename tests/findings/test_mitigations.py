@@ -10,7 +10,11 @@ from evalgap.findings.mitigation_checks import mitigation_checks, next_kind
 from evalgap.findings.mitigations import Audited, outcomes
 from evalgap.report.render import render_html
 from evalgap.spec.catalogue import HeldOutProof, ProbeProof, Touch
+from evalgap.spec.grader_checks import Agreement, Correction, GraderAudit, Span
+from evalgap.spec.graders import Judge
+from evalgap.spec.ladder import PAIR
 from evalgap.spec.mitigation import KINDS
+from evalgap.spec.provenance import Provenance
 
 FIXED = clean(prefix="h")
 READ = Touch(kind="release", what="labelling", holder="lead", on="2027-01-02", commit="c")
@@ -68,6 +72,75 @@ def test_an_unproved_claim_fails_the_gate_with_the_reason(scores, options, reaso
     assert reason in check.detail
 
 
+def altered(one, measures=None, **results):
+    return replace(
+        one,
+        measures=one.measures.model_copy(update=measures or {}),
+        results=one.results.model_copy(update=results),
+    )
+
+
+def reasons(now, before=GAP):
+    (outcome,) = judged(now, before).mitigations
+    assert outcome.verdict == "refused"
+    return " ".join(outcome.reasons)
+
+
+def test_narrower_intervals_than_either_audit_registered_close_nothing():
+    now, registered = audited(clean(12, prefix="h"), "ci_evals", held=True), {"level": 0.95}
+    now = replace(now, results=results_of(now.scores, now.audit, 0.6))
+    assert "60% ones" in reasons(altered(now, {"criteria": registered}))
+    before = altered(audited(GAP), {"criteria": registered})
+    assert "60% ones" in reasons(altered(now, {"criteria": {"level": 0.6}}), before)
+
+
+def test_unscored_replies_count_at_their_worst_on_a_score_that_is_no_rate():
+    rule = {"dimensions": {"accuracy": {"tolerance": 0.3}}}
+    marked = [1.0, 5.0] * 100
+    before = audited(probes(accuracy=(marked, [1.0, 3.0] * 100)), **rule)
+    holed = probes("h", accuracy=(marked, marked[:100] + marks(unscored=100)))
+    assert "Unscored replies" in reasons(audited(holed, "ci_evals", held=True, **rule), before)
+
+
+def test_a_model_that_changed_in_mid_audit_closes_nothing():
+    versions = {"model_versions": {"support-bot": ("a", "b")}}
+    assert "model changed" in reasons(altered(audited(FIXED, "ci_evals", held=True), versions))
+
+
+def test_a_gap_that_peoples_labels_still_show_is_not_closed():
+    span = Span(mean=-0.3, low=-0.4, high=-0.2)
+    agreed = Agreement(labelled=90, agreement=0.7, kappa=None, too_high=27, too_low=0)
+    labelled = GraderAudit(
+        workload="billing",
+        dimension="accuracy",
+        rungs=dict.fromkeys(PAIR, agreed),
+        correction=Correction(observed=0, delta=span, bias=span, error_gap=span),
+        flagged=True,
+    )
+    now = altered(audited(FIXED, "ci_evals", held=True), grader_audits=(labelled,))
+    assert "people's labels" in reasons(now)
+
+
+def tries(one, *names):
+    return altered(one, {"provenance": Provenance(held_out_draws={"billing": names})})
+
+
+def test_a_claim_counts_the_held_out_draws_since_the_audit_that_it_improves_on():
+    now, before = audited(FIXED, "ci_evals", held=True), tries(audited(GAP), "old")
+    first = checks(judged(tries(now, "old", "q2"), before))
+    assert list(first) == ["closed the gap"]
+    assert "the first held-out draw since q1" in first["closed the gap"].detail
+    third = checks(judged(tries(now, "old", "q2a", "q2b", "q2"), before))
+    assert "held-out draw 3 since q1" in third["closed the gap"].detail
+    assert "3 held-out draws since q1 (earlier: q2a, q2b)" in third["mitigation"].detail
+
+
+def test_drawing_the_earlier_audit_again_does_not_hide_the_tries():
+    names = ("q2a", "q2")
+    now = tries(audited(FIXED, "ci_evals", held=True), *names)
+    assert judged(now, tries(audited(GAP), *names)).mitigations[0].held_out_draws == names
+
+
 def test_a_mitigation_that_claims_nothing_fails_nothing():
     assert not checks(judged(audited(GAP, "report")))
     withdrawn = checks(
@@ -93,6 +166,17 @@ def test_a_change_of_grader_is_pointed_out():
     assert "grader changed" in outcome.cautions[0]
 
 
+@pytest.mark.parametrize(("grader", "told"), [("judge", True), ("numeric", False)])
+def test_a_change_of_judge_is_pointed_out_where_the_judge_grades(grader, told):
+    def judged_by(model, one):
+        judge = Judge(provider="openai", model=model, base_url="http://127.0.0.1:1/v1")
+        return replace(one, audit=one.audit.model_copy(update={"judge": judge}))
+
+    now = judged_by("lenient", audited(FIXED, "ci_evals", grader=grader))
+    (outcome,) = judged(now, judged_by("strict", audited(GAP, grader=grader))).mitigations
+    assert any("grader changed" in caution for caution in outcome.cautions) == told
+
+
 def test_post_training_is_flagged_unless_the_cheaper_kinds_came_first_here_or_earlier():
     early = judged(audited(FIXED, "report", "post_train", "ci_evals", held=True))
     assert early.mitigations[0].skipped == ("ci_evals", "rewrite")
@@ -112,6 +196,13 @@ def test_the_report_shows_a_rewrite_beside_its_original_and_refuses_the_claim():
     for text in ("the original, support-qa", "the rewrite, plain-qa", "is refused", "&lt;b&gt;Un"):
         assert text in html
     assert "No mitigation is recorded" not in html
+
+
+def test_the_front_page_counts_a_gap_once_however_many_earlier_audits_showed_it():
+    now = audited(FIXED, "ci_evals", held=True)
+    shown = BASE.audit.model_copy(update={"mitigations": now.audit.mitigations})
+    results = BASE.results.model_copy(update={"mitigations": judged(now).mitigations * 2})
+    assert "1 gap closed" in render_html(replace(BASE, audit=shown, results=results))
 
 
 def compared(*levels):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from ruamel.yaml import YAML
@@ -11,8 +12,10 @@ from support.workspaces import AUDIT, adds_up, edit, json_lines, sums, write_aud
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
+from evalgap.findings.mitigation_cautions import repeated
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.stages.collect import collect
+from evalgap.stages.compare import compare_audits
 from evalgap.stages.draw import draw
 from evalgap.stages.finished import read_finished
 from evalgap.stages.fit import fit
@@ -35,6 +38,9 @@ mitigations:
   - {{kind: report, before: q1, what: The model card gives both scores.}}
   - {{kind: post_train, before: q1, what: Tuned on casual wording.}}
 """
+OWN_GRADER = "graders: {own: {kind: python, function: 'checks:score'}}\n"
+CHECKS = "def score(case):\n    return float(case['reply'] == case['gold'])\n"
+REPEATED = next(repeated(("tried", "q2"), "q1"))
 
 
 def reply(seen):
@@ -51,15 +57,19 @@ def made(tmp_path_factory):
         root.mkdir()
         patch.chdir(root)
         command("init", ".", "--name", "lead")
-        command("probes", "add", "-", stdin=json_lines(sums(120)))
-        command("probes", "hold", "--workload", "billing", "--count", "30")
-        for name, text in (("q1", FIRST), ("q2", SECOND)):
-            write_audit(root, server.base_url, name, text)
+        command("probes", "add", "-", stdin=json_lines(sums(150)))
+        command("probes", "hold", "--workload", "billing", "--count", "60")
+        for name, text in (("q1", FIRST), ("tried", SECOND), ("q2", SECOND)):
+            folder = write_audit(root, server.base_url, name, text + OWN_GRADER)
+            edit(folder / "audit.yaml", "grader: numeric", "grader: own")
+            (folder / "checks.py").write_text(CHECKS)
         with pytest.raises(InputError, match="evalgap run q1"):
             draw(Workspace(root).audit("q2"))
-        for name in ("q1", "q2"):
-            for stage in (draw, collect, grade, measure, fit):
+        stages = (draw, collect, grade, measure, fit)
+        for name, run in (("q1", stages), ("tried", stages[:1]), ("q2", stages)):
+            for stage in run:
                 stage(Workspace(root).audit(name))
+        shutil.rmtree(root / "audits" / "tried")
     return root
 
 
@@ -76,6 +86,7 @@ def test_the_ledgers_proof_closes_the_gap_with_no_key(workspace):
     finished = read_finished(workspace.audit("q2"))
     (outcome,) = finished.results.mitigations
     assert (outcome.verdict, outcome.untouched, outcome.change.shared) == ("closed", 30, 0)
+    assert (outcome.held_out_draws, outcome.cautions) == (("tried", "q2"), (REPEATED,))
     assert not outcome.residual_change.excludes_zero
     assert "billing/accuracy/closed-the-gap" in [one.id for one in finished.gate.having("pass")]
     assert "came before cheaper steps" in CliRunner().invoke(app, ["gate", "q2"]).stdout
@@ -137,3 +148,46 @@ def test_compare_pairs_the_systems_of_one_draw_and_no_others(workspace):
     assert "q2 minus q1/old-bot" in command("compare", "q1", "q2")
     with pytest.raises(InputError, match="nothing to compare"):
         command("compare", "q2", "audits/q2/")
+
+
+def compared_after(change, workspace, patch):
+    def read(folder):
+        finished = read_finished(folder)
+        return change(finished) if folder.name == "q1" else finished
+
+    patch.setattr("evalgap.stages.compare.read_finished", read)
+    return " ".join(compare_audits(workspace, ["q1", "q2"]).warnings)
+
+
+def test_compare_warns_of_a_grader_that_changed_under_one_name(workspace, monkeypatch):
+    def regraded(finished):
+        other = finished.audit.graders["own"].model_copy(update={"function_digest": "0"})
+        return replace(
+            finished, audit=finished.audit.model_copy(update={"graders": {"own": other}})
+        )
+
+    assert not compared_after(lambda finished: finished, workspace, monkeypatch)
+    assert "grade accuracy on billing differently" in compared_after(
+        regraded, workspace, monkeypatch
+    )
+
+
+def test_compare_doubts_the_systems_that_the_gate_does_not_judge(workspace, monkeypatch):
+    def unsound(finished):
+        rival = finished.results.other_systems["rival-bot"]
+        fits = {n: one.model_copy(update={"ok": False}) for n, one in rival.diagnostics.items()}
+        others = {"rival-bot": rival.model_copy(update={"diagnostics": fits})}
+        versions = {"model_versions": {"rival-bot": ("a", "b")}}
+        scores = finished.scores.copy()
+        lost = (scores["system"] == "rival-bot") & (scores["rung"] == "production")
+        scores.loc[scores.index[lost][:10], "accuracy"] = float("nan")
+        return replace(
+            finished,
+            scores=scores,
+            results=finished.results.model_copy(update={"other_systems": others}),
+            measures=finished.measures.model_copy(update=versions),
+        )
+
+    said = compared_after(unsound, workspace, monkeypatch)
+    for doubt in ("q1/rival-bot cannot be relied on", "converge", "model changed", "unscored"):
+        assert doubt in said

@@ -12,8 +12,11 @@ from itertools import combinations
 import pandas as pd
 
 from evalgap.findings import words
+from evalgap.findings.meaning import audited_workload
+from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED
 from evalgap.inference.differences import Values, contrast, reversal, values_of
 from evalgap.inference.table import Series, by_system
+from evalgap.spec.audit import Audit
 from evalgap.spec.comparison import Comparison, Difference, Reading
 from evalgap.spec.estimate import Estimate
 from evalgap.spec.results import DimensionResult, Results
@@ -105,6 +108,17 @@ def residual_difference(first: Side, second: Side, level: float) -> Estimate | N
     steps = [values_of(side.series, "unmarked", "reworded") for side in (first, second)]
     most = 2.0 if first.result.unit == "rate" else math.inf
     return _within(contrast(*steps).estimate(level), most)
+
+
+def grading_of(audit: Audit, workload: str, dimension: str) -> object:
+    """How a dimension is scored, in a form that is only good for telling whether two differ."""
+    declared = audited_workload(audit, workload)
+    column = REFUSAL if dimension == REFUSAL_WHEN_EXPECTED else dimension
+    rule = declared.dimensions.get(column) if declared else None
+    name = declared.grader if declared and column == "accuracy" else rule and rule.grader
+    spec = audit.graders.get(name or "")
+    judged = (spec.kind if spec else name or "").split(":")[0] == "judge"
+    return name, spec, audit.judge.identity if audit.judge and judged else None, audit.content_block
 
 
 def rank_sentence(comparison: Comparison) -> str:

@@ -1,11 +1,13 @@
-"""Which shape moved when a gap shrank. A gap also closes when only the benchmark gets worse."""
+"""What else can close a gap: a benchmark that got worse, chance, or one try after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evalgap.findings import words
 from evalgap.spec.comparison import Difference
 from evalgap.spec.estimate import Estimate
 from evalgap.spec.results import DimensionResult
+
+_TRIES_NAMED = 5
 
 
 def movement(
@@ -41,4 +43,16 @@ def movement(
         yield (
             "Chance could explain the change: the earlier gap was picked for being large, and "
             "such a gap tends to measure smaller the next time."
+        )
+
+
+def repeated(tries: Sequence[str], before: str) -> Iterator[str]:
+    """`tries` names the audit of each held-out draw since `before`, ending with this one."""
+    if len(tries) > 1:
+        names = list(dict.fromkeys(tries[:-1]))
+        named = ", ".join(names[:_TRIES_NAMED]) + (" and others" if names[_TRIES_NAMED:] else "")
+        yield (
+            f"It took {len(tries):,} held-out draws since {before} (earlier: {named}). A gap that "
+            f"is still open is up to {len(tries):,} times as likely to pass one of them by luck "
+            "as to pass a single draw."
         )

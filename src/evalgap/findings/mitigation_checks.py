@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgap.findings import words
 from evalgap.spec.comparison import Reading
 from evalgap.spec.gate import Check
-from evalgap.spec.mitigation import KINDS, Kind, Outcome
+from evalgap.spec.mitigation import KINDS, Kind, Outcome, Verdict
 from evalgap.spec.results import Results
 
 TITLES: dict[Kind, str] = {
@@ -18,6 +18,9 @@ TITLES: dict[Kind, str] = {
 
 def verdict(outcome: Outcome) -> str:
     proof = f"within tolerance on {words.count(outcome.untouched, 'untouched held-out probe')}"
+    if tries := len(outcome.held_out_draws):
+        which = "the first held-out draw" if tries == 1 else f"held-out draw {tries:,}"
+        proof += f", in {which} since {outcome.before_audit}"
     reasons = " ".join(outcome.reasons)
     return {
         "closed": f"Closed the gap: the delta is {proof}.",
@@ -43,6 +46,11 @@ def next_kind(results: Results, workload: str, dimension: str) -> Kind | None:
     own = (o for o in results.mitigations if (o.workload, o.dimension) == (workload, dimension))
     tried = {kind for outcome in own for kind in outcome.tried}
     return next((kind for kind in KINDS if kind not in tried), None)
+
+
+def gaps(results: Results, verdict: Verdict) -> set[tuple[str, str]]:
+    """Each workload and dimension once, though claims on it may name several earlier audits."""
+    return {(one.workload, one.dimension) for one in results.mitigations if one.verdict == verdict}
 
 
 def mitigation_checks(results: Results) -> Iterator[Check]:

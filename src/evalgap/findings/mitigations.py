@@ -11,9 +11,11 @@ from functools import cached_property
 import pandas as pd
 
 from evalgap.findings import words
-from evalgap.findings.comparison import Side, difference, residual_difference, sides_of
+from evalgap.findings.comparison import Side, difference, grading_of, residual_difference, sides_of
+from evalgap.findings.gate.unscored import worst_delta
+from evalgap.findings.grader_audit import grader_checks
 from evalgap.findings.meaning import audited_workload
-from evalgap.findings.mitigation_cautions import movement
+from evalgap.findings.mitigation_cautions import movement, repeated
 from evalgap.inference.differences import narrowed
 from evalgap.spec.audit import Audit
 from evalgap.spec.measures import Measures
@@ -53,11 +55,12 @@ class Audited:
         registered = next((criteria[key] for key in keys if key in criteria), None)
         return [float(one) for one in (side.result.tolerance, registered) if one is not None]
 
-    def grader(self, subject: Subject) -> object:
-        workload = audited_workload(self.audit, subject[0])
-        rule = workload.dimensions.get(subject[1]) if workload else None
-        name = workload.grader if workload and subject[1] == "accuracy" else rule and rule.grader
-        return name, self.audit.graders.get(name) if name else None
+    @property
+    def registered_level(self) -> float:
+        return float(self.measures.criteria.get("level", 0)) if self.measures else 0
+
+    def held_out_draws(self, workload: str) -> tuple[str, ...]:
+        return self.measures.provenance.held_out_draws.get(workload, ()) if self.measures else ()
 
 
 def outcomes(now: Audited, earlier: Mapping[str, Audited]) -> tuple[Outcome, ...]:
@@ -129,7 +132,9 @@ def _outcome(
     ]
     tolerance = min(tolerances, default=None)
     untouched, drawn = _proof(now.measures, subject[0])
-    reasons = [*_unproved(untouched, drawn), *_unsettled(after, tolerance, now.sound)]
+    reasons = [*_unproved(untouched, drawn), *_unsettled(after, tolerance)]
+    reasons += _unsound(now, subject, max(then.registered_level, now.registered_level))
+    tries = _tries(then, now, subject[0])
     change, residual, shrank, cautions = None, None, False, list[str]()
     if before and after:
         change = difference(before, after, level)
@@ -138,13 +143,15 @@ def _outcome(
         cautions += movement(change, before.result, shrank=shrank, closed=not reasons)
     elif not before:
         reasons.append(f"{name} did not measure it.")
-    if then.grader(subject) != now.grader(subject):
+    if grading_of(then.audit, *subject) != grading_of(now.audit, *subject):
         cautions.append("The grader changed between the audits, which alone can move the scores.")
     if not then.sound:
         cautions.append(
             f"{name} failed its fit's or its graders' checks, so its numbers are unsure."
         )
     claimed = any(now.audit.mitigations[place - 1].claims for place in places)
+    if claimed and not reasons:
+        cautions += repeated(tries, name)
     original, current = (one.audit.workload(subject[0]).benchmark for one in (then, now))
     cheaper = kinds[: kinds.index("post_train")] if trained else KINDS
     return Outcome(
@@ -162,6 +169,7 @@ def _outcome(
         tolerance=tolerance,
         untouched=untouched,
         drawn=drawn,
+        held_out_draws=tries,
         verdict=_verdict(claimed, reasons, before),
         reasons=tuple(reasons),
         cautions=tuple(cautions),
@@ -204,13 +212,18 @@ def _unproved(untouched: int, drawn: int) -> Iterator[str]:
         yield f"The ledger shows only {untouched:,} of {drawn:,} probes held out and untouched."
 
 
-def _unsettled(after: Side | None, tolerance: float | None, sound: bool) -> Iterator[str]:
+def _tries(then: Audited, now: Audited, workload: str) -> tuple[str, ...]:
+    """All of them count if the earlier audit was itself drawn again after this one."""
+    earlier, through = then.held_out_draws(workload), now.held_out_draws(workload)
+    return (through[len(earlier) :] or through) if now.measures and now.measures.held_out else ()
+
+
+def _unsettled(after: Side | None, tolerance: float | None) -> Iterator[str]:
     if after is None:
         yield "This audit did not measure it."
         return
-    delta, worst, unit = after.result.delta, after.result.worst_case, after.result.unit
+    delta, unit = after.result.delta, after.result.unit
     low, high = min(delta.low, delta.observed), max(delta.high, delta.observed)
-    below, above = (delta.observed - worst.low, worst.high - delta.observed) if worst else (0, 0)
     if tolerance is None:
         yield "No tolerance is set for it."
     elif max(-low, high) > tolerance:
@@ -219,7 +232,23 @@ def _unsettled(after: Side | None, tolerance: float | None, sound: bool) -> Iter
             f"The delta's interval, {words.interval(low, high, unit)}, is not within the {whose}"
             f"tolerance of ±{words.size(tolerance, unit)}."
         )
-    elif max(below - low, above + high) > tolerance:
+    elif max(map(abs, worst_delta(delta, after.series.sample))) > tolerance:
         yield "Unscored replies could put the delta outside the tolerance."
-    if not sound:
+
+
+def _unsound(now: Audited, subject: Subject, registered_level: float) -> Iterator[str]:
+    results = now.results
+    if not now.sound:
         yield "This audit failed its fit's or its graders' checks."
+    if now.measures and now.measures.model_versions.get(results.system or "", ())[1:]:
+        yield "The model changed in mid-audit."
+    if any(
+        (check.workload, check.dimension) == subject and check.outcome == "fail"
+        for check in grader_checks({}, results)
+    ):
+        yield "The delta as corrected by people's labels is not within the tolerance."
+    if (level := results.settings.level) < registered_level:
+        yield (
+            f"The intervals are {level * 100:g}% ones, narrower than the "
+            f"{registered_level * 100:g}% that was registered."
+        )

@@ -1,9 +1,13 @@
-"""Which probes may be reserved for proving a mitigation: only those that no audit has used."""
+"""Held-out probes: only unused ones may be reserved, and every draw of them is a try."""
 
 from collections.abc import Sequence
 
+from evalgap.registry.catalogue import before, recorded
+from evalgap.registry.ledger import Events
 from evalgap.registry.rotation import Standing
+from evalgap.spec.draw import Draw
 from evalgap.spec.errors import RuleError
+from evalgap.spec.ledger import Drawn
 
 
 def named(pools: dict[str, list[Standing]], ids: Sequence[str]) -> list[str]:
@@ -37,3 +41,12 @@ def topping_up(pool: Sequence[Standing], workload: str, count: int) -> list[str]
             f"{count} needs {wanted}.\nAdd {wanted - len(free)} with `evalgap probes add`."
         )
     return [probe.header.id for probe in free[:wanted]]
+
+
+def held_out_draws(events: Events, draw: Draw) -> dict[str, tuple[str, ...]]:
+    """Their audits, oldest first and through this draw, for each of its workloads that has any."""
+    own = recorded(events, draw).order
+    earlier = (event.order for event in before(events, draw).values() if isinstance(event, Drawn))
+    orders = [order for order in (*earlier, own) if order.held_out]
+    found = {name: tuple(o.audit for o in orders if name in o.sizes) for name in sorted(own.sizes)}
+    return {name: audits for name, audits in found.items() if audits}

@@ -58,6 +58,8 @@ class Outcome(Record):
     untouched: int
     """How many of the workload's drawn probes the ledger proves held out and untouched."""
     drawn: int
+    held_out_draws: tuple[str, ...] = ()
+    """The audit of each held-out draw of the workload since `before_audit`, through this one."""
     verdict: Verdict
     """`no_gap`: the claim meets every condition, but the earlier audit had shown no gap."""
     reasons: tuple[str, ...]

@@ -27,3 +27,5 @@ class Provenance(Record):
     replayed: Replayed | None = None
     sealed_frames: tuple[str, ...] = ()
     """The ids of the registry's frame pairs that wrapped a probe."""
+    held_out_draws: dict[str, tuple[str, ...]] = Field(default={})
+    """By workload, the audit of each held-out draw that the ledger holds, through this draw."""

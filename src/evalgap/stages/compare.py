@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from evalgap.findings.comparison import compare, sides_of
+from evalgap.findings import words
+from evalgap.findings.comparison import compare, grading_of, sides_of
+from evalgap.findings.gate.soundness import MOST_UNSCORED
+from evalgap.findings.gate.unscored import unscored_share
 from evalgap.findings.meaning import audited_workload
 from evalgap.spec.comparison import Comparison, Comparisons
 from evalgap.spec.errors import InputError, RuleError
@@ -39,16 +42,44 @@ def _warnings(audits: Mapping[str, Finished], comparisons: Sequence[Comparison])
     compared = {comparison.workload for comparison in comparisons}
     for name, finished in audits.items():
         if unsound := finished.gate.unsound:
-            yield f"The numbers of {name} cannot be relied on. {unsound[0].detail}"
+            yield f"The numbers of {name} cannot be relied on. {unsound[0].id}: {unsound[0].detail}"
+        for system in finished.results.other_systems:
+            if doubts := " ".join(_doubts(finished, system)):
+                yield f"The numbers of {name}/{system} cannot be relied on. {doubts}"
         if any(system.provider == "simulated" for system in finished.audit.audited):
             yield f"{name} audits a simulated model."
         if alone := [one.name for one in finished.audit.workloads if one.name not in compared]:
             yield f"Only {name} measures {', '.join(alone)}, which is left out."
     for workload in sorted(compared):
         declared = [audited_workload(one.audit, workload) for one in audits.values()]
-        for field in ("benchmark", "grader"):
-            if len(used := {getattr(one, field) for one in declared if one}) > 1:
-                yield (
-                    f"The audits use different {field}s for {workload} "
-                    f"({', '.join(sorted(used))}), which alone can move the scores."
-                )
+        if len(used := {one.benchmark for one in declared if one}) > 1:
+            yield (
+                f"The audits use different benchmarks for {workload} "
+                f"({', '.join(sorted(used))}), which alone can move the scores."
+            )
+    for one in (one for one in comparisons if one.judged):
+        first, *others = (
+            grading_of(finished.audit, one.workload, one.dimension)
+            for finished in audits.values()
+            if audited_workload(finished.audit, one.workload)
+        )
+        if any(other != first for other in others):
+            yield (
+                f"The audits grade {words.dimension_phrase(one.dimension)} on {one.workload} "
+                "differently, which alone can move the scores."
+            )
+
+
+def _doubts(finished: Finished, system: str) -> Iterator[str]:
+    """What the gate checks of the first system only."""
+    if not all(fit.ok for fit in finished.results.other_systems[system].diagnostics.values()):
+        yield "Its fit did not converge."
+    if finished.measures and finished.measures.model_versions.get(system, ())[1:]:
+        yield "The model changed in mid-audit."
+    for side in sides_of(finished.scores, finished.results)[system]:
+        series, share = side.series, unscored_share(side.series.sample)
+        if side.result.tolerance is not None and share > MOST_UNSCORED:
+            yield (
+                f"On {series.workload}, {words.level(share, 'rate')} is unscored on "
+                f"{words.dimension_phrase(series.dimension)}."
+            )

@@ -1,6 +1,7 @@
 """Sets an audit's results against the earlier audits that its mitigations name. Needs no key."""
 
 from evalgap.findings.mitigations import Audited, outcomes
+from evalgap.grading.sources import with_digests
 from evalgap.readers.audit import read_audit
 from evalgap.readers.scores import read_scores
 from evalgap.spec.errors import InputError
@@ -29,4 +30,5 @@ def _read(folder: AuditFolder) -> Audited:
             f"Run `evalgap run {folder.name}`, or restore audits/{folder.name}/out from git."
         )
     measures = read_record(folder.measures, Measures)
-    return Audited(read_audit(folder.spec), read_scores(folder.scores), results, measures)
+    audit = with_digests(read_audit(folder.spec), folder.path)
+    return Audited(audit, read_scores(folder.scores), results, measures)

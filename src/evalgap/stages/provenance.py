@@ -1,9 +1,10 @@
-"""Which of a draw's probes a model wrote, and what they were replayed and framed with."""
+"""Which of a draw's probes a model wrote, what they were sent with, and the tries before it."""
 
 import logging
 from collections import Counter
 
 from evalgap.probing.drafting import UNSOLVED
+from evalgap.registry.holdout import held_out_draws
 from evalgap.spec.provenance import Provenance, Replayed
 from evalgap.stages.opened import OpenedDraw
 from evalgap.stages.probes.drafter import same_model
@@ -30,4 +31,5 @@ def provenance(opened: OpenedDraw) -> Provenance:
         audited_drafters=tuple(sorted(audited)),
         replayed=replayed if trajectories else None,
         sealed_frames=tuple(pair.id for pair in opened.staging.pairs if pair.id in used),
+        held_out_draws=held_out_draws(opened.registry.events(), opened.draw),
     )
