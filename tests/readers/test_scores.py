@@ -96,3 +96,14 @@ def test_a_point_marks_thousands_where_the_table_has_decimal_commas(tmp_path):
 def test_an_accent_is_the_same_however_it_is_stored(tmp_path):
     text = HEAD + "caf\u00e9,1,eval,1,1\ncafe\u0301,1,production,1,1\n"
     assert set(read_scores(saved(tmp_path, text))["workload"]) == {"caf\u00e9"}
+
+
+@pytest.mark.parametrize("cells", ["0.85,0.4", "1,0", "TRUE,FALSE"])
+def test_fractions_under_a_percent_header_are_not_shrunk_a_hundredfold(tmp_path, cells):
+    text = f"workload,probe,Eval (%),Production (%)\nb,1,{cells}\nb,2,,0\n"
+    assert "table.csv:2: eval has % in its header" in refusal(read_scores, saved(tmp_path, text))
+
+
+def test_a_percent_header_may_stand_over_zeros_or_over_signs(tmp_path):
+    text = "workload,probe,Eval (%),Production (%)\nb,1,85%,0\nb,2,1%,0\n"
+    assert read_scores(saved(tmp_path, text))["accuracy"].tolist() == [0.85, 0, 0.01, 0]

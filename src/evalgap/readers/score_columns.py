@@ -90,6 +90,12 @@ class ScoreColumns:
         bare = np.ones(len(values), dtype=bool)
         bare[column.percents] = False
         if "%" in self.table.naming.titles[name]:
+            if np.nanmax(np.abs(values), initial=0, where=bare) <= 1:
+                self.fault(
+                    column.rows_of(np.flatnonzero(bare & (np.abs(values) > 0))),
+                    f"{shown} has % in its header and no number over 1, so 1 could mean 1% or "
+                    "100%. Take the % out of the header, or put it in each cell.",
+                )
             values = np.where(bare, values / 100, values)
         elif column.percents and dimension not in RATES:
             self.fault(
