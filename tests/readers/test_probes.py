@@ -103,3 +103,8 @@ def test_the_first_row_of_a_file_with_no_header_is_not_shown(tmp_path):
 def test_columns_can_be_mapped(tmp_path):
     table = "workload,Question,production\nbilling,Sum 3 and 4.,3+4?\n"
     assert read(tmp_path, table, "a.csv", columns={"eval": "Question"}) == [BASE]
+
+
+def test_a_period_after_a_workload_starts_no_second_pool(tmp_path):
+    text = "workload,eval,production\nbilling,a,b\nbilling.,c,d\n"
+    assert "a.csv:3: workload differs only" in refusal(read, tmp_path, text, "a.csv")

@@ -11,7 +11,9 @@ from evalgap.grading.graders import DETECTORS
 from evalgap.grading.panel import Panel
 from evalgap.grading.prose import without_thinking
 from evalgap.grading.rules import naming_fault
+from evalgap.readers.faults import refusal
 from evalgap.readers.headers import column_key
+from evalgap.readers.resaved import resaving_faults
 from evalgap.readers.tables import Row, read_table
 from evalgap.readers.writing import csv_text
 from evalgap.spec.conversation import NO_TEXT
@@ -47,6 +49,8 @@ def grade_table(
     named = list(dict.fromkeys(filter(None, columns)))
     table = read_table(path, known=[*named, "id"])
     table.require(*named)
+    if faults := resaving_faults(table, named, columns[1]):
+        raise refusal(faults)
 
     rows = table.rows
     cases = [_case(row, *columns) for row in rows]

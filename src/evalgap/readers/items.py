@@ -13,6 +13,7 @@ from string import ascii_lowercase
 from evalgap.readers.cells import Cell, CellError, as_label, as_text
 from evalgap.readers.faults import refusal
 from evalgap.readers.lists import as_list
+from evalgap.readers.resaved import resaving_faults
 from evalgap.readers.tables import Row, Table, read_table
 from evalgap.readers.turns import read_turns
 from evalgap.spec.conversation import Turn
@@ -49,7 +50,7 @@ def read_items(
         )
     table.require()
     names = _Columns(str(task), _first(table, _GOLD, columns), _choice_columns(table))
-    items, problems = [], []
+    items, problems = [], resaving_faults(table, (names.task, *names.choices), names.gold)
     for row in table.rows:
         try:
             if as_label(row.text("workload")) in ("", workload):

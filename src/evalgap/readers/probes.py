@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from evalgap.readers.cells import Cell, CellError, as_flag, as_text
 from evalgap.readers.faults import faults, looks_like_a_name, nearest, refusal
 from evalgap.readers.lists import as_list
+from evalgap.readers.resaved import resaving_faults
 from evalgap.readers.tables import Row, Table, read_table
 from evalgap.readers.turns import read_turns
 from evalgap.spec.errors import InputError
@@ -19,6 +20,7 @@ _FIELDS = tuple(Probe.model_fields)
 _REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is_required())
 _LISTS = ("paraphrase", "choices", "followups", "tags")
 _THREADS = ("thread", "eval_thread")
+_WORDED = ("eval", "production", "rubric", *_LISTS, *_THREADS)
 _FLAGS = ("example", "regression")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
@@ -44,7 +46,7 @@ def read_probes(
         except InputError as error:
             problems.append(str(error))
             continue
-        problems += _unknown_columns(table)
+        problems += _unknown_columns(table) + resaving_faults(table, _WORDED, "gold")
         for row in table.rows:
             probe, sentences = _probe(row)
             problems += [f"{row.place}: {sentence}" for sentence in sentences]
@@ -119,12 +121,12 @@ def _repeated_ids(found: Sequence[SourcedProbe]) -> list[str]:
 
 
 def _split_workloads(found: Sequence[SourcedProbe]) -> list[str]:
-    """Some file systems would keep two such pools in one folder, and others in two."""
+    """A slip would start a second pool, which some file systems keep in the first one's folder."""
     first: dict[str, SourcedProbe] = {}
     return [
-        f"{entry.place}: workload differs only in capitals from that at {earlier.place}. "
-        "Spell it one way."
+        f"{entry.place}: workload differs only in capitals or a period from that at "
+        f"{earlier.place}. Spell it one way."
         for entry in found
-        if (earlier := first.setdefault(entry.probe.workload.lower(), entry)).probe.workload
-        != entry.probe.workload
+        if (name := entry.probe.workload)
+        != (earlier := first.setdefault(name.lower().rstrip("."), entry)).probe.workload
     ]
