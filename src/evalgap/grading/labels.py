@@ -1,5 +1,6 @@
 """People's labels: read from a filled-in sheet, and kept as ids and numbers alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -9,21 +10,21 @@ import pandas as pd
 
 from evalgap.grading.labelling import ITEM, LABEL, Item
 from evalgap.grading.prose import plain
+from evalgap.readers.cells import CellError
 from evalgap.readers.faults import refusal
 from evalgap.readers.headers import column_key
-from evalgap.readers.tables import Row, read_table
+from evalgap.readers.numbers import read_numbers
+from evalgap.readers.score_columns import ScoreColumns
+from evalgap.readers.tables import Row, Table, read_table
 from evalgap.readers.writing import csv_text
 from evalgap.spec.errors import InputError
 from evalgap.spec.files import write_whole
 
 FORMAT = 1
 _COLUMNS = ("format", "draw", "workload", "probe", "rung", "repeat", "dimension", "label")
-_BLANK = ("", "n/a", "-", "?")
-_WORDS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "yes", "y", "true"), 1),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "no", "n", "false"), 0),
-}
 _STATES = {"full": 1, "partial": 1, "none": 0}
+_VERDICTS = ("pass", "passed", "correct", "fail", "failed", "incorrect")
+"""They answer only the question of accuracy: a reply that does not decline is "correct" too."""
 
 
 class Labelled(NamedTuple):
@@ -44,21 +45,26 @@ def read_sheet(
     table.require(ITEM)
     by_id = {item.id(draw): item for item in items}
     labels: Labels = {}
-    faults = []
+    faults = _unread_columns(table, titles)
     for row in table.rows:
-        cells = {name: plain(row.text(title)).casefold() for name, title in titles.items()}
-        filled = {name: cell for name, cell in cells.items() if cell not in _BLANK}
+        filled = {}
+        for name, title in titles.items():
+            try:
+                if (label := _label(row.text(title), name)) is not None:
+                    filled[name] = label
+            except CellError as error:
+                faults.append(f"{row.place}: {title} {error}.")
         item = by_id.get(row.text(ITEM).strip().casefold())
         if filled and item is None:
-            faults.append(f"{row.place}: this item is no reply of the audit's present draw.")
-        for name, cell in filled.items() if item else ():
-            label = (_WORDS | _STATES if name == "refusal" else _WORDS).get(cell)
-            if label is None:
-                faults.append(f"{row.place}: {titles[name]} must be 1, 0, yes, no or empty.")
-            elif item and labels.setdefault(Labelled(draw, item, name), label) != label:
-                faults.append(
-                    f"{row.place}: an earlier row gives this item another {titles[name]}."
-                )
+            faults.append(
+                f"{row.place}: this item is no reply of the audit's present draw. Remove totals "
+                "and notes, restore an edited item, or name the audit that the sheet came from."
+            )
+        faults += [
+            f"{row.place}: an earlier row gives this item another {titles[name]}. Keep one."
+            for name, label in filled.items()
+            if item and labels.setdefault(Labelled(draw, item, name), label) != label
+        ]
     if faults:
         raise refusal(faults)
     if not labels:
@@ -70,6 +76,35 @@ def read_sheet(
         for key, label in labels.items()
         if key.dimension in dimensions[key.item.workload]
     }
+
+
+def _label(cell: str, dimension: str) -> int | None:
+    """Spelt as a score may be. None where the person gave no label."""
+    word = plain(cell).casefold()
+    if dimension == "refusal" and word in _STATES:
+        return _STATES[word]
+    read = read_numbers(["" if word == "?" else word], points_are_decimal=False)
+    value = read.values[0]
+    if math.isnan(value) and not read.stray:
+        return None
+    if value not in (0, 1) or (word in _VERDICTS and dimension != "accuracy"):
+        raise CellError("must be 1, 0, yes, no or empty")
+    return int(value)
+
+
+def _unread_columns(table: Table, titles: Mapping[str, str]) -> list[str]:
+    """Labels under a misspelt header, or in a second person's column, would be lost unseen."""
+    faults = []
+    for name, cells in table.cells.items():
+        if name not in titles.values() and (name.startswith("label") or name in titles):
+            read = read_numbers(cells, points_are_decimal=False)
+            if not read.is_plainly_text and any(value in (0, 1) for value in read.values):
+                shown = ScoreColumns(table).shown(name)
+                faults.append(
+                    f"{table.place}: {shown} holds labels, which are "
+                    f"read only under {' and '.join(titles.values())}. Rename or remove it."
+                )
+    return faults
 
 
 def read_kept(path: Path) -> Labels:
