@@ -15,7 +15,10 @@ Fields = Mapping[str, Any]
 
 _ENCODINGS = 3
 """Langfuse keeps JSON as text, and its exports quote that text once more."""
-_EPOCH = re.compile(r"[0-9]{9,19}(\.[0-9]+)?")
+_EPOCH = re.compile(r"([0-9]{9,10}|[0-9]{13}|[0-9]{16}|[0-9]{19})(\.[0-9]+)?")
+"""Other lengths are no time of this century, but may be a date and an hour run together."""
+_YEAR_FIRST = re.compile(r"^([0-9]{4})/([0-9]{2})/")
+_WORD_AFTER_TIME = re.compile(r":[0-9]{2} ?[A-Za-z]")
 
 
 def as_mapping(value: Any) -> dict[str, Any]:
@@ -95,8 +98,12 @@ def moment(value: Any) -> datetime | None:
             time = datetime.fromtimestamp(seconds, UTC)
         elif text[:1].isalpha():
             time = parsedate_to_datetime(text)
+            if not time.tzinfo and _WORD_AFTER_TIME.search(text):
+                return None  # The parser drops "PM", and any zone that it does not know.
+        elif text[:9].isdigit() and len(text) > 8:
+            return None  # fromisoformat would take the ninth digit for the T.
         else:
-            time = datetime.fromisoformat(text.removesuffix(" UTC"))
+            time = datetime.fromisoformat(_YEAR_FIRST.sub(r"\1-\2-", text).removesuffix(" UTC"))
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None

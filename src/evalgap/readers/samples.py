@@ -52,7 +52,9 @@ def read_samples(
         return spellings.get(text) or spellings.get(column_key(text).rstrip("."), "")
 
     times, names = reader.labels("timestamp", _in_utc), reader.labels("workload", audited)
-    ids, expects = reader.labels("id"), reader.labels("expect", str.lower)
+    # pandas writes 7 as 7.0 once the column has a gap, and the sample would count twice.
+    ids = reader.labels("id", lambda text: re.sub(r"^(\d+)\.0$", r"\1", text))
+    expects = reader.labels("expect", str.lower)
     labels = {part: reader.labels(part, version_label) for part in PARTS}
     numbers = reader.numbers(present)
     for name in sorted(present.keys() - numbers.keys()):
@@ -120,7 +122,7 @@ def version_label(text: str) -> str:
 
 
 def _in_utc(text: str) -> str:
-    if (time := moment(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))) is None:
+    if (time := moment(text)) is None:
         raise CellError(
             f"{'is not a time that can be read one way only' if text else 'is empty'}. "
             "Write it as 2027-01-31T14:05:00Z, or with an offset such as +01:00"
