@@ -455,3 +455,21 @@ def test_no_misplaced_value_crashes_the_reader(tmp_path_factory, data):
     except InputError:
         return
     assert all(any(role == "user" for role, _ in said(row)) for row in rows)
+
+
+def test_a_reply_under_an_unknown_role_is_not_taken_for_a_request(tmp_path):
+    path = saved(tmp_path, f"conversation_id,role,content\n1,user,Hello\n1,support,{SECRET}\n")
+    assert "table.csv:3: the role is unknown" in refusal(list, stream_sessions(path))
+    assert len(list(stream_sessions(path, columns={"prompt": "content"}))) == 2
+
+
+def test_a_role_beside_a_request_and_its_reply_is_the_user_s_own(tmp_path):
+    path = saved(tmp_path, "session_id,role,message,response\n1,admin,Hello,Hi\n")
+    assert [len(session.messages) for session in stream_sessions(path)] == [2]
+
+
+def test_messages_whose_text_is_under_an_unknown_header_are_not_read_as_empty(tmp_path):
+    path = saved(tmp_path, f"conversation_id,role,utterance\n1,user,{SECRET}\n1,assistant,Hi\n")
+    assert "content=HEADER" in refusal(list, stream_sessions(path))
+    [session] = stream_sessions(path, columns={"content": "utterance"})
+    assert session.messages[0].content.reveal_plaintext() == SECRET

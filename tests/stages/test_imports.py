@@ -57,3 +57,11 @@ def test_sealed_traffic_is_checked_with_a_key_and_passed_over_without(tmp_path, 
     assert "is sealed" in refusal(evalgap, "import", "traffic", sealed)
     monkeypatch.setenv("EVALGAP_IDENTITY", str(tmp_path / "none.key"))
     assert load_audit(workspace.audit("q1"), to_send=True).release == "2027.1"
+
+
+def test_a_time_that_is_left_out_is_warned_of(tmp_path, caplog):
+    times = ("01/02/2027 09:30", "2027/02/01 09:30", "")
+    log = jsonl(tmp_path, *({"prompt": "Hello", "timestamp": time} for time in times))
+    rows = map(json.loads, evalgap("import", "traffic", log).splitlines())
+    assert [row.get("timestamp") for row in rows] == [None, "2027-02-01T09:30:00Z", None]
+    assert "1 rows are kept without their time" in caplog.text

@@ -59,7 +59,7 @@ def stream_logged(
     found = False
     try:
         for logged in log.conversations(sheet):
-            found = True
+            found = found or any(m.role == "user" and m.text for m in logged.messages)
             yield logged
     except RecursionError:
         raise InputError(f"{log.place}: the record is nested too deeply.") from None
@@ -79,7 +79,10 @@ class _Log:
         self.file, self.columns, self.tally = file, columns, tally
         self.unmet = set(columns)
         self.line = 1
-        self.cure = "Name the column that has them: --column prompt=HEADER or messages=HEADER."
+        self.cure = (
+            "Name the column that has them: --column prompt=HEADER or messages=HEADER, or for a "
+            "row a message, content=HEADER."
+        )
         self._traces: Window[Step] = Window()
         self._halves: Window[dict[str, Any]] = Window()
         self._threads: Window[dict[str, Any]] = Window()
@@ -147,6 +150,12 @@ class _Log:
                     f"{self.place}: the row is one message, and nothing says of which "
                     "conversation.\nName that column with --column conversation_id=HEADER."
                 )
+        if rows.has_unknown_speaker(row):
+            raise InputError(
+                f"{self.place}: the role is unknown, so a reply could pass for a request.\nWrite "
+                "user, assistant, system or tool; if every row is a request, name its column with "
+                "--column prompt=HEADER."
+            )
         _refuse_broken_thread(row, self.place)
         yield from self._kept(rows.from_row(row))
 

@@ -83,10 +83,12 @@ def traffic_lines(order: TrafficOrder) -> Iterator[bytes]:
     grouped = _by_workload(
         stream_logged(order.file, order.columns, order.sheet, tally), order, read
     )
+    undated = 0
     chosen: Iterable[Logged] = (logged for _, logged in grouped)
     for logged in stratified(grouped, order.sample, order.seed) if order.sample else chosen:
         kept[logged.workload or ""] += 1
         session = logged.session()
+        undated += bool(logged.labels.get("timestamp")) and session.timestamp is None
         yield reveal_plaintext_line(redactor.session(session) if order.redact else session)
     _log.info("Kept %s of %s conversations.", f"{kept.total():,}", f"{read.total():,}")
     for name, count in read.most_common(20):
@@ -101,6 +103,12 @@ def traffic_lines(order: TrafficOrder) -> Iterator[bytes]:
     for what, count in tally.passed_over.items():
         place = f"{name_of(order.file)}:{tally.first_line[what]}"
         _log.warning("passed over %s: %d, the first at %s.", what, count, place)
+    if undated:
+        _log.warning(
+            "%d rows are kept without their time, which cannot be read one way only. Write it as "
+            "2027-01-31T14:05:00Z.",
+            undated,
+        )
     if unnamed := kept[""]:
         _log.warning(
             "%d rows have no workload, which an audit needs. Give --workload NAME, or --column "
