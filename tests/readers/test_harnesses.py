@@ -181,3 +181,10 @@ def test_two_runs_join_in_one_table_and_a_double_import_is_refused(tmp_path):
 )
 def test_a_file_that_gives_no_scores_is_explained(tmp_path, content, words):
     assert words in refusal(imported, jsonl(tmp_path, content))
+
+
+def test_appending_under_a_header_in_capitals_adds_no_second_column(tmp_path):
+    text = "Format,Workload,Probe,Rung,Repeat,Accuracy,Unscored\n1,w,other,eval,0,1,\n"
+    table = saved(tmp_path, text, "scores.csv")
+    imported(inspect_json(tmp_path, [sample(1, "I")]), after=table)
+    assert read_scores(table)["accuracy"].tolist() == [1, 0]

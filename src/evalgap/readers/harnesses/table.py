@@ -127,7 +127,8 @@ def earlier_rows(path: Path, added: Sequence[ScoreRow]) -> list[ScoreRow]:
                 f"{row.place}: the table has this workload, probe and rung already.\nGive another "
                 "--rung or --system, or --prefix if this is another task with the same ids."
             )
-    titles = {name: name if name in _LEADING else table.naming.titles[name] for name in table.cells}
+    ours = {*_LEADING, *(name for row in added for name in row)}
+    titles = {name: name if name in ours else table.naming.titles[name] for name in table.cells}
     return [
         {titles[name]: cells[at] for name, cells in table.cells.items()}
         for at in range(len(table.lines))
