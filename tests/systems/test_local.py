@@ -152,7 +152,9 @@ def test_the_converted_model_computes_what_the_architecture_defines(folder):
     checkpoint = find_checkpoint(str(folder), None)
     converted = convert_once(checkpoint, Chat(checkpoint).vocabulary)
     ids = list(range(5, 250, 11))
-    logits = np.array(ctranslate2.Generator(str(converted), intra_threads=1).forward_batch([ids]))
+    # The stored weights in float arithmetic: int8 sums saturate on some processors and not others.
+    model = ctranslate2.Generator(str(converted), compute_type="float32", intra_threads=1)
+    logits = np.array(model.forward_batch([ids]))
     assert np.corrcoef(logits.ravel(), llama_logits(random_weights(), ids).ravel())[0, 1] > 0.99
 
 
