@@ -91,6 +91,14 @@ def test_a_monitored_probe_is_named_by_the_gate_and_spares_no_other():
     assert "no regression probe" in gates.said(gate, "monitored/p1")
 
 
+def test_a_probe_listed_for_monitoring_after_it_failed_still_fails_that_draw():
+    failing = [repeated(gates.marks(9, 1), prefix, regression=True) for prefix in "rs"]
+    then, now = (gates.audit({"monitored": listed}) for listed in (["r0"], ["s0", "r0"]))
+    gate = gates.judged(gates.clean(), *failing, now=now, then=then)
+    assert gates.ids(gate) == ["billing/regression/s0"]
+    assert "was r0 at the draw and is now r0, s0" in gates.said(gate, "changed-monitored")
+
+
 def test_a_monitored_probe_that_is_steady_should_go_back():
     found = measured(repeated(gates.marks(0, 10), regression=True))
     assert findings(found, gates.audit({"monitored": ["p0"]})) == [

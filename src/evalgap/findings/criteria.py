@@ -18,6 +18,7 @@ from evalgap.spec.results import Results
 EVERY_RATE = "*"
 
 _THRESHOLDS = ("tolerance", "minimum", "maximum")
+_AND = ", "
 
 
 def criteria_of(audit: Audit, level: float) -> Criteria:
@@ -29,6 +30,8 @@ def criteria_of(audit: Audit, level: float) -> Criteria:
         "inconclusive": audit.gate.inconclusive,
         "direction": audit.gate.direction,
     }
+    if audit.gate.monitored:
+        found["monitored"] = _AND.join(sorted(set(audit.gate.monitored)))
     for workload in audit.workloads:
         by_default = dict.fromkeys(["accuracy", *audit.safety_dimensions], DimensionRule())
         for name, rule in (by_default | workload.dimensions).items():
@@ -54,6 +57,12 @@ class Standard:
     @property
     def level(self) -> float:
         return max(self._numbers("level"))
+
+    @property
+    def monitored(self) -> list[str]:
+        """The regression probes that were left to monitoring at the draw, and still are."""
+        then, now = (str(side.get("monitored", "")).split(_AND) for side in (self.then, self.now))
+        return [probe for probe in now if probe and probe in then]
 
     def tolerance(self, workload: str, *names: str) -> float | None:
         """Each side's is that of the first of `names` that has one."""
@@ -131,7 +140,7 @@ def _dropped(workload: str, dimension: str) -> Check:
         outcome="fail",
         kind="result",
         detail="It was gated at the draw, and audit.yaml no longer names it.",
-        cure="Put it back. `gate: false` moves it to monitoring.",
+        cure="Put it back. `gate: false` moves it to monitoring from the next draw.",
     )
 
 
@@ -175,7 +184,7 @@ def _changed(
         dimension=own,
         outcome="warn",
         kind="notice",
-        detail=detail + (" The stricter binds." if field in _THRESHOLDS else ""),
+        detail=detail + (" The stricter binds." if field in (*_THRESHOLDS, "monitored") else ""),
     )
 
 

@@ -100,7 +100,7 @@ def _flakiness(found: Flakiness | None, audit: Audit | None) -> Iterator[Note]:
                 f"On {one.workload}, {words.dimension_phrase(one.dimension)} is flaky as a whole: "
                 f"repeats agree {words.level(one.agreement, 'rate')}."
             )
-            yield Note(topic, "finding", detail, "`gate: false` moves it to monitoring.")
+            yield Note(topic, "finding", detail, "`gate: false` ungates it from the next draw.")
     if steady_again := sorted(moved & found.steady):
         detail = f"Left to monitoring, though steady: {_some(steady_again)}."
         yield Note(topic, "finding", detail, "Take them out of `monitored` in audit.yaml.")
@@ -129,7 +129,8 @@ def _moved(audit: Audit) -> Iterator[Note]:
     moved = [f"{words.dimension_phrase(name)} on {on}" for on, name in _monitored_dimensions(audit)]
     moved += [f"probe {name}" for name in audit.gate.monitored]
     if moved:
-        yield Note("Left to monitoring", "moved", f"Scored, and not gated: {', '.join(moved)}.")
+        detail = f"Scored, and not gated in draws made since the move: {', '.join(moved)}."
+        yield Note("Left to monitoring", "moved", detail)
 
 
 def _golds(found: GoldReview) -> Iterator[Note]:

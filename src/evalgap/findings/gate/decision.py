@@ -72,7 +72,7 @@ def _checks(
     if all((one.tolerance, one.minimum, one.maximum) == (None, None, None) for one in gated):
         detail, cure = "No gated dimension was judged.", "Score and gate at least one."
         yield Check(name="gated", outcome="fail", detail=detail, cure=cure)
-    yield from with_monitored(regression_checks(rows, subjects), audit.gate.monitored, rows)
+    yield from with_monitored(regression_checks(rows, subjects), standard.monitored, rows)
     yield from mitigation_checks(results)
     for workload in audit.workloads:
         yield from _owner(workload, subjects)
