@@ -47,6 +47,23 @@ def test_the_interval_holds_chance_although_each_side_repeats_its_own_prompts():
     assert all(leaked)
 
 
+@pytest.mark.parametrize("where", ["on its own side", "edited", "on the other side"])
+def test_having_a_copy_does_not_give_a_prompts_side_away(where):
+    chance = np.random.default_rng(0)
+    ranks = np.arange(1, 20_000)
+    drawn = chance.choice(ranks, (450, 15), p=(1 / ranks) / (1 / ranks).sum())
+    texts = [" ".join(f"w{rank}" for rank in row[:-1]) for row in drawn]
+    edits = [" ".join(f"w{rank}" for rank in row[1:]) for row in drawn[:150]]
+    a, b = texts[:150], texts[150:]
+    sides = {
+        "on its own side": (a + a, b),
+        "edited": (a + edits, b),
+        "on the other side": (a, a + b),
+    }
+    found = shift(*sides[where]).auc
+    assert found.low < 0.5 < found.high
+
+
 def test_tasks_from_one_template_are_not_copies_but_a_retry_is():
     texts = [f"Two invoices are for {n} and {n + 500} EUR. What is their total?" for n in range(40)]
     groups = copy_groups([*texts, texts[0].upper(), "?!", "?!"])

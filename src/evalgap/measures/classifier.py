@@ -11,9 +11,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
+from evalgap.measures.copies import copy_groups
 from evalgap.measures.prompts import Prompt
 from evalgap.measures.words import without_amount, words_and_signs
 from evalgap.spec.shift import FEWEST_DISTINCT, Auc
@@ -35,7 +37,7 @@ def auc(prompts: Sequence[Prompt], in_a: Flags, groups: Ints, seed: int) -> Auc 
     sizes = [_effective_size(groups[side], weights[side]) for side in (in_a, ~in_a)]
     if min(sizes) < FEWEST_DISTINCT:
         return None
-    vectors, folds = features(prompts), deal_folds(in_a, groups, seed)
+    vectors, folds = features(prompts, groups), deal_folds(in_a, groups, seed)
     wins, pairs = np.zeros(len(prompts)), np.zeros(len(prompts))
     for fold in range(FOLDS):
         held = folds == fold
@@ -51,12 +53,13 @@ def auc(prompts: Sequence[Prompt], in_a: Flags, groups: Ints, seed: int) -> Auc 
     return _with_interval(mean, _REUSE * float((influence**2).sum()), sizes)
 
 
-def features(prompts: Sequence[Prompt]) -> sparse.csr_matrix:
+def features(prompts: Sequence[Prompt], groups: Ints | None = None) -> sparse.csr_matrix:
     """Words, pairs of words, capitals and punctuation, and the length."""
-    terms = TfidfVectorizer(analyzer=_terms, sublinear_tf=True, min_df=2)
+    texts = [prompt.text for prompt in prompts]
+    terms = _tf_idf(texts, copy_groups(texts) if groups is None else groups)
     length = np.log1p([[prompt.words] for prompt in prompts])
     scaled = _LENGTH_WEIGHT * (length - length.mean()) / max(length.std(), 0.1)
-    return sparse.hstack([terms.fit_transform(p.text for p in prompts), scaled], format="csr")
+    return sparse.hstack([terms, scaled], format="csr")
 
 
 def trained(vectors: sparse.csr_matrix, in_a: Flags, weights: Floats) -> LogisticRegression:
@@ -70,6 +73,20 @@ def deal_folds(in_a: Flags, groups: Ints, seed: int) -> Ints:
     share = np.bincount(groups, in_a) / np.bincount(groups)
     order = np.lexsort((np.random.default_rng(seed).random(len(share)), share))
     return np.asarray(np.argsort(order)[groups] % FOLDS)
+
+
+def _tf_idf(texts: Sequence[str], groups: Ints) -> sparse.csr_matrix:
+    """Of the terms that two groups have.
+
+    Were texts counted, a prompt with a copy would keep its rare words and one without would lose
+    them, and the classifier would tell the sides apart by which of them has the copies.
+    """
+    counts = CountVectorizer(analyzer=_terms, dtype=np.float64).fit_transform(texts)
+    members = sparse.csr_matrix((np.ones(len(texts)), (groups, np.arange(len(texts)))))
+    having = (members @ counts).getnnz(axis=0)
+    counts.data = 1 + np.log(counts.data)
+    rarity = 1 + np.log((1 + members.shape[0]) / (1 + having[having > 1]))
+    return normalize(counts[:, having > 1] @ sparse.diags(rarity))
 
 
 def _terms(text: str) -> list[str]:
