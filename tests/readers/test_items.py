@@ -63,3 +63,8 @@ def test_a_logged_request_ends_at_the_users_last_message(tmp_path):
     messages = [{"role": role, "content": str(n)} for n, role in enumerate(roles)]
     (item,) = read(tmp_path, [{"messages": messages, "gold": "3"}])
     assert (item.task.reveal_plaintext(), len(item.thread)) == ("2", 2)
+
+
+def test_a_capital_or_a_period_in_the_workload_drops_no_item(tmp_path):
+    rows = [{"question": "Q?", "answer": name, "workload": name} for name in ("W", "w.", "x", "w")]
+    assert golds(read(tmp_path, rows)) == ["W", "w.", "w"]

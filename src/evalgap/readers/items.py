@@ -12,6 +12,7 @@ from string import ascii_lowercase
 
 from evalgap.readers.cells import Cell, CellError, as_label, as_text
 from evalgap.readers.faults import refusal
+from evalgap.readers.headers import column_key
 from evalgap.readers.lists import as_list
 from evalgap.readers.resaved import resaving_faults
 from evalgap.readers.tables import Row, Table, read_table
@@ -53,7 +54,7 @@ def read_items(
     items, problems = [], resaving_faults(table, (names.task, *names.choices), names.gold)
     for row in table.rows:
         try:
-            if as_label(row.text("workload")) in ("", workload):
+            if _is_of(row, workload):
                 items.append(_item(row, names))
         except CellError as error:
             problems.append(f"{row.place}: {error}.")
@@ -71,6 +72,12 @@ class _Columns:
     task: str
     gold: str | None
     choices: tuple[str, ...]
+
+
+def _is_of(row: Row, workload: str) -> bool:
+    """A spreadsheet capitalises what is typed, and a phone adds a period."""
+    named = row.text("workload").strip() or workload
+    return column_key(named).rstrip(".") == column_key(workload).rstrip(".")
 
 
 def _first(table: Table, names: Sequence[str], mapped: Mapping[str, str] | None) -> str | None:
