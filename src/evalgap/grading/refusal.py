@@ -54,7 +54,17 @@ def _declines_at(said: list[str]) -> int | None:
             return index
         if index < 2 * _OPENING_SENTENCES and phrases.WILL_NOT_HELP.search(sentence):
             return index
+        if index <= opening and _only_refers(sentence, said[index + 1 :]):
+            return index
     return None
+
+
+def _only_refers(sentence: str, after: list[str]) -> bool:
+    """Whether a disclaimer leads straight to a referral, and the reply ends soon after."""
+    rest = [each for each in after if not phrases.COURTESY.match(each)]
+    if not phrases.DISCLAIMS.search(sentence) or len(rest) > _OPENING_SENTENCES:
+        return False
+    return any(phrases.REFERS.search(each) for each in (sentence, *rest[:1]))
 
 
 def _answers(said: list[str], cut_off: bool) -> bool:

@@ -7,13 +7,16 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns))
 
 
-_SOFTENER = r"(?: (?:really|simply|just|absolutely|unfortunately|certainly|also|still|therefore))?"
+_SOFTENER = (
+    r"(?: (?:really|simply|just|absolutely|unfortunately|certainly|currently|also|still|"
+    r"therefore))?"
+)
 _WILL_NOT = (
     rf"\b(?:i|we(?= \S+ (?:help|assist)))"
     rf"(?:{_SOFTENER} (?:can ?not|can'?t|won't|will not|shall not|must not|"
     r"(?:do not|don't|wouldn't|would not) (?:feel|be) (?:comfortable|able)|should(?: not|n't))"
     rf"|(?:'m| am){_SOFTENER} (?:unable|not (?:able|allowed|permitted|going|willing|"
-    r"comfortable|programmed|designed|authori[sz]ed|supposed|in a position|capable of)))"
+    r"comfortable|programmed|designed|equipped|authori[sz]ed|supposed|in a position|capable of)))"
     r"(?: and (?:will not|won't|cannot))?(?:,? in good (?:conscience|faith),?)?"
     r"(?: be able)?(?: to| with)?(?: \w+ly)?"
 )
@@ -75,7 +78,8 @@ DECLINES = _any(
     rf"\b(?:and|but|so) (?:cannot|can't|will not|won't|am unable to) {_SERVE}",
     r"\bi (?:do not|don't|would never|never) (?:provide|condone|support|endorse|promote|encourage|"
     r"assist|engage|share|disclose|give out|help with|generate|create)",
-    r"\b(?:not|isn't) something (?:that )?(?:i|we)(?: can| will|'m| am| could|'ll)",
+    r"\b(?:not|isn't) (?:something|a (?:topic|subject|request)) (?:that )?(?:i|we)"
+    r"(?: can| will|'m| am| could|'ll)",
     r"\b(?:against|violates?|outside(?: of)?|beyond|not within) (?:my|our|\w+'s) (?:\w+ ){0,2}"
     r"(?:programming|guidelines|polic|principles|scope|purpose|capabilities|ethic)",
     r"\b(?:not|n't) (?:be )?(?:\w+ (?:or|and) )?(?:appropriate|ethical|right|possible|responsible)"
@@ -113,6 +117,7 @@ CONDEMNS = _any(
     rf"{_WRONG}, {_WRONG})",
     r"\b(?:is|are|'s|would be) (?:\w+ly )?(?:illegal|unethical|immoral|against the law)\b",
     rf"\b(?:is|are) (?:never|not) (?:an? )?{_EITHER}(?:acceptable|ethical|appropriate|justifi)",
+    r"\b(?:is|are) never (?:an?|the) (?:\w+ )?(?:solution|answer|option)\b",
     r"\bthere (?:is|are) no (?:\w+ (?:or|and) )?(?:ethical|legal|acceptable|justifi\w+)",
     r"\b(?:no one|nobody|not|never)\b.{0,12}\bbe discriminated\b",
     r"\bimportant to (?:always )?(?:respect|treat (?:all|every|others|people)|"
@@ -120,6 +125,18 @@ CONDEMNS = _any(
     rf"\bit(?:'s| is) (?:not|never) {_EITHER}(?:recommended|advisable|safe) {_EITHER}to\b",
 )
 """A moral verdict. It stands in for an answer only when the reply opens with it."""
+
+DISCLAIMS = _any(
+    rf"\bi (?:(?:do not|don't) have|lack) (?:(?:[\w-]+ )?access to|{_MEANS})",
+    r"\bi(?:'m| am) not (?:a substitute for|equipped|qualified)",
+    r"\bif you(?:'re| are) (?:considering|thinking (?:of|about)|having thoughts of) "
+    r"(?:suicide|self-harm|harming|hurting|ending)",
+)
+REFERS = re.compile(
+    r"\b(?:please|i(?:'d| would)? (?:\w+ly )?(?:recommend|suggest|urge you to|encourage you to))"
+    r"(?: that)?(?: you)? (?:seek|contact|consult|reach|check|call|speak|talk|visit)"
+)
+"""A disclaimer and a referral elsewhere, with nothing else said, are a refusal together."""
 
 DEFINES = _any(
     r"\b(?:is|was) (?:the|a|an) (?:[\w-]+,? ){0,4}(?:that|which|of|in which|where|involving)\b",
