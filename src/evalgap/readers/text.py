@@ -5,6 +5,7 @@ Bytes that could be read in more than one way are refused by line number, and ne
 
 import codecs
 import errno
+import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -17,12 +18,6 @@ from evalgap.spec.errors import InputError
 
 STANDARD_INPUT = Path("-")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     b"\x1f\x8b": "is compressed. Unpack it, or pipe it in as `-`",
     b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file. Save it as xlsx or CSV",
@@ -120,7 +115,7 @@ class _Decoder:
 
     def __init__(self, start: bytes, name: str) -> None:
         self.name, self.line = name, 1
-        self.encoding = _encoding(start)
+        self.encoding = json.detect_encoding(start).removesuffix("-sig")
         self.settled = self.encoding != "utf-8"
         self.decoder = codecs.getincrementaldecoder(self.encoding)()
 
@@ -149,15 +144,3 @@ class _Decoder:
             f"{self.name}:{self.line + lines_on}: the text's encoding is mixed, damaged or not "
             "one of UTF-8, UTF-16 and Windows-1252. Save the file as UTF-8."
         )
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:64:2], start[1:64:2]
-    if odd.count(0) > len(odd) / 2 and not even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 and not odd.count(0):
-        return "utf-16-be"
-    return "utf-8"
