@@ -42,6 +42,7 @@ def test_readable_metadata_tells_nothing_of_wording_or_answer(root):
         ({"eval": offered(1).probe.production}, 'eval wording is a duplicate of "sum-1"'),
         ({"production": offered(1).probe.eval}, 'production wording is a duplicate of "sum-1"'),
         ({"workload": "Sums"}, 'write the workload as "sums"'),
+        ({"workload": "sums."}, 'write the workload as "sums"'),
     ],
 )
 def test_one_probe_at_fault_keeps_all_out(root, fields, fault):

@@ -27,6 +27,11 @@ class Offered(Protocol):
     def place(self) -> str: ...
 
 
+def _folder(workload: str) -> str:
+    """Case makes no other folder on macOS or Windows, nor does a final period on Windows."""
+    return workload.casefold().rstrip(".")
+
+
 class _Taken:
     """What the registry holds, and what has been offered so far."""
 
@@ -36,7 +41,7 @@ class _Taken:
         self._ids = {header.id.casefold(): "a probe in the registry" for header in headers}
         self._ids |= {header.id.casefold(): f"a {header.kind}" for header in others}
         self._trajectories = {header.id for header in others if header.kind == "trajectory"}
-        self._workloads = {f.header.workload.casefold(): f.header.workload for f in pools.files()}
+        self._workloads = {_folder(f.header.workload): f.header.workload for f in pools.files()}
         self._wordings = {
             tag: f'"{header.id}" in the registry'
             for header in headers
@@ -60,8 +65,7 @@ class _Taken:
             )
         elif owner := self._ids.get(probe_id.casefold()):
             faults.append(f'the id "{probe_id}" is taken by {owner}. Give another, or none.')
-        # Names that differ only in case are one folder on macOS and Windows.
-        spelling = self._workloads.setdefault(probe.workload.casefold(), probe.workload)
+        spelling = self._workloads.setdefault(_folder(probe.workload), probe.workload)
         if spelling != probe.workload:
             faults.append(f'write the workload as "{spelling}", as other probes do.')
         if not probe.example and _stratum_quotes(probe):
