@@ -68,6 +68,17 @@ def test_a_conversation_wins_unless_another_column_is_named(tmp_path):
     assert [len(turns) for turns in stream_prompts(path, "prompt")] == [1, 1]
 
 
+def test_a_table_with_a_row_a_message_does_not_pass_its_replies_off_as_prompts(tmp_path):
+    rows = [{"role": role, "text": "x"} for role in ("user", "Assistant")]
+    with pytest.raises(InputError, match=r"a.jsonl:2: the row is one message(?s:.*)import traffic"):
+        list(stream_prompts(lines(tmp_path / "a.jsonl", rows)))
+
+
+def test_an_inspect_log_is_sent_to_the_importer(tmp_path):
+    with pytest.raises(InputError, match=r"an Inspect log(?s:.*)import traffic"):
+        list(stream_prompts(tmp_path / "run.eval"))
+
+
 def test_rows_without_a_prompt_are_counted_aloud(tmp_path, caplog):
     path = lines(tmp_path / "a.jsonl", [{"id": 1, "prompt": ""}, {"id": 2, "prompt": "hi"}])
     assert len(list(stream_prompts(path))) == 1

@@ -463,6 +463,14 @@ def test_a_reply_under_an_unknown_role_is_not_taken_for_a_request(tmp_path):
     assert len(list(stream_sessions(path, columns={"prompt": "content"}))) == 2
 
 
+def test_a_conversation_with_an_unknown_role_is_passed_over_and_counted(tmp_path):
+    threads = [[{"role": r, "content": "Hi"} for r in ("user", x)] for x in ("bot", "support")]
+    path = saved(tmp_path, "\n".join(json.dumps({"messages": one}) for one in threads), "a.jsonl")
+    tally = Tally()
+    assert len(list(stream_sessions(path, tally=tally))) == 1
+    assert tally.first_line == {"conversations with a message of an unknown role": 2}
+
+
 def test_a_role_beside_a_request_and_its_reply_is_the_user_s_own(tmp_path):
     path = saved(tmp_path, "session_id,role,message,response\n1,admin,Hello,Hi\n")
     assert [len(session.messages) for session in stream_sessions(path)] == [2]

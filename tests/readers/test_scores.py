@@ -107,3 +107,8 @@ def test_fractions_under_a_percent_header_are_not_shrunk_a_hundredfold(tmp_path,
 def test_a_percent_header_may_stand_over_zeros_or_over_signs(tmp_path):
     text = "workload,probe,Eval (%),Production (%)\nb,1,85%,0\nb,2,1%,0\n"
     assert read_scores(saved(tmp_path, text))["accuracy"].tolist() == [0.85, 0, 0.01, 0]
+
+
+def test_an_average_under_a_wide_table_is_no_probe(tmp_path):
+    path = saved(tmp_path, "workload,probe,eval,production\nb,1,1,0\nb,2,1,1\nb,Average,1,0.5\n")
+    assert ":4: probe names a total" in refusal(read_scores, path)

@@ -206,7 +206,10 @@ class _Log:
             yield from self._kept(rows.from_message_rows(messages))
 
     def _kept(self, logged: Logged) -> Iterator[Logged]:
-        if logged.has_request:
+        if logged.unknown_speaker:
+            self.cure = "Give each message the role user, assistant, system or tool."
+            self.tally.count("conversations with a message of an unknown role", self.line)
+        elif logged.has_request:
             yield logged
         else:
             self.tally.count("records without a user's message", self.line)

@@ -35,6 +35,7 @@ _PROBE_COLUMNS = ("probe", "probe_id", "id")
 _KNOWN = (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS, *MEASURES, *_PROBE_COLUMNS, *RUNGS)
 _RUNG_NAMES: dict[str, str] = {**{rung: rung for rung in RUNGS}, "prod": "production"}
 _ANY_RUNG = "|".join(sorted(_RUNG_NAMES, key=len, reverse=True))
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|average|avg|mean|overall):?", re.IGNORECASE)
 _WIDE = (
     re.compile(rf"(?P<dimension>)(?P<rung>{_ANY_RUNG})"),
     re.compile(rf"(?P<dimension>.+?)[_.-](?P<rung>{_ANY_RUNG})"),
@@ -58,7 +59,7 @@ def read_scores(
     wide = {} if "rung" in table.cells else _wide_columns(others)
     table.require("workload", probe, *([] if wide else ["rung"]))
 
-    labels = _labels(reader, probe)
+    labels = _labels(reader, probe, _no_total if wide else _given)
     frame = _from_wide(reader, labels, others, wide) if wide else _from_long(reader, labels, others)
     reader.stop_at_faults()
     if not dimensions(frame):
@@ -94,6 +95,12 @@ def _given(text: str) -> str:
     return text
 
 
+def _no_total(text: str) -> str:
+    if _TOTAL.fullmatch(text):
+        raise CellError("names a total, which would count as a probe. Remove the row, or rename it")
+    return _given(text)
+
+
 def _one_of(names: Mapping[str, str], required: bool) -> Callable[[str], str]:
     def read(text: str) -> str:
         if not text:
@@ -115,10 +122,10 @@ def _repeat(text: str) -> str:
     return whole[1]
 
 
-def _labels(reader: ScoreColumns, probe: str) -> pd.DataFrame:
+def _labels(reader: ScoreColumns, probe: str, read_probe: Callable[[str], str]) -> pd.DataFrame:
     readings: dict[str, Callable[[str], str]] = {
         "workload": _given,
-        "probe": _given,
+        "probe": read_probe,
         "rung": _one_of(_RUNG_NAMES, required=True),
         "same_as": _one_of(_RUNG_NAMES, required=False),
         "expect": _one_of({"answer": "answer", "refuse": "refuse"}, required=False),

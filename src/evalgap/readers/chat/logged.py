@@ -36,6 +36,8 @@ class Logged:
     """Each tool's description and parameters."""
     labels: dict[str, Any] = field(default_factory=dict)
     """The session's other fields, as the log has them."""
+    unknown_speaker: bool = False
+    """A message has a role that is not known, and may be a reply that passes for a request."""
 
     @property
     def has_request(self) -> bool:

@@ -153,6 +153,8 @@ def _add_message(logged: Logged, item: dict[str, Any], role: str) -> None:
     if isinstance(content, list) and all("function" in as_mapping(part) for part in content):
         item, content, named = {"tool_calls": content}, None, "assistant"
     message = Message("assistant" if alone else named or role)
+    if not named and message.role == "user" and label(item.get("role")):
+        logged.unknown_speaker = True
     if message.role == "tool" and not any(_as_part(p)[0] == "result" for p in mappings(content)):
         if as_mapping(content).get("type") == "function" and not first(item, *_RESULT_IDS):
             return add_tools(logged, content)  # Langfuse lists LangChain's tools as messages.
