@@ -129,7 +129,7 @@ def _limits(fitted: Fitted, workload: WorkloadResult) -> Iterator[str]:
     if partial := result.probes - fitted.evidence.complete:
         yield (
             f"a middle rung is missing for {words.count(partial, 'probe')}; the delta counts "
-            "every probe, and its split takes a missing score to follow from the probe's others."
+            "every probe, and its split estimates a missing score from the probe's other rungs."
         )
     if result.probes > 1 and np.ptp(sample.clusters[sample.paired]) == 0:
         yield "all probes share one cluster, so the intervals speak for that cluster alone."
