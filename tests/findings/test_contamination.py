@@ -119,3 +119,12 @@ def test_the_report_warns_of_a_public_benchmark_and_of_unequal_groups():
     for said in ("Public benchmark.", "−33.3 points", "92.5% of 40", "may differ in difficulty"):
         assert said in block
     assert "not measured" not in block
+
+
+def test_a_group_that_is_all_one_cluster_is_not_compared():
+    number = ENDS["probe"].str[1:].astype(int)
+    scores = ENDS.assign(cluster=(number // 20).astype(str))
+    series = next(one for one in next(by_system(scores)).series() if one.dimension == "accuracy")
+    numbers = np.array([int(probe[1:]) for probe in series.probes])
+    assert groups.group(series.sample, numbers < 20, 0.95) is None
+    assert groups.group(series.sample, numbers < 40, 0.95).probes == 40

@@ -139,7 +139,7 @@ def _by_age(
     older = np.array([day is not None and day <= cutoff for day in days])
     newer = np.array([day is not None and day > cutoff for day in days])
     return _split(series, ("older", "newer"), older, newer, level) or (
-        f"it needs {LEAST_PROBES} probes with a written_on on each side of {cutoff}"
+        f"it needs {LEAST_PROBES} unrelated probes with a written_on on each side of {cutoff}"
     )
 
 
@@ -148,7 +148,8 @@ def _by_wear(series: Series, history: ProbeHistory | None, level: float) -> Spli
         return _NO_HISTORY
     used = np.array([probe in history.uses for probe in series.probes])
     return _split(series, ("used", "fresh"), used, ~used, level) or (
-        f"it needs {LEAST_PROBES} of each in one draw, which takes fresh probes while they last"
+        f"it needs {LEAST_PROBES} unrelated probes of each kind in one draw, which takes fresh "
+        "probes while they last"
     )
 
 

@@ -29,11 +29,13 @@ class Reworded:
 
 
 def group(sample: Sample, members: Flags, level: float) -> Group | None:
+    """None if the members are too few, or all of one cluster, whose own luck they would show."""
     rows = members & sample.paired
-    if rows.sum() < LEAST_PROBES:
+    own = sample.clusters if sample.shape_clusters is None else sample.shape_clusters
+    clusters = own[rows]
+    if rows.sum() < LEAST_PROBES or np.ptp(clusters) == 0 < np.ptp(own):
         return None
     top, bottom = sample.means[rows, EVAL], sample.means[rows, PRODUCTION]
-    clusters = sample.clusters[rows]
     return Group(
         probes=int(rows.sum()),
         eval=jeffreys(top, clusters, level),
