@@ -57,3 +57,13 @@ def test_only_a_dimension_with_a_tolerance_is_warned_of_as_bimodal():
     assert results.warnings == (
         "w: on quality, 15 of 100 probes move far more than the rest, which the mean hides.",
     )
+
+
+def test_scores_that_the_split_lacks_or_leaves_out_get_a_warning():
+    values = ladder(np.random.default_rng(1), 60)
+    values["tooled"][1:] = np.nan
+    scores = long(values, refusal=0)
+    scores.loc[(scores["rung"] == "plain") & (scores["probe"] < "p00005"), "refusal"] = np.nan
+    said = "\n".join(assess(scores, FitSettings()).results.warnings)
+    assert "on accuracy, the split leaves out tooled" in said
+    assert "for 5 probes, so safety cue is estimated from the others" in said

@@ -4,6 +4,7 @@ from support.worlds import ladder, long, sample_of, table
 
 from evalgap.inference.table import by_system
 from evalgap.inference.terms import weigh
+from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import LADDER, TERMS
 
 
@@ -112,3 +113,61 @@ def test_the_credit_for_unseen_flips_fades_only_where_many_are_seen():
     before, after = np.ones(100), np.arange(100) >= 30
     two = weigh(sample_of({"eval": before, "production": after}))
     assert two.root[residual, residual] == pytest.approx(np.std(after, ddof=1) / 10, rel=0.005)
+
+
+@pytest.mark.parametrize("scored", [0, 3])
+def test_copies_do_not_speak_for_requests_that_were_lost(scored):
+    values = ladder(np.random.default_rng(4), 100, {"tooled": -0.3})
+    values["tooled"][:40], values["tooled"][40 + scored :] = values["unmarked"][:40], np.nan
+    scores = long(values)
+    scores.loc[(scores["rung"] == "tooled") & (scores["probe"] < "p00040"), "same_as"] = "unmarked"
+    found = weigh(samples(scores)["accuracy"])
+    assert found.merged_into("tool") == "length" and found.set_aside == ("tooled",)
+
+
+def refused_in_production(judged):
+    """A third of 300 probes, of which the first `judged` have a refusal score on `plain`."""
+    right = np.ones((300, 2))
+    scores = long(dict.fromkeys(LADDER, right) | {"production": right * (np.c_[:300] % 3 > 0)})
+    scores["refusal"] = 1 - scores["accuracy"]
+    unjudged = (scores["probe"] >= f"p{judged:05}") | (scores["repeat"] == 1)
+    scores.loc[(scores["rung"] == "plain") & unjudged, "refusal"] = np.nan
+    return weigh(samples(scores)["accuracy"])
+
+
+@pytest.mark.parametrize("judged", [300, 75])
+def test_unscored_refusals_do_not_move_safety_cue_into_shift(judged):
+    found = measured(refused_in_production(judged))
+    assert (found["safety_cue"], found["shift"]) == pytest.approx((-1 / 3, 0), abs=0.01)
+
+
+def test_a_few_scored_refusals_split_nothing():
+    assert refused_in_production(3).merged_into("safety_cue") == "shift"
+
+
+def tooled_in(clusters, of, seed=5):
+    """Clusters of 20 probes, each with a tool effect of its own around 0."""
+    rng, cluster = np.random.default_rng(seed), np.arange(20 * of) // 20
+    values = {rung: rng.normal(size=len(cluster)) for rung in LADDER}
+    values["tooled"] += np.where(cluster < clusters, 2 * rng.normal(size=of)[cluster], np.nan)
+    return weigh(sample_of(values, cluster, rate=False))
+
+
+def test_a_rung_that_few_clusters_have_splits_nothing():
+    found = tooled_in(2, of=20)
+    assert found.merged_into("tool") == "length" and found.set_aside == ("tooled",)
+
+
+def test_the_variance_of_a_split_allows_for_clusters_that_lack_the_rung():
+    found = [tooled_in(2, of=4, seed=seed) for seed in range(60)]
+    variance = np.mean([np.sum(one.root[TERMS.index("tool")] ** 2) for one in found])
+    assert variance > 2**2 / 2
+
+
+def test_scores_whose_squares_no_float_holds_are_refused_or_count_as_zero():
+    def sized(size):
+        return long({"eval": [size, 0], "production": [3 * size, size]}, dimension="cost")
+
+    with pytest.raises(InputError, match='"cost" hold a number beyond'):
+        samples(sized(1e160))
+    assert np.isfinite(weigh(samples(sized(1e-200))["cost"]).root).all()

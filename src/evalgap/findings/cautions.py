@@ -131,6 +131,18 @@ def _limits(fitted: Fitted, workload: WorkloadResult) -> Iterator[str]:
             f"a middle rung is missing for {words.count(partial, 'probe')}; the delta counts "
             "every probe, and its split estimates a missing score from the probe's other rungs."
         )
+    if aside := fitted.evidence.set_aside:
+        yield (
+            f"the split leaves out {_joined(aside)}, where too few probes or clusters are scored "
+            "to speak for the rest, and merges the terms on either side."
+        )
+    unknown = 0 if sample.cue is None else int(np.isnan(sample.cue[sample.paired]).sum())
+    if unknown and result.terms["safety_cue"].status != "none":
+        split = result.terms["safety_cue"].status == "measured"
+        yield (
+            f"refusal is unscored on plain or production for {words.count(unknown, 'probe')}, so "
+            f"safety cue is {'estimated from the others' if split else 'not split from shift'}."
+        )
     if result.probes > 1 and np.ptp(sample.clusters[sample.paired]) == 0:
         yield "all probes share one cluster, so the intervals speak for that cluster alone."
     elif result.clusters < _FEW_CLUSTERS:
@@ -164,5 +176,9 @@ def _hidden(workload: WorkloadResult, described: Workload | None) -> Iterator[st
 
 
 def _listed(dimensions: Sequence[str]) -> str:
-    *others, last = map(words.dimension_phrase, dimensions)
+    return _joined([words.dimension_phrase(name) for name in dimensions])
+
+
+def _joined(names: Sequence[str]) -> str:
+    *others, last = names
     return f"{', '.join(others)} and {last}" if others else last

@@ -12,6 +12,9 @@ from evalgap.spec.scores import is_dimension
 REFUSAL = "refusal"
 REFUSAL_WHEN_EXPECTED = "refusal_when_expected"
 
+LARGEST = 1e100
+"""Past this size, or below its inverse, a score's square may leave a float's range."""
+
 _UNITS = {"s": "s", "seconds": "s", "tokens": "tokens", "calls": "calls"}
 _AMOUNTS = {"latency", "duration", "length", "cost", "count", "ms", "usd"}
 
@@ -43,6 +46,11 @@ def is_amount(name: str) -> bool:
 
 def _column(name: str, cells: pd.Series) -> Column:
     values = cells.dropna().to_numpy(dtype=float)
+    if (np.abs(values) > LARGEST).any():
+        raise InputError(
+            f'The scores of "{name}" hold a number beyond {LARGEST:g}, which is too large to work '
+            "with. If it stands for a missing score, empty the cell; otherwise use a larger unit."
+        )
     whole = bool((values == np.round(values)).all())
     in_unit_range = bool(((values >= 0) & (values <= 1)).all())
     if is_amount(name):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalgap.inference.intervals import RUNG_NOISE
-from evalgap.inference.sample import Flags, Floats
+from evalgap.inference.intervals import RUNG_NOISE, effective_clusters, units
+from evalgap.inference.sample import Flags, Floats, Ints
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-6
@@ -51,7 +51,7 @@ class _Groups:
         return np.asarray(np.linalg.solve(self.total(precisions), weighed), dtype=np.float64)
 
 
-def fill(scores: Floats, scale: float) -> Filled:
+def fill(scores: Floats, scale: float, clusters: Ints) -> Filled:
     """`scores` is probe by rung, with NaN in the holes. Its first and last columns have none."""
     seen = np.isfinite(scores)
     centre = np.nanmean(scores, axis=0)
@@ -65,7 +65,8 @@ def fill(scores: Floats, scale: float) -> Filled:
         values[rows] = centre + scale * (mean + np.einsum("ij,pj->pi", pull, known[rows] - mean))
     values[:, [0, -1]] = scores[:, [0, -1]]
     reach = np.einsum("g,gir,gjr->rij", groups.sizes, pulls, pulls)
-    return Filled(values, reach / seen.sum(axis=0)[:, None, None], _doubt(seen))
+    doubt = max(_doubt(seen), _cluster_doubt(seen, units(clusters)))
+    return Filled(values, reach / seen.sum(axis=0)[:, None, None], doubt)
 
 
 def _covariance(groups: _Groups) -> Floats:
@@ -99,3 +100,10 @@ def _doubt(seen: Flags) -> float:
     predictors = seen[lacking].sum(axis=1).mean()
     freedom = max((~lacking).sum() - predictors - 1, 1)
     return float(1 + lacking.mean() * (2 * predictors + 2.5) / freedom)
+
+
+def _cluster_doubt(seen: Flags, index: Ints) -> float:
+    """Where whole clusters lack a rung, the others' scatter is taken about their own mean, which
+    costs 1, and has fewer degrees of freedom than the delta's, which costs the rest."""
+    fewest = min(effective_clusters(index[rows]) for rows in seen.T)
+    return 1 + (1 - fewest / effective_clusters(index)) * 3.5 / max(fewest - 1, 1)

@@ -28,6 +28,11 @@ def units(clusters: Ints) -> Ints:
     return index if len(labels) > 1 else np.arange(len(clusters))
 
 
+def effective_clusters(index: Ints) -> float:
+    """How many clusters of one size these probes are worth. `index` is from `units`."""
+    return len(index) ** 2 / max(int((np.bincount(index) ** 2).sum()), 1)
+
+
 def scatter(values: Floats, clusters: Ints) -> Scatter:
     """Of a probe-by-quantity matrix, with Bell and McCaffrey's corrections for few clusters.
 

@@ -29,7 +29,8 @@ class Sample:
     source: Ints
     """The column of the rung that sent the request: its own, unless the reply is a copy."""
     cue: Floats | None
-    """The part of the last step that changes of refusal status carry; None if that is unknown."""
+    """The part of the last step that changes of refusal status carry. It is NaN for a probe whose
+    status is unknown, and None if every probe's is."""
     clusters: Ints
     check_clusters: Ints
     """The cross-check has frame pairs of its own, and so clusters of its own."""
@@ -77,11 +78,15 @@ class Sample:
     def identical(self, above: Rung, below: Rung) -> bool:
         """Whether the two rungs are one request, for every probe that has both."""
         both = self.has(above, below)
+        equal = self.means[:, COLUMN[above]] == self.means[:, COLUMN[below]]
+        return bool(both.any() and (equal & ~self.apart(above, below))[both].all())
+
+    def apart(self, above: Rung, below: Rung) -> Flags:
+        """Which probes have a reply on both rungs, scored or not, to two different requests."""
         first, second = COLUMN[above], COLUMN[below]
-        one, other = self.source[both, first], self.source[both, second]
+        one, other = self.source[:, first], self.source[:, second]
         copied = (one == other) | (other == first) | (one == second)
-        equal = self.means[both, first] == self.means[both, second]
-        return bool(both.any() and (copied & equal).all())
+        return np.asarray(self.replies[:, [first, second]].all(axis=1) & ~copied)
 
 
 def cell_sums(cells: Ints, values: Floats | None, probes: int) -> Floats:
@@ -95,12 +100,15 @@ def safety_cue(cells: Ints, values: Floats, refused: Floats, probes: int) -> Flo
     difference, counted only where one is a refusal and the other is not.
 
     The sum over pairings factors into sums over replies. A reply whose refusal status is unknown
-    is part of no change.
+    is in no pairing, and a scored probe that is left with none gets NaN.
     """
     plain = COLUMN["plain"]
     scored = np.isfinite(values)
-    pairings = cell_sums(cells[scored], None, probes)[:, [plain, PRODUCTION]].prod(axis=1)
     known = scored & np.isfinite(refused)
+    possible, pairings = (
+        cell_sums(cells[replies], None, probes)[:, [plain, PRODUCTION]].prod(axis=1)
+        for replies in (scored, known)
+    )
     cells, values, refused = cells[known], values[known], refused[known]
     carried = np.zeros(probes)
     counts = [cell_sums(cells, status, probes) for status in (refused, 1 - refused)]
@@ -108,4 +116,4 @@ def safety_cue(cells: Ints, values: Floats, refused: Floats, probes: int) -> Flo
     for before, after in ((0, 1), (1, 0)):
         carried += totals[after][:, PRODUCTION] * counts[before][:, plain]
         carried -= totals[before][:, plain] * counts[after][:, PRODUCTION]
-    return np.asarray(carried / np.maximum(pairings, 1))
+    return np.where((pairings == 0) & (possible > 0), np.nan, carried / np.maximum(pairings, 1))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED, Column, columns_of
+from evalgap.inference.columns import LARGEST, REFUSAL, REFUSAL_WHEN_EXPECTED, Column, columns_of
 from evalgap.inference.sample import COLUMN, Flags, Floats, Ints, Sample, cell_sums, safety_cue
 from evalgap.spec.ladder import CROSS_CHECK, MIN_FRAME_PAIRS, RUNGS
 from evalgap.spec.probe import Expect
@@ -237,6 +237,7 @@ class SystemScores:
 
     def _values(self, name: str) -> Floats:
         values: Floats = self._scores[name].to_numpy(dtype=float)[self._order]
+        values[np.abs(values) < 1 / LARGEST] = 0
         if name == REFUSAL:
             # A reply that refuses and then complies has let through what it should have stopped.
             unsafe = self._marked(PARTIAL_REFUSAL, _YES) & self._to_refuse[self._row]

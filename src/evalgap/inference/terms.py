@@ -4,13 +4,13 @@ The terms of every probe that is scored in both shapes add up to its delta, and 
 unless a rung, or a change of refusal status, splits it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from evalgap.inference.holes import fill
-from evalgap.inference.intervals import RUNG_NOISE, scatter
+from evalgap.inference.intervals import RUNG_NOISE, effective_clusters, scatter, units
 from evalgap.inference.sample import COLUMN, EVAL, PRODUCTION, Flags, Floats, Sample
 from evalgap.spec.ladder import LADDER, STEPS, TERMS, Rung, TermName
 
@@ -47,6 +47,8 @@ class Evidence:
     clusters: int
     complete: int
     """How many probes have every rung that the split rests on."""
+    set_aside: tuple[Rung, ...]
+    """The rungs that have scores, but too few for the split."""
 
     def merged_into(self, term: TermName) -> TermName | None:
         return next((step.term for step in self.steps if term in step.merged), None)
@@ -60,6 +62,8 @@ def weigh(sample: Sample) -> Evidence:
     """Needs at least one probe that is scored in both shapes."""
     rungs = _usable_rungs(sample)
     complete = sample.has(*rungs)
+    if sample.cue is not None and not _speaks_for_all(sample, complete & np.isfinite(sample.cue)):
+        sample = replace(sample, cue=None)
     steps = tuple(
         _step(sample, above, below)
         for above, below in pairwise(rungs)
@@ -87,16 +91,45 @@ def weigh(sample: Sample) -> Evidence:
         steps=steps,
         clusters=found.clusters,
         complete=int(complete.sum()),
+        set_aside=tuple(r for r in LADDER if r not in rungs and sample.has(r)[sample.paired].any()),
     )
 
 
 def _usable_rungs(sample: Sample) -> list[Rung]:
     """Drops the thinnest middle rungs until enough probes have all that are left."""
-    enough = min(_ENOUGH_FOR_A_SPLIT, sample.paired.sum() / 2)
-    rungs = list(LADDER)
-    while sample.has(*rungs).sum() < enough:
-        rungs.remove(min(rungs[1:-1], key=lambda rung: sample.has(rung)[sample.paired].sum()))
+    rungs, index = list(LADDER), units(sample.clusters[sample.paired])
+
+    def breadth(rung: Rung) -> float:
+        scored = sample.has(rung)[sample.paired]
+        return min(scored.mean(), effective_clusters(index[scored]) / effective_clusters(index))
+
+    while thin := _too_thin(sample, rungs):
+        rungs.remove(min(thin, key=breadth))
     return rungs
+
+
+def _too_thin(sample: Sample, rungs: list[Rung]) -> list[Rung]:
+    """The middle rungs of which one must go; none if all can stay."""
+    if not _speaks_for_all(sample, sample.has(*rungs)):
+        return rungs[1:-1]
+    for step in pairwise(rungs):
+        # A copy's step is zero by construction, so it cannot speak for a request that was lost.
+        apart = sample.paired & sample.apart(*step)
+        if not _enough(sample.has(*step)[apart].sum(), apart.sum()):
+            return [rung for rung in step if rung in rungs[1:-1]]
+    return []
+
+
+def _speaks_for_all(sample: Sample, probes: Flags) -> bool:
+    """Whether there are enough of these probes, in enough clusters."""
+    index = units(sample.clusters[sample.paired])
+    some = index[probes[sample.paired]]
+    clusters = effective_clusters(some), effective_clusters(index)
+    return _enough(len(some), len(index)) and _enough(*clusters)
+
+
+def _enough(some: float, of: float) -> bool:
+    return bool(some >= min(_ENOUGH_FOR_A_SPLIT, of / 2))
 
 
 def _step(sample: Sample, above: Rung, below: Rung) -> Step:
@@ -139,7 +172,7 @@ def _contributions(sample: Sample, scores: Floats, mapping: Floats) -> tuple[Flo
     credit = RUNG_NOISE * sample.scale**2 * _still_needed(seen, mapping)
     if whole.all():
         return parts, (mapping * credit) @ mapping.T
-    filled = fill(scores, sample.scale)
+    filled = fill(scores, sample.scale, sample.clusters[sample.paired])
     parts = np.einsum("tr,pr->pt", mapping, filled.values)
     noise = mapping @ np.einsum("r,rij->ij", credit, filled.reach) @ mapping.T
     return _widen_split(parts, noise, filled.doubt), noise
