@@ -222,6 +222,12 @@ def test_traffic_is_sampled_judged_once_and_traced_to_its_prompt(folder, server)
     assert len(server.requests) == before + 90
 
 
+def test_an_unreadable_date_in_traffic_is_not_called_absent(folder):
+    text = re.sub(r"\d{4}-\d\d-\d\dT", "03/04/2031 ", log(0, 1))
+    with pytest.raises(InputError, match=r"(?s)25 conversations whose .* unreadable.*ISO 8601"):
+        monitor(text, "--traffic", name="../log.jsonl")
+
+
 def test_accuracy_without_a_gold_is_unscored_until_people_label_it(folder):
     monitor(log(0, 2), "--traffic", "--review", "../review.csv", name="../log.jsonl")
     assert {c.scores["accuracy"] for b in batches(folder) for c in b.counts} == {None}

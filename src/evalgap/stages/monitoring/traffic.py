@@ -121,7 +121,7 @@ def _pick(sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file:
     for session in sessions:
         workload = session.workload or (names[0] if len(names) == 1 else "")
         if (time := session.timestamp) is None:
-            passed["with no timestamp"] += 1
+            passed["whose timestamp is missing or unreadable"] += 1
         elif workload not in names:
             passed["of no audited workload"] += 1
         elif plan.since and time.date() < plan.since:
@@ -139,8 +139,9 @@ def _pick(sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file:
     left_out = ", ".join(f"{words.count(n, 'conversation')} {why}" for why, n in passed.items())
     if not kept:
         raise InputError(
-            f"{file} has nothing to sample: it holds {left_out}.\nEach needs a timestamp and one "
-            f"of the workloads {', '.join(names)}. Map a field with --column timestamp=HEADER."
+            f"{file} has nothing to sample: it holds {left_out}.\nEach needs a timestamp, in ISO "
+            f"8601 or seconds since 1970, and one of the workloads {', '.join(names)}. Map a field "
+            "with --column timestamp=HEADER."
         )
     if left_out:
         log.warning("Left out %s.", left_out)
