@@ -8,13 +8,10 @@ from typing import Protocol
 from evalgap.registry.chain import today
 from evalgap.registry.pools import Pools, refuse
 from evalgap.registry.probe_file import ItemFile, ProbeFile, seal_probe
-from evalgap.sealing.fingerprint import fingerprint, normalise, wording_tags
+from evalgap.registry.quoting import id_quotes, stratum_quotes
+from evalgap.sealing.fingerprint import fingerprint, wording_tags
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.probe import Probe
-from evalgap.spec.wording import Wording
-
-_SHORTEST_QUOTATION = 16
-"""A shorter message, such as "refund", may well be a stratum's name too."""
 
 
 class Offered(Protocol):
@@ -63,12 +60,16 @@ class _Taken:
                 f"the {repeated[0]} wording is a duplicate of {self._wordings[repeated[1]]}, "
                 "case and spacing aside. Leave this probe out."
             )
+        elif id_quotes(probe, probe.id):
+            faults.append("its id repeats its wording, and ids are public. Give another, or none.")
         elif owner := self._ids.get(probe_id.casefold()):
             faults.append(f'the id "{probe_id}" is taken by {owner}. Give another, or none.')
         spelling = self._workloads.setdefault(_folder(probe.workload), probe.workload)
         if spelling != probe.workload:
             faults.append(f'write the workload as "{spelling}", as other probes do.')
-        if not probe.example and _stratum_quotes(probe):
+        if id_quotes(probe, probe.incident):
+            faults.append("its incident repeats its wording, and is public. Give a tracker's id.")
+        if stratum_quotes(probe):
             faults.append("its stratum repeats its wording, and strata are public. Name a kind.")
         if probe.example and probe.regression:
             faults.append("an example is never drawn, so it cannot be `regression` too.")
@@ -152,11 +153,3 @@ def _swapped_tags(keyring: Keyring, probe: Probe) -> list[str]:
     """A model has seen both wordings, whichever of the two fields each stood in."""
     swapped = probe.model_copy(update={"eval": probe.production, "production": probe.eval})
     return wording_tags(fingerprint(keyring, swapped))
-
-
-def _stratum_quotes(probe: Probe) -> bool:
-    if len(probe.stratum or "") < _SHORTEST_QUOTATION:
-        return False
-    stratum = normalise(Wording(probe.stratum or ""))
-    wordings = map(normalise, (probe.eval, probe.production, *probe.paraphrase))
-    return any(len(text) >= _SHORTEST_QUOTATION and text in stratum for text in wordings)
