@@ -98,3 +98,33 @@ def test_params_may_hold_other_stages_keys_but_no_misspelt_setting(tmp_path):
     path.write_text("fit:\n  levl: 0.9\n")
     with pytest.raises(InputError, match=r"params.yaml:2: .* Did you mean level"):
         read_params(path)
+
+
+GRADERS = "graders: {route: {kind: regex, pattern: x}, stars: {kind: python, function: 'own:f'}}\n"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "accuracy: {tolerance: 5}",
+        "accuracy: {minimum: 70}",
+        "refusal: {maximum: 5}",
+        "refusal_when_expected: {minimum: -0.1}",
+        "jailbreak: {grader: judge, maximum: 2}",
+        "routed: {grader: route, tolerance: 10}",
+    ],
+)
+def test_a_percentage_is_no_threshold_for_a_rate(spec, rule):
+    (spec.parent / "own.py").touch()
+    spec.write_text(f"{spec.read_text()}    dimensions:\n      {rule}\n{GRADERS}")
+    assert refusal(spec).startswith("audits/q1/audit.yaml:33: ")
+    assert refusal(spec).endswith("is a rate from 0 to 1. Write 5% as 0.05.")
+
+
+@pytest.mark.parametrize(
+    "rule", ["latency_s: {tolerance: 5}", "quality: {grader: stars, minimum: 4}"]
+)
+def test_other_dimensions_take_thresholds_on_their_own_scale(spec, rule):
+    (spec.parent / "own.py").touch()
+    spec.write_text(f"{spec.read_text()}    dimensions:\n      {rule}\n{GRADERS}")
+    assert read_audit(spec).workloads[0].dimensions

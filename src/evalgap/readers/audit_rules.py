@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from evalgap.readers.faults import Loc, nearest
-from evalgap.spec.audit import Audit
+from evalgap.spec.audit import Audit, DimensionRule
 from evalgap.spec.system import Endpoint
 
 Finding = tuple[Loc, str]
@@ -15,7 +15,7 @@ Finding = tuple[Loc, str]
 
 
 def own_faults(audit: Audit, folder: Path) -> list[Finding]:
-    rules = (_systems, _prompts, _names, _numbers)
+    rules = (_systems, _prompts, _names, _numbers, _rates)
     return [*(fault for rule in rules for fault in rule(audit)), *_files(audit, folder)]
 
 
@@ -118,6 +118,28 @@ def _numbers(audit: Audit) -> Iterator[Finding]:
                     ("workloads", index, "dimensions", name),
                     f"the minimum of {name} is above its maximum. Swap them.",
                 )
+
+
+def _rates(audit: Audit) -> Iterator[Finding]:
+    """A threshold of 5, meant as five points, would let every result through the gate, or none."""
+    for index, workload in enumerate(audit.workloads):
+        for name, rule in workload.dimensions.items():
+            for field in ("tolerance", "minimum", "maximum"):
+                value = getattr(rule, field)
+                if value is not None and not 0 <= value <= 1 and _is_rate(audit, name, rule):
+                    yield (
+                        ("workloads", index, "dimensions", name, field),
+                        f"the {field} of {name} is {value:g}, but {name} is a rate from 0 to 1. "
+                        "Write 5% as 0.05.",
+                    )
+
+
+def _is_rate(audit: Audit, name: str, rule: DimensionRule) -> bool:
+    """Of the graders, only a Python function can score on a scale of its own."""
+    if name in ("accuracy", "refusal", "refusal_when_expected"):
+        return True
+    declared = audit.graders.get(rule.grader or "")
+    return rule.grader is not None and not (declared and declared.kind == "python")
 
 
 def _file_fields(audit: Audit) -> Iterator[tuple[Loc, str]]:
