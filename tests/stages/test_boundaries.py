@@ -73,6 +73,20 @@ def test_replies_from_code_that_has_since_changed_draw_a_warning(folder, warning
     assert "own_desk changed since the draw" in warnings.text
 
 
+def test_the_cause_of_requests_that_failed_for_good_is_told_unquoted(folder, warnings):
+    (folder.path / "own_desk.py").write_text(
+        "def answer(messages, **settings):\n"
+        "    return {}[str(messages)] if 'invoices' in str(messages) else '7'\n"
+    )
+    edit(folder.spec, "  provider: python\n", "  provider: python\n  limits: {retries: 0}\n")
+    draw(folder)
+    for _ in ("collecting", "with a finished journal"):
+        warnings.clear()
+        collect(folder)
+        assert "KeyError at own_desk.py:2, on 2 of its requests" in warnings.text
+        assert "invoices" not in warnings.text
+
+
 def test_without_a_key_no_code_of_the_audit_is_imported(folder, tmp_path):
     (folder.path / "own_desk.py").write_text(f"open('imported', 'w').close()\n{AGENT}")
     with acting_as(tmp_path, "stranger"):

@@ -1,11 +1,15 @@
 """Send the ladder, and keep each reply sealed. A reply that is kept is never asked for again."""
 
 import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
+from evalgap.spec.conversation import Reply
 from evalgap.stages.opened import OpenedDraw, open_draw
 from evalgap.stages.progress import Progress, silent
 from evalgap.stages.workspace import AuditFolder
 from evalgap.systems import runner
+from evalgap.systems.caller import describe
 from evalgap.systems.own_files import own_files
 
 log = logging.getLogger(__name__)
@@ -24,8 +28,23 @@ def collect(folder: AuditFolder, progress: Progress = silent) -> None:
         if call.same_as is None
     ]
     with progress("Collecting replies") as advance:
-        runner.collect(jobs, opened.journal, advance)
+        replies = runner.collect(jobs, opened.journal, advance)
+    _warn_of_errors(jobs, replies)
     opened.mark_collected()
+
+
+def _warn_of_errors(jobs: Sequence[runner.Job], replies: Mapping[str, Reply]) -> None:
+    """scores.csv says only `error`. The reasons are in our own words, never in the server's."""
+    failed = Counter(
+        (describe(job.endpoint), str(replies[job.key].error))
+        for job in jobs
+        if replies[job.key].status == "error"
+    )
+    for (name, reason), count in failed.most_common():
+        log.warning(
+            f"{name}: {reason}, on {count:,} of its requests. An error is final and left "
+            "unscored, so mend the cause before the next draw."
+        )
 
 
 def _warn_of_changes(opened: OpenedDraw) -> None:
