@@ -19,15 +19,15 @@ DROP_DAYS = (14, 30, 50, 80)
 rng = np.random.default_rng(20270101)
 
 
-def trips(rate, shift=0.0, start=0, wobble=0.0, workloads=1):
+def trips(rate, shift=0.0, start=0, wobble=0.0, workloads=1, samples=SAMPLES):
     """Runs by days: whether any window trips. The first is the day on which the alarm is raised."""
     audited = rng.binomial(PROBES, rate, (RUNS, 1)) / PROBES
     shrunk = (audited * PROBES + 2) / (PROBES + 4)
     error = np.sqrt(shrunk * (1 - shrunk) / PROBES)
     level = rate + shift * (np.arange(DAYS) >= start) + wobble * rng.standard_normal((RUNS, DAYS))
-    right = rng.binomial(SAMPLES, level.clip(0, 1)).astype(float)
+    right = rng.binomial(samples, level.clip(0, 1)).astype(float)
     expected = Expectation(audited, error, PROBES, TOLERANCE, True, workloads)
-    days = Sums(np.full(DAYS, float(SAMPLES)), right, right)
+    days = Sums(np.full(DAYS, float(samples)), right, right)
     return np.logical_or.reduce([look.trips for look in looks(expected, days)])
 
 
@@ -54,6 +54,9 @@ ROWS = {
     "days vary by 5 points (sd): false alarm": lambda p: alarmed(p, wobble=0.05),
     "5 workloads: false alarm in any": lambda p: 1 - (1 - alarmed(p, workloads=5)) ** 5,
     "5 workloads: drop of 15 caught in 7 days": lambda p: caught(p, -0.15, workloads=5),
+    "days vary by 5: drop of 15 caught in 7 days": lambda p: caught(p, -0.15, wobble=0.05),
+    "days vary by 2, 1,000 a day: false alarm": lambda p: alarmed(p, wobble=0.02, samples=1000),
+    "days vary by 5, 1,000 a day: false alarm": lambda p: alarmed(p, wobble=0.05, samples=1000),
 }
 
 

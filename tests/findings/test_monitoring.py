@@ -47,6 +47,13 @@ def test_days_that_have_always_swung_are_allowed_for_and_a_drop_still_shows():
     assert watch(restless + days(24, 31, 0.65, size=400)).alarmed
 
 
+def test_restless_days_near_the_ceiling_seldom_alarm():
+    rng = np.random.default_rng(2)
+    right = rng.binomial(60, rng.normal(0.95, 0.05, (400, 90)).clip(0, 1)) * 1.0
+    found = looks(Expectation(0.95, 0.025, 100, 0.05, True), Sums(np.full(90, 60.0), right, right))
+    assert np.logical_or.reduce([look.trips for look in found]).any(axis=1).mean() < 0.12
+
+
 def test_a_workload_of_probes_to_refuse_is_watched_on_samples_marked_to_refuse():
     results = audited().results
     dimensions = results.workloads["billing"].dimensions

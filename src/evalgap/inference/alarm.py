@@ -26,8 +26,9 @@ DISAGREEMENT = 8e-3
 _BEYOND = 1.645
 _RECOVERY = 3
 """The standard errors by which a score must have come back before its alarm clears."""
-_DOUBT = 1.0
-"""The standard errors by which days must vary beyond sampling before any of it is believed."""
+_DOUBT = {1: -1.0, 3: -1.0, WEEK: 1.0, 28: 1.0}
+"""For each window, the standard errors that are taken off the estimate of unrest. A few odd days
+can trip a short window, so those add one instead; a lasting drop is left to the long ones."""
 _FEWEST_FOR_A_VARIANCE = 20
 _TINY = 1e-12
 
@@ -110,9 +111,11 @@ def looks(expected: Expectation, days: Sums, calm: Any = True, since: int = 0) -
     stop = np.arange(days.count.shape[-1]) + 1
     zero, pooled = np.zeros_like(stop), _pooled(len(stop), calm)
     so_far = days.between(zero, stop)
-    unrest, lumps = _unrest(expected, days, so_far, calm), days.count**2
+    lumps = days.count**2
 
-    def look(start: Any, only: Any, pool_stop: Any, chance: float, due: Any = True) -> Look:
+    def look(
+        start: Any, only: Any, pool_stop: Any, unrest: Floats, chance: float, due: Any = True
+    ) -> Look:
         window, pool = days.between(start, stop, only), days.between(zero, pool_stop, pooled)
         swings = (
             unrest * _summed(lumps * only, start, stop),
@@ -123,9 +126,11 @@ def looks(expected: Expectation, days: Sums, calm: Any = True, since: int = 0) -
     found = []
     for length, chance in WINDOWS.items():
         start = np.clip(stop - length, np.minimum(since, stop), None)
-        found.append(look(start, True, start, chance))
+        unrest = _unrest(expected, days, so_far, calm, start, _DOUBT[length])
+        found.append(look(start, True, start, unrest, chance))
     complete = pooled & (np.cumsum(pooled) == BASELINE_DAYS) & (stop > since)
-    return [*found, look(zero, pooled, zero, DISAGREEMENT, complete)]
+    unrest = _unrest(expected, days, so_far, calm, stop, _DOUBT[WEEK])
+    return [*found, look(zero, pooled, zero, unrest, DISAGREEMENT, complete)]
 
 
 def course(expected: Expectation, days: Sums) -> Course:
@@ -154,24 +159,20 @@ def _summed(values: Floats, start: Any, stop: Any) -> Floats:
     return np.asarray(running[..., stop] - running[..., start])
 
 
-def _unrest(expected: Expectation, days: Sums, so_far: Sums, calm: Any) -> Floats:
-    """The variance of a day's true score, as a share of one sample's, as known on each day.
-
-    It comes from the steps between calm neighbours, so that a lasting change is a single step, and
-    the largest step is left out, so that a change cannot excuse itself.
-    """
-    stop = np.arange(days.count.shape[-1]) + 1
-    before = np.maximum(stop - 2, 0)
-    calm = np.broadcast_to(calm, len(stop))
-    counted = calm & calm[before] & (stop > 1)
-    both = days.between(before, stop)
-    variance = _spread(both.mean, both.count) if expected.rate else so_far.variance
-    size = counted * 2 * days.count * days.count[..., before] / np.maximum(both.count, _TINY)
-    steps = size * (days.mean - days.mean[..., before]) ** 2 / np.maximum(2 * variance, _TINY)
-    seen = np.cumsum(steps, axis=-1) - np.maximum.accumulate(steps, axis=-1)
-    # Sampling alone gives each step a mean of 1, and their sum a variance of 3 a step.
-    by_chance = np.cumsum(counted) + _DOUBT * np.sqrt(3 * np.cumsum(counted))
-    return np.asarray(np.maximum(seen - by_chance, 0) / np.maximum(np.cumsum(size, axis=-1), 1))
+def _unrest(
+    expected: Expectation, days: Sums, so_far: Sums, calm: Any, stop: Any, doubt: float
+) -> Floats:
+    """The variance of a day's true score, as a share of one sample's, from the scatter of the calm
+    days before `stop`. A window's own days come after that, so a change cannot excuse itself."""
+    zero = np.zeros_like(stop)
+    past = days.between(zero, stop, calm)
+    variance = _spread(past.mean, past.count) if expected.rate else so_far.variance
+    scatter = _summed(days.total * days.mean * calm, zero, stop) - past.total * past.mean
+    # Sampling alone makes it a chi-square, in units of the variance.
+    freedom = np.maximum(_summed((days.count > 0) * calm, zero, stop) - 1, 0)
+    excess = scatter / np.maximum(variance, _TINY) - freedom - doubt * np.sqrt(2 * freedom)
+    weight = past.count - _summed(days.count**2 * calm, zero, stop) / np.maximum(past.count, _TINY)
+    return np.asarray((freedom > 0) * np.maximum(excess, 0) / np.maximum(weight, 1))
 
 
 def _pooled(size: int, calm: Any) -> NDArray[np.bool_]:
