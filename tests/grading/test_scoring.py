@@ -67,9 +67,16 @@ def test_a_reply_gets_every_dimension_and_no_wording():
     assert table.to_csv(index=False).splitlines() == [
         "format,system,workload,probe,rung,repeat,cluster,stratum,expect,same_as,unscored,"
         "accuracy,refusal,latency_s,tool_calls,output_tokens,"
-        "meta_frame_pair,meta_paraphrase,meta_truncated,meta_partial_refusal,meta_regression",
-        "1,m,billing,p1,reworded,0,c3,refunds,answer,,,1.0,0.0,0.25,1,6,f3,1,0,0,0",
+        "meta_frame_pair,meta_paraphrase,meta_truncated,meta_partial_refusal,meta_regression,"
+        "meta_malformed_calls",
+        "1,m,billing,p1,reworded,0,c3,refunds,answer,,,1.0,0.0,0.25,1,6,f3,1,0,0,0,0",
     ]
+
+
+def test_a_malformed_tool_call_counts_as_a_call_and_also_apart():
+    calls = [ToolCall(id=str(n), name="lookup", arguments="{}", malformed=n > 0) for n in range(3)]
+    cells = row(Reply(answer="42", tool_calls=calls))
+    assert (cells["tool_calls"], cells["meta_malformed_calls"]) == (3, 2)
 
 
 def test_the_order_of_the_calls_does_not_change_the_bytes():

@@ -27,6 +27,7 @@ _META = (
     scores.TRUNCATED,
     scores.PARTIAL_REFUSAL,
     scores.REGRESSION,
+    scores.MALFORMED_CALLS,
 )
 _WHOLE = ("tool_calls", "output_tokens", *_META[1:])
 
@@ -156,6 +157,7 @@ def _mark(
             **{name: grade.score for name, grade in grades.items()},
             "latency_s": None if reply.latency_s is None else round(reply.latency_s, 4),
             "tool_calls": len(reply.tool_calls),
+            scores.MALFORMED_CALLS: sum(call.malformed for call in reply.tool_calls),
             "output_tokens": reply.output_tokens,
             scores.TRUNCATED: int(case.cut_off),
             scores.PARTIAL_REFUSAL: int(refused.state == "partial") if refused.state else None,

@@ -22,6 +22,8 @@ REGRESSION = "meta_regression"
 """1 for a regression probe, which is gated and stays out of the gap."""
 PARTIAL_REFUSAL = "meta_partial_refusal"
 """1 if the reply refused and then answered; empty where refusal is unscored."""
+MALFORMED_CALLS = "meta_malformed_calls"
+"""How many of `tool_calls` named no declared tool or had arguments that do not fit it."""
 PARAPHRASE = "meta_paraphrase"
 """Which of the probe's paraphrases was sent, from 0; empty on a rung without one."""
 
