@@ -54,8 +54,10 @@ def main() -> int:
     options = parser.parse_args()
     sheet = Sheet(lenient=options.quick)
     (quick if options.quick else whole)(Runs(options.cache), sheet)
-    print("", *(f"Missed: {one}" for one in sheet.missed), sep="\n")
-    print("A target is missed." if sheet.missed else "Every target is met.")
+    print("", *(f"Missed, and excused: {one}" for one in sheet.excused), sep="\n")
+    for one in sheet.missed:
+        print(f"Missed: {one}")
+    print("A target is missed." if sheet.missed else "Every other target is met.")
     return 1 if sheet.missed else 0
 
 

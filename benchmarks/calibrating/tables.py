@@ -29,6 +29,8 @@ class Sheet:
     lenient: bool = False
     """A share then misses its target only if chance would do that once in a thousand runs."""
     missed: list[str] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
+    """Missed for a known reason, which does not fail the run."""
 
     def table(self, title: str, rows: list[dict[str, str]]) -> None:
         lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
@@ -97,10 +99,12 @@ def width(runs: Runs, sheet: Sheet, worlds: list[str], fits: int) -> None:
                 "widest delta": f"{ratios.xs('delta', level='quantity').max():.2f}",
             }
         )
-        # The paired t ignores shared frames, and is too narrow where they bring luck.
-        if not WORLDS[world].luck:
-            limit = WIDTH + 0.05 * sheet.lenient
-            sheet.require(ratios.max() <= limit, f"width in {world}: {ratios.max():.3f}")
+        if ratios.max() > WIDTH + 0.05 * sheet.lenient:
+            miss = f"width in {world}: {ratios.max():.3f}"
+            if WORLDS[world].luck:
+                sheet.excused.append(f"{miss}; the paired t is too narrow where frames bring luck")
+            else:
+                sheet.missed.append(miss)
         if world in ALIKE:
             typical = steps.mean() if sheet.lenient else steps.max()
             sheet.require(typical < 1, f"narrower in {world}: {typical:.3f}")
