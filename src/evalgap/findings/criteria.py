@@ -3,21 +3,20 @@
 Where a threshold differs between the two the stricter binds, and every difference is shown.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from evalgap.findings import words
 from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED, columns_of
-from evalgap.spec.audit import Audit, DimensionRule, Workload
+from evalgap.spec.audit import THRESHOLDS, Audit, DimensionRule, Workload
 from evalgap.spec.gate import Check, Criteria
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
 
 EVERY_RATE = "*"
 
-_THRESHOLDS = ("tolerance", "minimum", "maximum")
 _AND = ", "
 
 
@@ -102,7 +101,8 @@ class Standard:
                 if field == "tolerance" and unit == "rate":
                     general = f"{place[0]}/{EVERY_RATE}/tolerance"
                     then, now = then or self.then.get(general), now or self.now.get(general)
-                yield _changed(field, then, now, unit, *place)
+                binds = field in (*THRESHOLDS, "monitored")
+                yield changed_check(field, then, now, place, unit=unit, stricter_binds=binds)
 
     def _numbers(self, *keys: str) -> list[float]:
         return [float(side[key]) for side in (self.then, self.now) for key in keys if key in side]
@@ -158,33 +158,37 @@ def _level(then: float, now: float) -> Iterator[Check]:
         )
 
 
-def _changed(
+def changed_check(
     field: str,
     then: float | str | None,
     now: float | str | None,
-    unit: str,
-    workload: str | None = None,
-    dimension: str | None = None,
+    place: Sequence[str],
+    *,
+    stricter_binds: bool,
+    unit: str = "rate",
 ) -> Check:
+    """`place` is the workload and the dimension, or empty for a setting of the whole audit."""
+
     def shown(value: float | str | None) -> str:
         if value is None:
             return "not set"
-        if field not in _THRESHOLDS:
+        if field not in THRESHOLDS:
             return str(value).lower() if isinstance(value, bool) else str(value)
         number = float(value)
         return f"±{words.size(number, unit)}" if field == "tolerance" else words.level(number, unit)
 
+    workload, dimension = place or (None, None)
     own = None if dimension == EVERY_RATE else dimension
-    place = f" of {', '.join(filter(None, (workload, own)))}" if workload else ""
-    detail = f"The {field}" if field in _THRESHOLDS else f"The setting “{field}”"
-    detail += f"{place} changed: it was {shown(then)} at the draw and is now {shown(now)}."
+    of = f" of {', '.join(filter(None, (workload, own)))}" if workload else ""
+    detail = f"The {field}" if field in THRESHOLDS else f"The setting “{field}”"
+    detail += f"{of} changed: it was {shown(then)} at the draw and is now {shown(now)}."
     return Check(
         name=f"changed {field}",
         workload=workload,
         dimension=own,
         outcome="warn",
         kind="notice",
-        detail=detail + (" The stricter binds." if field in (*_THRESHOLDS, "monitored") else ""),
+        detail=detail + (" The stricter binds." if stricter_binds else ""),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from evalgap.readers.faults import Loc, nearest
-from evalgap.spec.audit import Audit, DimensionRule
+from evalgap.spec.audit import THRESHOLDS, Audit, DimensionRule
 from evalgap.spec.system import Endpoint
 
 Finding = tuple[Loc, str]
@@ -124,7 +124,7 @@ def _rates(audit: Audit) -> Iterator[Finding]:
     """A threshold of 5, meant as five points, would let every result through the gate, or none."""
     for index, workload in enumerate(audit.workloads):
         for name, rule in workload.dimensions.items():
-            for field in ("tolerance", "minimum", "maximum"):
+            for field in THRESHOLDS:
                 value = getattr(rule, field)
                 if value is not None and not 0 <= value <= 1 and _is_rate(audit, name, rule):
                     yield (

@@ -60,6 +60,9 @@ class Traffic(Record):
     """Say whether personal data was removed: true or false."""
 
 
+THRESHOLDS = ("tolerance", "minimum", "maximum")
+
+
 class DimensionRule(Record):
     tolerance: Annotated[float, Field(gt=0)] | None = None
     minimum: float | None = None

@@ -6,7 +6,7 @@ such a result is a waiver, which has an owner, a reason and an expiry.
 
 from collections.abc import Iterator
 
-from evalgap.findings.criteria import Standard
+from evalgap.findings.criteria import Standard, changed_check
 from evalgap.inference.columns import REFUSAL, REFUSAL_WHEN_EXPECTED
 from evalgap.spec.gate import Check, Criteria, GateRules
 
@@ -24,20 +24,11 @@ def binding_rules(rules: GateRules, standard: Standard) -> GateRules:
 
 
 def late_leniency(standard: Standard) -> Iterator[Check]:
+    cure = "It applies from the next draw. To accept a failed check of this one, waive it."
     for key, then in _loosened(standard).items():
         *place, field = key.split("/")
-        workload, dimension = place or (None, None)
-        was, now = (str(value).lower() for value in (then, standard.now[key]))
-        yield Check(
-            name=f"changed {field}",
-            workload=workload,
-            dimension=dimension,
-            outcome="warn",
-            kind="notice",
-            detail=f"The setting “{field}”{' of ' if place else ''}{', '.join(place)} changed: it "
-            f"was {was} at the draw and is now {now}. The stricter binds.",
-            cure="It applies from the next draw. To accept a failed check of this one, waive it.",
-        )
+        check = changed_check(field, then, standard.now[key], place, stricter_binds=True)
+        yield check.model_copy(update={"cure": cure})
 
 
 def _loosened(standard: Standard) -> Criteria:
