@@ -14,7 +14,7 @@ from evalgap.readers.resaved import resaving_faults
 from evalgap.readers.tables import Row, Table, read_table
 from evalgap.readers.turns import read_turns
 from evalgap.spec.errors import InputError
-from evalgap.spec.probe import Probe
+from evalgap.spec.probe import Probe, pool_key
 
 _FIELDS = tuple(Probe.model_fields)
 _REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is_required())
@@ -128,5 +128,5 @@ def _split_workloads(found: Sequence[SourcedProbe]) -> list[str]:
         f"{earlier.place}. Spell it one way."
         for entry in found
         if (name := entry.probe.workload)
-        != (earlier := first.setdefault(name.lower().rstrip("."), entry)).probe.workload
+        != (earlier := first.setdefault(pool_key(name), entry)).probe.workload
     ]

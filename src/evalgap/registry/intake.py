@@ -11,7 +11,7 @@ from evalgap.registry.probe_file import ItemFile, ProbeFile, seal_probe
 from evalgap.registry.quoting import id_quotes, stratum_quotes
 from evalgap.sealing.fingerprint import fingerprint, wording_tags
 from evalgap.sealing.keyring import Keyring
-from evalgap.spec.probe import Probe
+from evalgap.spec.probe import Probe, pool_key
 
 
 class Offered(Protocol):
@@ -24,11 +24,6 @@ class Offered(Protocol):
     def place(self) -> str: ...
 
 
-def _folder(workload: str) -> str:
-    """Case makes no other folder on macOS or Windows, nor does a final period on Windows."""
-    return workload.casefold().rstrip(".")
-
-
 class _Taken:
     """What the registry holds, and what has been offered so far."""
 
@@ -38,7 +33,7 @@ class _Taken:
         self._ids = {header.id.casefold(): "a probe in the registry" for header in headers}
         self._ids |= {header.id.casefold(): f"a {header.kind}" for header in others}
         self._trajectories = {header.id for header in others if header.kind == "trajectory"}
-        self._workloads = {_folder(f.header.workload): f.header.workload for f in pools.files()}
+        self._workloads = {pool_key(f.header.workload): f.header.workload for f in pools.files()}
         self._wordings = {
             tag: f'"{header.id}" in the registry'
             for header in headers
@@ -64,7 +59,7 @@ class _Taken:
             faults.append("its id repeats its wording, and ids are public. Give another, or none.")
         elif owner := self._ids.get(probe_id.casefold()):
             faults.append(f'the id "{probe_id}" is taken by {owner}. Give another, or none.')
-        spelling = self._workloads.setdefault(_folder(probe.workload), probe.workload)
+        spelling = self._workloads.setdefault(pool_key(probe.workload), probe.workload)
         if spelling != probe.workload:
             faults.append(f'write the workload as "{spelling}", as other probes do.')
         if id_quotes(probe, probe.incident):

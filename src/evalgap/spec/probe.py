@@ -26,6 +26,11 @@ Text = Annotated[Wording, AfterValidator(_not_blank)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 
 
+def pool_key(workload: str) -> str:
+    """Case makes no other folder on macOS or Windows, nor does a final period on Windows."""
+    return workload.casefold().rstrip(".")
+
+
 class Probe(Record):
     id: Name | None = None
     """Public, so it says nothing of the wording. The registry gives one where there is none."""
