@@ -240,7 +240,7 @@ def _unsound(now: Audited, subject: Subject, registered_level: float) -> Iterato
     results = now.results
     if not now.sound:
         yield "This audit failed its fit's or its graders' checks."
-    if now.measures and now.measures.model_versions.get(results.system or "", ())[1:]:
+    if now.measures and now.measures.model_changed(results.system or ""):
         yield "The model changed in mid-audit."
     if any(
         (check.workload, check.dimension) == subject and check.outcome == "fail"

@@ -104,3 +104,6 @@ class Measures(Record):
     history: ProbeHistory | None = None
     inputs: dict[str, str]
     """SHA-256 of what was measured and graded, so that stale scores are caught."""
+
+    def model_changed(self, system: str) -> bool:
+        return len(self.model_versions.get(system, ())) > 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evalgap.findings import words
-from evalgap.findings.comparison import compare, grading_of, sides_of
+from evalgap.findings.comparison import Side, compare, grading_of, sides_of
 from evalgap.findings.gate.soundness import MOST_UNSCORED
 from evalgap.findings.gate.unscored import unscored_share
 from evalgap.findings.meaning import audited_workload
@@ -18,12 +18,12 @@ def compare_audits(workspace: Workspace, names: Sequence[str]) -> Comparisons:
     """Every system of every audit takes part, at the highest of the audits' levels."""
     folders = {folder.name: folder for folder in map(workspace.audit, names)}
     audits = {name: read_finished(folder) for name, folder in folders.items()}
-    sides = []
+    sides, by_audit = [], {}
     for name, finished in audits.items():
         if finished.stale:
             stale = " ".join(finished.stale)
             raise RuleError(f"{name} is out of date. {stale}\nRun `evalgap run {name}`.")
-        systems = sides_of(finished.scores, finished.results)
+        systems = by_audit[name] = sides_of(finished.scores, finished.results)
         for system, own in systems.items():
             label = f"{name}/{system}" if len(systems) > 1 else name
             sides += [replace(side, name=label) for side in own]
@@ -34,17 +34,21 @@ def compare_audits(workspace: Workspace, names: Sequence[str]) -> Comparisons:
             f"There is nothing to compare in {', '.join(audits)}.\n"
             "Name two audits that measure a workload of the same name, or one with several systems."
         )
-    warnings = tuple(_warnings(audits, comparisons))
+    warnings = tuple(_warnings(audits, by_audit, comparisons))
     return Comparisons(level=level, comparisons=comparisons, warnings=warnings)
 
 
-def _warnings(audits: Mapping[str, Finished], comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _warnings(
+    audits: Mapping[str, Finished],
+    sides: Mapping[str, Mapping[str, Sequence[Side]]],
+    comparisons: Sequence[Comparison],
+) -> Iterator[str]:
     compared = {comparison.workload for comparison in comparisons}
     for name, finished in audits.items():
         if unsound := finished.gate.unsound:
             yield f"The numbers of {name} cannot be relied on. {unsound[0].id}: {unsound[0].detail}"
         for system in finished.results.other_systems:
-            if doubts := " ".join(_doubts(finished, system)):
+            if doubts := " ".join(_doubts(finished, system, sides[name][system])):
                 yield f"The numbers of {name}/{system} cannot be relied on. {doubts}"
         if any(system.provider == "simulated" for system in finished.audit.audited):
             yield f"{name} audits a simulated model."
@@ -70,13 +74,13 @@ def _warnings(audits: Mapping[str, Finished], comparisons: Sequence[Comparison])
             )
 
 
-def _doubts(finished: Finished, system: str) -> Iterator[str]:
+def _doubts(finished: Finished, system: str, sides: Sequence[Side]) -> Iterator[str]:
     """What the gate checks of the first system only."""
     if not all(fit.ok for fit in finished.results.other_systems[system].diagnostics.values()):
         yield "Its fit did not converge."
-    if finished.measures and finished.measures.model_versions.get(system, ())[1:]:
+    if finished.measures and finished.measures.model_changed(system):
         yield "The model changed in mid-audit."
-    for side in sides_of(finished.scores, finished.results)[system]:
+    for side in sides:
         series, share = side.series, unscored_share(side.series.sample)
         if side.result.tolerance is not None and share > MOST_UNSCORED:
             yield (

@@ -32,10 +32,10 @@ def soundness_checks(
     yield _sound("diagnostics", unconverged, "Every fit converged.", cure)
     if measures is None:
         return
-    versions = measures.model_versions.get(system, ())
+    versions = ", ".join(measures.model_versions.get(system, ()))
     yield _sound(
         "model version",
-        [f"The model changed in mid-audit: {', '.join(versions)}."] if versions[1:] else [],
+        [f"The model changed in mid-audit: {versions}."] if measures.model_changed(system) else [],
         "The server reported no change of model.",
         "Pin one snapshot as `model`, and audit that.",
     )
