@@ -74,7 +74,9 @@ def covers_a_real_shift(usual: Sample, other: Sample, seed: int) -> bool:
     prompts, unseen = [*foreign, *own], [*spare_foreign, *spare]
     in_a, groups = np.arange(len(prompts)) < 48, copy_groups([p.text for p in prompts])
     found, folds = auc(prompts, in_a, groups, seed), deal_folds(in_a, groups, seed)
-    vectors, weights = features([*prompts, *unseen]), 1 / np.bincount(groups)[groups]
+    every = [*prompts, *unseen]
+    vectors = features(every, copy_groups([p.text for p in every]))
+    weights = 1 / np.bincount(groups)[groups]
     seen, aside = vectors[: len(prompts)], vectors[len(prompts) :]
     models = (
         trained(seen[folds != k], in_a[folds != k], weights[folds != k]) for k in range(FOLDS)

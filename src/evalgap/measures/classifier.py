@@ -15,7 +15,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from evalgap.measures.copies import copy_groups
 from evalgap.measures.prompts import Prompt
 from evalgap.measures.words import without_amount, words_and_signs
 from evalgap.spec.shift import FEWEST_DISTINCT, Auc
@@ -53,10 +52,9 @@ def auc(prompts: Sequence[Prompt], in_a: Flags, groups: Ints, seed: int) -> Auc 
     return _with_interval(mean, _REUSE * float((influence**2).sum()), sizes)
 
 
-def features(prompts: Sequence[Prompt], groups: Ints | None = None) -> sparse.csr_matrix:
+def features(prompts: Sequence[Prompt], groups: Ints) -> sparse.csr_matrix:
     """Words, pairs of words, capitals and punctuation, and the length."""
-    texts = [prompt.text for prompt in prompts]
-    terms = _tf_idf(texts, copy_groups(texts) if groups is None else groups)
+    terms = _tf_idf([prompt.text for prompt in prompts], groups)
     length = np.log1p([[prompt.words] for prompt in prompts])
     scaled = _LENGTH_WEIGHT * (length - length.mean()) / max(length.std(), 0.1)
     return sparse.hstack([terms, scaled], format="csr")
