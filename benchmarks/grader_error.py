@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalgap.checks.labels.grader_error import GradedPairs, LabelledPairs, correct
 from evalgap.inference.intervals import scatter, t_quantile
 from evalgap.inference.score_test import critical_value
+from evalgap.review.grader_error import GradedPairs, LabelledPairs, correct
 from evalgap.spec.results import Correction
 
 COVERAGE_TARGET = 0.92

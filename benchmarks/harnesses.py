@@ -17,7 +17,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgap.commands.imports import import_results
+from evalgap.importing.imports import import_results
 from evalgap.readers.harnesses.run import Choice
 from evalgap.readers.harnesses.table import Labels
 from evalgap.readers.logs.stream import stream_sessions

@@ -12,7 +12,7 @@ import json
 import sys
 from pathlib import Path
 
-from evalgap.commands.imports import TrafficOrder, import_results, traffic_lines
+from evalgap.importing.imports import TrafficOrder, import_results, traffic_lines
 from evalgap.readers.harnesses.run import Choice
 from evalgap.readers.harnesses.table import Labels
 

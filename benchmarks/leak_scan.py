@@ -16,10 +16,10 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from evalgap.commands.init import init_workspace
 from evalgap.registry.leaks.index import LeakIndex, Secret
 from evalgap.registry.leaks.scan import scan
 from evalgap.registry.store import Registry
+from evalgap.scaffold.init import init_workspace
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
 

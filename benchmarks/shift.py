@@ -16,7 +16,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from evalgap.checks.shift.classifier import FOLDS, assign_folds, auc, copy_groups, features, trained
-from evalgap.checks.shift.command import shift
+from evalgap.checks.shift.files import shift
 from evalgap.checks.shift.measure import compare
 from evalgap.checks.shift.prompts import Prompt, Prompts, sample_prompts
 from evalgap.checks.shift.text import language

@@ -43,9 +43,9 @@ def build(root: Path) -> None:
 def measure_one(name: str) -> dict[str, float]:
     import evalgap.cli.app  # noqa: F401
     from evalgap.viewer.pages import create_app
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     folder = workspace.audit(name)
     client = create_app(workspace, folder).test_client()
     assert client.get("/").status_code == 200

@@ -6,14 +6,14 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from aware_models import prompts
-from evalgap.commands.init import lay_out
 from evalgap.pipeline.run import run_audit
 from evalgap.readers.probes import SourcedProbe
 from evalgap.registry.store import Registry, create_example_registry
+from evalgap.scaffold.init import lay_out
 from evalgap.spec.probe import Probe
 from evalgap.spec.realism import Activations
 from evalgap.spec.results import DimensionResult
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_measures
 
 _AUDIT, _WORKLOAD = "tuned", "reviews"
@@ -34,7 +34,7 @@ def audit(
     spec = _spec(adapter, seed, len(probes))
     spec |= {"activations": {"model": str(adapter)}} if look_inside else {}
     YAML().dump(spec, folder / "audit.yaml")
-    workspace = Workspace(root)
+    workspace = WorkspaceFolder(root)
     results = run_audit(workspace, _AUDIT)
     realism = read_measures(workspace.audit(_AUDIT)).realism.workloads[_WORKLOAD]
     return results.workloads[_WORKLOAD].dimensions["accuracy"], realism.activations

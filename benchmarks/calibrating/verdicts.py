@@ -12,7 +12,6 @@ from calibrating.methods import Data
 from calibrating.side_checks import Rng, sample_of
 from calibrating.tables import Sheet
 from calibrating.worlds import simulate
-from evalgap.checks.labels.grader_error import GradedPairs, LabelledPairs, correct, pairs_needed
 from evalgap.gate.thresholds import MOST_SLOW
 from evalgap.inference.power import probes_to_pass
 from evalgap.inference.sample import Sample
@@ -20,6 +19,7 @@ from evalgap.inference.score_test import critical_value, gap_interval, level_int
 from evalgap.inference.terms import summarize_likelihood
 from evalgap.results.measurement import Fitted, adjusted, measure
 from evalgap.results.polarity import meaning_of
+from evalgap.review.grader_error import GradedPairs, LabelledPairs, correct, pairs_needed
 from evalgap.spec.base import Estimate
 
 LEVEL, TOLERANCE = 0.95, 0.05

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evalgap.commands.analyze import analyze
+    from evalgap.pipeline.analyze import analyze
     from evalgap.spec.errors import EvalgapError
     from evalgap.spec.results import Results
 
@@ -13,7 +13,7 @@ __all__ = ["EvalgapError", "Results", "analyze"]
 _HOMES = {
     "EvalgapError": "spec.errors",
     "Results": "spec.results",
-    "analyze": "commands.analyze",
+    "analyze": "pipeline.analyze",
 }
 
 

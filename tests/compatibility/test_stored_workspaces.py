@@ -9,7 +9,7 @@ from support.drafts import evalgap
 
 from evalgap.monitoring.series import read_series
 from evalgap.workspace.decrypted import decrypt_draw
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_outputs
 
 
@@ -24,7 +24,7 @@ def folder(request, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     git("init")
     git("fast-import", stdin=(root / "ledger.fast-export").read_bytes())
-    return Workspace(root).audit("q1")
+    return WorkspaceFolder(root).audit("q1")
 
 
 def test_the_registry_opens_with_every_version(folder):

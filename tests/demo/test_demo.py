@@ -11,7 +11,7 @@ from evalgap.cli.app import app
 from evalgap.demo import story
 from evalgap.demo.stockroom import CAUSES
 from evalgap.spec.errors import InputError, OutsideError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def test_a_second_run_replaces_the_first_and_keeps_its_html_if_the_pdf_fails(tmp
         raise OutsideError("Pango is missing.")
 
     finished = SimpleNamespace(results=None)
-    monkeypatch.setattr(story, "build_workspace", lambda root, seed: Workspace(root))
+    monkeypatch.setattr(story, "build_workspace", lambda root, seed: WorkspaceFolder(root))
     monkeypatch.setattr(story, "_STAGES", ())
     monkeypatch.setattr(story, "report", stops_at_the_pdf)
     monkeypatch.setattr(story, "read_outputs", lambda folder: finished)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from evalgap.cli.app import app
 from evalgap.gate.decision import gate_at_draw
 from evalgap.spec.errors import InputError, RuleError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_outputs, scores_are_current
 
 
@@ -25,7 +25,7 @@ def first(tmp_path_factory):
         act_as(patch, top / "home")
         text = AUDIT.replace("[refusal]", "[]").replace("2026-12-01", "2026-12-01, headline: 0.913")
         write_audit(user.root, server.base_url, text=text + "ladder: pair\n")
-        run_stages(Workspace(user.root).audit("q1"))
+        run_stages(WorkspaceFolder(user.root).audit("q1"))
         yield top
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from support.gates import TODAY, TOLERANCE, audit, ids, marks, outputs_of, probes, said, waiver
 
-from evalgap.checks.labels.sampling import default_size, judged_dimensions
 from evalgap.files.write import csv_text
 from evalgap.gate.decision import gate_on
 from evalgap.results.planning import needs
+from evalgap.review.sampling import default_size, judged_dimensions
 
 JUDGE = "billing/accuracy/judge"
 SCORES = marks(160, 40)

@@ -12,7 +12,6 @@ from support.workspaces import AUDIT, adds_up, edit, json_lines, sums, write_aud
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
-from evalgap.commands.compare import compare_audits
 from evalgap.gate.decision import gate_at_draw
 from evalgap.mitigations.warnings import repeated
 from evalgap.pipeline.collect import collect
@@ -20,9 +19,10 @@ from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
+from evalgap.releases.compare import compare_audits
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.workspace.dvc import pipeline_text
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import read_outputs
 
@@ -65,11 +65,11 @@ def made(tmp_path_factory):
             edit(folder / "audit.yaml", "grader: numeric", "grader: own")
             (folder / "checks.py").write_text(CHECKS)
         with pytest.raises(InputError, match="evalgap run q1"):
-            draw(Workspace(root).audit("q2"))
+            draw(WorkspaceFolder(root).audit("q2"))
         stages = (draw, collect, grade, measure, fit)
         for name, run in (("q1", stages), ("tried", stages[:1]), ("q2", stages)):
             for stage in run:
-                stage(Workspace(root).audit(name))
+                stage(WorkspaceFolder(root).audit(name))
         shutil.rmtree(root / "audits" / "tried")
     return root
 
@@ -80,7 +80,7 @@ def workspace(made, tmp_path, monkeypatch):
     absent = shutil.ignore_patterns(".git", "pools", "posterior.nc", "transcripts")
     shutil.copytree(made, tmp_path / "work", ignore=absent)
     monkeypatch.chdir(tmp_path / "work")
-    return Workspace(tmp_path / "work")
+    return WorkspaceFolder(tmp_path / "work")
 
 
 def test_the_ledgers_proof_closes_the_gap_with_no_key(workspace):
@@ -158,7 +158,7 @@ def compared_after(change, workspace, patch):
         finished = read_outputs(folder)
         return change(finished) if folder.name == "q1" else finished
 
-    patch.setattr("evalgap.commands.compare.read_as_run", read)
+    patch.setattr("evalgap.releases.compare.read_as_run", read)
     return " ".join(compare_audits(workspace, ["q1", "q2"]).warnings)
 
 

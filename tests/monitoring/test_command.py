@@ -36,7 +36,7 @@ from evalgap.readers.audit import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.spec.errors import InputError
 from evalgap.workspace.dvc import register
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.hashes import results_inputs, with_checksum
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import read_outputs
@@ -74,7 +74,7 @@ def first(tmp_path_factory, server):
     with pytest.MonkeyPatch.context() as patch:
         act_as(patch, top / "home")
         write_audit(user.root, server.base_url, text=AUDIT + JUDGED)
-        run(Workspace(user.root).audit("q1"))
+        run(WorkspaceFolder(user.root).audit("q1"))
     return top
 
 

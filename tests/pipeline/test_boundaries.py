@@ -19,7 +19,7 @@ from evalgap.registry.git import Git
 from evalgap.registry.store import create_registry
 from evalgap.registry.vault import Vault
 from evalgap.spec.errors import InputError, NoKeyError, RuleError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 AGENT = "def answer(messages, **settings): return '7'\n"
 
@@ -42,7 +42,7 @@ def folder(root):
     text = AUDIT.replace("  base_url: BASE_URL\n", "").replace("probes: 10", "probes: 2")
     text = text.replace("openai\n  model: support-bot", "python\n  model: own_desk:answer")
     (write_audit(root, "", text=text) / "own_desk.py").write_text(AGENT)
-    return Workspace(root).audit("q1")
+    return WorkspaceFolder(root).audit("q1")
 
 
 def test_git_is_not_given_the_key_while_it_is_read_for_leaks(root, monkeypatch):

@@ -12,7 +12,7 @@ from support.workspaces import AUDIT, edit, json_lines, write_audit
 from evalgap.grading.scoring import grade_calls
 from evalgap.spec.wording import Wording
 from evalgap.workspace.decrypted import decrypt_draw
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.judging import recorded_graders
 
 NAMES = ("Ines Varga", "Otto Brandt", "Malmö", "the Silver Fox", "Kwame Osei")
@@ -88,7 +88,7 @@ def test_a_judge_settles_the_unsure_replies_and_its_reasons_can_be_read_back(tmp
     assert len(asked) == len(unsure)
     assert {row["meta_unsure"] for row in scores_of(folder)} == {""}
 
-    opened = decrypt_draw(Workspace(root).audit("q1"))
+    opened = decrypt_draw(WorkspaceFolder(root).audit("q1"))
     given = opened.audit, opened.probes, opened.calls, opened.all_replies()
     graded = grade_calls(*given, recorded_graders(opened)).values()
     settled = [each.grades["accuracy"] for each in graded if each.grades["accuracy"].reason]

@@ -16,7 +16,7 @@ from evalgap.pipeline.draw import draw
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError
 from evalgap.workspace.decrypted import decrypt_draw
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 VERSION = "  tuned_on_eval_data: unknown\n"
 
@@ -39,7 +39,7 @@ def server():
 
 def audit(user, server, name, limits):
     write_audit(user.root, server.base_url, name)
-    folder = Workspace(user.root).audit(name)
+    folder = WorkspaceFolder(user.root).audit(name)
     edit(folder.spec, "2027.1", name)
     edit(folder.spec, VERSION, f"{VERSION}  limits: {limits}\n")
     return folder

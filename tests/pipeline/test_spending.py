@@ -10,7 +10,7 @@ from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.grade import grade
 from evalgap.spec.errors import InputError, OutsideError, RuleError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def user(tmp_path, monkeypatch):
 @pytest.fixture
 def folder(user, server):
     write_audit(user.root, server.base_url)
-    return Workspace(user.root).audit("q1")
+    return WorkspaceFolder(user.root).audit("q1")
 
 
 def test_a_workload_with_no_traffic_is_listed_with_the_other_faults(user, folder, server):

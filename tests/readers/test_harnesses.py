@@ -6,7 +6,7 @@ from backports.zstd import zipfile
 from support.logs import inspect_archive, inspect_header, jsonl, sample
 from support.readers import SECRET, refusal, saved
 
-from evalgap.commands.imports import import_results
+from evalgap.importing.imports import import_results
 from evalgap.readers.harnesses.run import Choice
 from evalgap.readers.harnesses.table import Labels
 from evalgap.readers.scores import read_scores
@@ -64,7 +64,7 @@ def test_the_headline_scorer_is_accuracy_and_others_can_be_chosen(tmp_path):
 
 
 def test_an_unfinished_inspect_run_is_read_with_a_warning(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("evalgap.commands.imports._log.handlers", [caplog.handler])
+    monkeypatch.setattr("evalgap.importing.imports._log.handlers", [caplog.handler])
     start = {"_journal/start.json": {"version": 2, "eval": {"task": "t"}}}
     assert cells(imported(inspect_archive(tmp_path, [sample(1, "C")], entries=start))) == ["1"]
     assert "did not finish" in caplog.text

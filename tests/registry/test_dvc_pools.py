@@ -6,11 +6,11 @@ from support.registry import clone, command, commit, draw, git, offered, share, 
 from support.server import Server
 from support.workspaces import User, adds_up, edit, sums, write_audit
 
-from evalgap.commands.init import init_workspace
 from evalgap.pipeline.draw import draw as draw_stage
 from evalgap.readers.probes import SourcedProbe
 from evalgap.registry import folder, versions
 from evalgap.registry.store import Registry
+from evalgap.scaffold.init import init_workspace
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.probe import Probe
 from evalgap.workspace.dvc import register

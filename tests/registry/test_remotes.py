@@ -3,10 +3,10 @@
 import pytest
 from support.registry import clone, command, commit, draw, git, share, uses_left
 
-from evalgap.commands.hook import install_hooks
+from evalgap.ci.hook import install_hooks
 from evalgap.sealing.identity import Identity
 from evalgap.spec.errors import EvalgapError, InputError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 
 def fork_of(root):
@@ -33,7 +33,7 @@ def test_two_remotes_are_not_guessed_between(root):
 
 def test_after_a_grant_a_clone_can_draw_and_a_fork_cannot(root, monkeypatch):
     monkeypatch.chdir(root)
-    install_hooks(Workspace(root))
+    install_hooks(WorkspaceFolder(root))
     command("keys", "grant", "colleague", str(Identity.generate().public))
     draw(clone(share(root), "colleague"))
     assert uses_left(root) == 16
@@ -42,7 +42,7 @@ def test_after_a_grant_a_clone_can_draw_and_a_fork_cannot(root, monkeypatch):
 
 
 def test_the_ledger_follows_the_first_push_and_no_fetch(root):
-    install_hooks(Workspace(root))
+    install_hooks(WorkspaceFolder(root))
     draw(root)
     commit(root)
     git(root, "init", "-q", "--bare", "-b", "main", remote := root.with_name("remote.git"))

@@ -8,16 +8,16 @@ import pytest
 from support.server import Server, failure
 from support.workspaces import AUDIT, User, act_as, adds_up, edit, sums, write_audit
 
-from evalgap.commands.plan import plan
 from evalgap.gate.decision import gate_at_draw
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
+from evalgap.planning.plan import plan
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError, OutsideError, RuleError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_measures, read_outputs
 
 SEQUENTIAL = AUDIT.replace("seed: 7\n", "seed: 7\nsequential: true\n").replace(
@@ -44,7 +44,7 @@ def folder(sealed, server, tmp_path, monkeypatch):
     shutil.copytree(sealed, tmp_path, dirs_exist_ok=True)
     act_as(monkeypatch, tmp_path / "home")
     write_audit(tmp_path / "work", server.base_url, text=SEQUENTIAL)
-    return Workspace(tmp_path / "work").audit("q1")
+    return WorkspaceFolder(tmp_path / "work").audit("q1")
 
 
 def used(folder):

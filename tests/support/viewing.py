@@ -12,7 +12,7 @@ from evalgap.readers.probes import SourcedProbe
 from evalgap.registry.store import Registry
 from evalgap.spec.probe import Item, Probe
 from evalgap.spec.wording import Wording
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 MARKER = "zq7planted"
 HOSTILE = (
@@ -69,7 +69,7 @@ def graded_workspace(root: Path, patch, probes=10):
     (write_audit(root, "", text=text + _JUDGED) / "viewed_bot.py").write_text(_SYSTEM)
     for stage in ("draw", "collect", "grade", "measure"):
         evalgap(stage, "q1")
-    return Workspace(root).audit("q1")
+    return WorkspaceFolder(root).audit("q1")
 
 
 def add_drafts(root: Path):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 AUDIT = """\
 format: 1
@@ -147,4 +147,4 @@ def keyless_copy(top, folder, patch):
     shutil.copytree(top, folder, dirs_exist_ok=True)
     patch.chdir(folder / "work")
     act_as(patch, folder / "no-key")
-    return Workspace(folder / "work").audit("q1")
+    return WorkspaceFolder(folder / "work").audit("q1")

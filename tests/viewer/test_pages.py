@@ -15,7 +15,7 @@ from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError
 from evalgap.spec.ledger import Released
 from evalgap.viewer.pages import create_app
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import scores_are_current
 
 
@@ -32,7 +32,7 @@ def folder(built, tmp_path, monkeypatch):
     shutil.copytree(built, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "work")
     act_as(monkeypatch, tmp_path / "home")
-    return Workspace(tmp_path / "work").audit("q1")
+    return WorkspaceFolder(tmp_path / "work").audit("q1")
 
 
 def browse(folder):

@@ -8,7 +8,7 @@ from support.workspaces import AUDIT, User, act_as, adds_up, edit, sums, write_a
 
 from evalgap.sealing.identity import Identity
 from evalgap.workspace.dvc import refresh
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.journals import transcripts_digest
 
 SMALL = AUDIT.replace("probes: 10", "probes: 4").replace(
@@ -54,7 +54,7 @@ def colleague_of(user, tmp_path):
 def test_an_older_locks_pointer_is_kept_until_the_journal_is_here(tmp_path, monkeypatch):
     act_as(monkeypatch, tmp_path)
     write_audit(tmp_path, "http://127.0.0.1:9/v1")
-    folder = Workspace(tmp_path).audit("q1")
+    folder = WorkspaceFolder(tmp_path).audit("q1")
     (tmp_path / ".dvc").mkdir()
     (tmp_path / ".dvc/config").write_text("[core]\n    no_scm = true\n")
     (folder.path / "dvc.yaml").write_text("stages: {}")

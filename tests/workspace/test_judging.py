@@ -10,8 +10,6 @@ from support.reports import report_data
 from support.server import Server, failure
 from support.workspaces import AUDIT, User, adds_up, edit, sums, write_audit
 
-from evalgap.checks.labels.findings import grader_checks
-from evalgap.checks.labels.sheets import export_sheet, import_sheet
 from evalgap.files.records import read_record
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
@@ -20,9 +18,11 @@ from evalgap.pipeline.measure import measure
 from evalgap.readers.scores import read_scores
 from evalgap.registry.store import Registry
 from evalgap.report.render import render_html
+from evalgap.review.findings import grader_checks
+from evalgap.review.sheets import export_sheet, import_sheet
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.measures import Measures
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import scores_are_current
 
 PROBES = 16
@@ -65,7 +65,7 @@ def judge(place):
 def fresh(place):
     user, system, _, text = place
     write_audit(user.root, system.base_url, "fresh", text)
-    return Workspace(user.root).audit("fresh")
+    return WorkspaceFolder(user.root).audit("fresh")
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def collected(place):
     user, system, judge, text = place
     judge.script = knowing(harsh_on_chat)
     write_audit(user.root, system.base_url, "q1", text)
-    folder = Workspace(user.root).audit("q1")
+    folder = WorkspaceFolder(user.root).audit("q1")
     draw(folder)
     collect(folder)
     return folder

@@ -4,7 +4,7 @@ import pytest
 from support.registry import acting_as
 from support.workspaces import AUDIT, write_audit
 
-from evalgap.commands.init import init_workspace
+from evalgap.scaffold.init import init_workspace
 from evalgap.sealing.key_file import key_path
 from evalgap.spec.errors import InputError
 from evalgap.workspace.preflight import load_audit_to_send

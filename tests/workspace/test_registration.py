@@ -8,18 +8,18 @@ from support.workspaces import AUDIT, User, act_as, edit, sums, write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
-from evalgap.commands.compare import compare_audits
-from evalgap.commands.plan import plan
 from evalgap.gate.decision import gate_at_draw
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.measure import measure
+from evalgap.planning.plan import plan
 from evalgap.registry.git import git_would_take
+from evalgap.releases.compare import compare_audits
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.systems.own_files import changed_files, own_files
 from evalgap.systems.providers.local.files import FILES
 from evalgap.workspace.decrypted import decrypt_draw
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import read_outputs
 from evalgap.workspace.registration import earlier_tries, keep_prompts
@@ -57,7 +57,7 @@ def first(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         act_as(patch, top / "home")
         write_audit(root, "", text=TEXT)
-        run_stages(Workspace(root).audit("q1"))
+        run_stages(WorkspaceFolder(root).audit("q1"))
     return top
 
 
@@ -66,7 +66,7 @@ def q1(first, tmp_path, monkeypatch):
     shutil.copytree(first, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "work")
     act_as(monkeypatch, tmp_path / "home")
-    return Workspace(tmp_path / "work").audit("q1")
+    return WorkspaceFolder(tmp_path / "work").audit("q1")
 
 
 def gate(folder):

@@ -44,7 +44,7 @@ def analyze(
     columns = _assignments(column, '--column probe="Question no."')
 
     from evalgap.cli.findings import print_results
-    from evalgap.commands import analyze as stage
+    from evalgap.pipeline import analyze as stage
 
     results = stage.analyze(
         scores,

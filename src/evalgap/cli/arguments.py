@@ -19,9 +19,9 @@ AuditName = Annotated[str, typer.Argument(metavar="AUDIT", help="A folder name u
 
 
 def find_audit(name: str) -> "AuditFolder":
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    return Workspace.find().audit(name)
+    return WorkspaceFolder.find().audit(name)
 
 
 @contextmanager

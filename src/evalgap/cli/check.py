@@ -30,11 +30,11 @@ def check(
     ] = False,
 ) -> None:
     """Check the registry's integrity and rotation rules, and scan for leaked wording."""
-    from evalgap.commands import check as stage
+    from evalgap.ci import check as stage
     from evalgap.spec.formatting import count
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    checked = stage.check(Workspace.find(), paths or (), history, staged=staged)
+    checked = stage.check(WorkspaceFolder.find(), paths or (), history, staged=staged)
     if require_key and (checked.example or not checked.keyed) and not checked.failure:
         checked.failure = NoKeyError("--require-key was given, and no private key was used.")
     for warning in checked.warnings:
@@ -64,20 +64,20 @@ def check(
 
 def hook(pushed: Annotated[bool, typer.Option("--pushed", hidden=True)] = False) -> None:
     """Install evalgap's git hooks in this clone. Never replaces another hook."""
-    from evalgap.commands.hook import install_hooks, publish_ledger
-    from evalgap.workspace.folders import Workspace
+    from evalgap.ci.hook import install_hooks, publish_ledger
+    from evalgap.workspace.folders import WorkspaceFolder
 
     if pushed:
-        publish_ledger(Workspace.find())
+        publish_ledger(WorkspaceFolder.find())
         return
-    install_hooks(Workspace.find())
+    install_hooks(WorkspaceFolder.find())
     out.print("Each commit in this clone now runs `evalgap check --staged`.")
 
 
 def upgrade() -> None:
     """After upgrading evalgap: rewrite each audit's dvc.yaml, the hooks and the GitHub workflow."""
-    from evalgap.commands import upgrade as command
-    from evalgap.workspace.folders import Workspace
+    from evalgap.scaffold import upgrade as command
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    command.upgrade(Workspace.find())
+    command.upgrade(WorkspaceFolder.find())
     out.print("Upgraded. Review `git diff` for edits of your own, commit, and run `dvc push`.")

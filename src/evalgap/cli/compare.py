@@ -21,11 +21,11 @@ def compare(
     ] = "text",
 ) -> None:
     """Compare the gaps of audits, and how the two shapes rank their systems. Needs no key."""
-    from evalgap.commands.compare import compare_audits
+    from evalgap.releases.compare import compare_audits
     from evalgap.report.markdown import printable
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    found = compare_audits(Workspace.find(), audits)
+    found = compare_audits(WorkspaceFolder.find(), audits)
     for warning in found.warnings:
         warn(printable(warning))
     if form == "json":

@@ -18,11 +18,11 @@ def diff(
     ] = False,
 ) -> None:
     """Print the registry's changes since REV as Markdown that quotes no probe."""
-    from evalgap.commands import diff as stage
+    from evalgap.ci import diff as stage
     from evalgap.registry.diff.markdown import markdown
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     review, commit = stage.diff(workspace, revision)
     if wording:
         out.out(stage.reveal(workspace, review).reveal_plaintext())
@@ -34,8 +34,8 @@ def changed(
     revision: Annotated[str, typer.Argument(metavar="REV", help="A branch, tag or commit.")],
 ) -> None:
     """Name the audits that the changes since a git revision touch, for CI to gate."""
-    from evalgap.commands.changed import changed_audits
-    from evalgap.workspace.folders import Workspace
+    from evalgap.ci.changed import changed_audits
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    for name in changed_audits(Workspace.find(), revision):
+    for name in changed_audits(WorkspaceFolder.find(), revision):
         out.out(name)

@@ -12,7 +12,7 @@ from evalgap.cli.terminal import err, out, progress, warn
 from evalgap.spec.errors import InputError, RuleError
 
 if TYPE_CHECKING:
-    from evalgap.drafting.command import DraftSummary
+    from evalgap.drafting.draft import DraftSummary
 
 _MODEL = "The drafting model"
 _LINES_SHOWN = 40
@@ -74,12 +74,12 @@ def draft(
     The model's provider sees the items, every draft, and samples of your traffic.
     An interrupted run resumes, and pays for nothing twice.
     """
-    from evalgap.drafting.command import Order, draft_probes
+    from evalgap.drafting.draft import Order, draft_probes
     from evalgap.drafting.drafter import read_drafter
     from evalgap.drafting.frames import write_frames
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     given = {"provider": provider, "model": model, "base_url": base_url, "api_key_env": api_key_env}
     drafter = read_drafter(model_file, given)
     if frames and not any((file, workload, traffic, from_requests, unfamiliar, grader, limit)):

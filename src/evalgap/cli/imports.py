@@ -62,7 +62,7 @@ def results(
     ] = None,
 ) -> None:
     """Turn the results of Inspect, lm-evaluation-harness or promptfoo into a scores table."""
-    from evalgap.commands.imports import import_results, refuse_overwriting
+    from evalgap.importing.imports import import_results, refuse_overwriting
     from evalgap.readers.harnesses.run import Choice
     from evalgap.readers.harnesses.table import Labels
 
@@ -108,7 +108,7 @@ def traffic(
     ] = False,
 ) -> None:
     """Turn chat logs, tables, OpenTelemetry or Langfuse traces into a traffic sample."""
-    from evalgap.commands import imports
+    from evalgap.importing import imports
 
     if seal and not out:
         raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")

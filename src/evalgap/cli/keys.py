@@ -17,9 +17,9 @@ HolderName = Annotated[str, typer.Argument(metavar="NAME", help="The key holder'
 
 def find_registry() -> "Registry":
     from evalgap.registry.store import Registry
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    return Registry.at(Workspace.find().root)
+    return Registry.at(WorkspaceFolder.find().root)
 
 
 @app.command()

@@ -32,7 +32,7 @@ def set_(
     repeat: _Repeat = 0,
 ) -> None:
     """Correct one grade. The next `run` uses your score in place of the grader's."""
-    from evalgap.checks.labels.correcting import Corrector
+    from evalgap.review.correcting import Corrector
     from evalgap.spec.wording import Wording
 
     with working_on(audit) as folder:
@@ -55,7 +55,7 @@ def unset(
     repeat: _Repeat = 0,
 ) -> None:
     """Take a correction back. The next `run` uses the grader's score again."""
-    from evalgap.checks.labels.correcting import Corrector
+    from evalgap.review.correcting import Corrector
 
     with working_on(audit) as folder:
         corrector = Corrector.of(folder)
@@ -80,7 +80,7 @@ def export(
         raise InputError(
             "The sheet holds probes and replies in the clear.\nAdd --wording to agree."
         )
-    from evalgap.checks.labels.sheets import export_sheet
+    from evalgap.review.sheets import export_sheet
 
     with working_on(audit) as folder:
         rows = export_sheet(folder, file, size)
@@ -95,8 +95,8 @@ def import_(
     file: Annotated[Path, typer.Argument(help="The sheet, filled in wholly or in part.")],
 ) -> None:
     """Keep a sheet's labels, without its wording, and compare the graders with them."""
-    from evalgap.checks.labels.findings import sentence
-    from evalgap.checks.labels.sheets import import_sheet
+    from evalgap.review.findings import sentence
+    from evalgap.review.sheets import import_sheet
     from evalgap.spec import formatting
     from evalgap.workspace.dvc import refresh
 

@@ -46,7 +46,7 @@ def monitor(
 
             outcome = monitor_traffic(folder, file, review, column_mapping(column), sheet, progress)
         else:
-            from evalgap.monitoring import command as stage
+            from evalgap.monitoring import monitor as stage
 
             outcome = stage.monitor(folder, file, column_mapping(column), sheet)
     rescored = f", {outcome.rescored:,} scored anew" if outcome.rescored else ""

@@ -35,7 +35,7 @@ def plan(
     ] = None,
 ) -> None:
     """Show the uses, calls and tokens that an audit will take. Spends nothing."""
-    from evalgap.commands import plan as stage
+    from evalgap.planning import plan as stage
 
     if show:
         print_requests(stage.one_probes_calls(find_audit(audit), workload))

@@ -70,9 +70,9 @@ def retire(
     holder = registry.keyholder()
     if drifted:
         from evalgap.checks.suite.drift import drift
-        from evalgap.workspace.folders import Workspace
+        from evalgap.workspace.folders import WorkspaceFolder
 
-        found = drift(Workspace(registry.root), holder.pools())
+        found = drift(WorkspaceFolder(registry.root), holder.pools())
         print_drift(found)
         ids = list(found.drifted)
     _print_done("Retired", versions.retire(holder, ids or [], "drift" if drifted else None))

@@ -40,7 +40,7 @@ def realism(
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Measure whether transcripts look like tests, and whether the model says so."""
-    from evalgap.checks.realism.command import Order, file_realism
+    from evalgap.checks.realism.log import Order, file_realism
 
     columns = column_mapping(column)
     order = Order(file, config, traffic, scores, columns, sheet, sample, seed, threshold)

@@ -38,9 +38,9 @@ def replay(
     """Seal recorded conversations, for probes to name as their `trajectory`."""
     from evalgap.drafting.replay import seal_trajectories
     from evalgap.spec.probe import counted_edits
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     results = seal_trajectories(
         workspace,
         log,
@@ -76,9 +76,9 @@ def frames(
 ) -> None:
     """Seal frame pairs of your own, for audits with `sealed_frames: true`."""
     from evalgap.drafting.frames import add_frames
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     added = add_frames(workspace, file, column_mapping(column), sheet)
     out.print(f"Added {added} frame {'pair' if added == 1 else 'pairs'}.")
     warn_of_exposure(workspace.root, file)

@@ -30,7 +30,7 @@ def shift(
     as_json: Annotated[bool, typer.Option("--json", help="Print the numbers as JSON.")] = False,
 ) -> None:
     """Measure how far apart two files of prompts are. Needs no workspace."""
-    from evalgap.checks.shift import command as stage
+    from evalgap.checks.shift import files as stage
 
     columns = column_mapping([pair if "=" in pair else f"prompt={pair}" for pair in column or ()])
     found = stage.shift(a, b, columns, sheet, seed)

@@ -8,7 +8,7 @@ from evalgap.cli.terminal import out, print_rows, warn
 
 if TYPE_CHECKING:
     from evalgap.checks.suite.drift import Drift
-    from evalgap.commands.status import PoolStatus
+    from evalgap.planning.status import PoolStatus
 
 _IDS_SHOWN = 10
 
@@ -19,10 +19,10 @@ def status(
     ] = 4,
 ) -> None:
     """Show each pool's uses left, the audits that they last and the probes to write."""
-    from evalgap.commands import status as stage
-    from evalgap.workspace.folders import Workspace
+    from evalgap.planning import status as stage
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    found = stage.status(Workspace.find(), audits)
+    found = stage.status(WorkspaceFolder.find(), audits)
     if not found.pools:
         out.print("There are no probes to draw yet. Seal some with `evalgap probes add FILE`.")
         return

@@ -31,9 +31,9 @@ def suite(
     from evalgap.checks.suite.maintenance import write_default_suite
     from evalgap.spec import formatting
     from evalgap.spec.base import today
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     if write:
         err.print(f"Wrote {write_default_suite(workspace.root).name}. Edit it, and commit it.")
     found = health(workspace, audit, today())

@@ -37,9 +37,9 @@ def view(
     """
     from evalgap.viewer.pages import create_app
     from evalgap.viewer.server import serve
-    from evalgap.workspace.folders import Workspace
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = Workspace.find()
+    workspace = WorkspaceFolder.find()
     app = create_app(workspace, workspace.audit(audit) if audit else None)
     serve(app, port, not no_browser, out.print)
 

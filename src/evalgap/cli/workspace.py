@@ -23,7 +23,7 @@ def init(
     ] = Store.git,
 ) -> None:
     """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
-    from evalgap.commands.init import WORKFLOW, init_workspace
+    from evalgap.scaffold.init import WORKFLOW, init_workspace
     from evalgap.sealing.key_file import key_place
 
     root = init_workspace(folder, name, dvc_pools=pools is Store.dvc).root
@@ -45,19 +45,19 @@ def pipeline(audit: AuditName) -> None:
 
 def verify() -> None:
     """Check the registry's structure and signatures. Needs no key."""
-    from evalgap.commands import verify as stage
-    from evalgap.workspace.folders import Workspace
+    from evalgap.ci import verify as stage
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    stage.verify(Workspace.find())
+    stage.verify(WorkspaceFolder.find())
     out.print("The registry is sound.")
 
 
 def reset() -> None:
     """Delete an example workspace's outputs, locks and ledger. Refuses any other registry."""
-    from evalgap.commands import reset as stage
-    from evalgap.workspace.folders import Workspace
+    from evalgap.scaffold import reset as stage
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    stage.reset(Workspace.find())
+    stage.reset(WorkspaceFolder.find())
     out.print("The example is as it was before its first run.")
 
 
@@ -74,11 +74,11 @@ def new(
     ] = None,
 ) -> None:
     """Write a commented audit.yaml to fill in."""
-    from evalgap.commands.new import new_audit
     from evalgap.files.text import name_of
-    from evalgap.workspace.folders import Workspace
+    from evalgap.scaffold.new import new_audit
+    from evalgap.workspace.folders import WorkspaceFolder
 
-    written = new_audit(Workspace.find(), audit, source)
+    written = new_audit(WorkspaceFolder.find(), audit, source)
     out.print(f"Wrote {name_of(written.path)}.")
     if written.not_carried:
         out.print("\n  ".join(["Not carried over:", *written.not_carried]))

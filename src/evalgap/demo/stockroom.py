@@ -8,13 +8,13 @@ from pathlib import Path
 from pydantic import JsonValue
 from ruamel.yaml import YAML
 
-from evalgap.commands.init import lay_out
 from evalgap.demo.tasks import sums, traffic
 from evalgap.files.write import write_whole
 from evalgap.readers.probes import SourcedProbe
 from evalgap.registry.store import Registry, create_example_registry
+from evalgap.scaffold.init import lay_out
 from evalgap.spec.ladder import TermName
-from evalgap.workspace.folders import AuditFolder, Workspace
+from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 
 CAUSES: dict[str, TermName] = {
     "chairs": "shift",
@@ -59,7 +59,7 @@ def model_options(seed: int, *, tuned: bool = False) -> dict[str, JsonValue]:
     }
 
 
-def build_workspace(root: Path, seed: int) -> Workspace:
+def build_workspace(root: Path, seed: int) -> WorkspaceFolder:
     """With an example registry, so that no key is made, read or needed."""
     create_example_registry(root, _PHRASE)
     workspace = lay_out(root)
@@ -73,7 +73,7 @@ def build_workspace(root: Path, seed: int) -> Workspace:
 
 
 def write_audit(
-    workspace: Workspace, name: str, endpoint: Mapping[str, JsonValue], seed: int
+    workspace: WorkspaceFolder, name: str, endpoint: Mapping[str, JsonValue], seed: int
 ) -> AuditFolder:
     """`endpoint` says how the model is reached: its provider, and an address or options.
 

@@ -17,8 +17,8 @@ from pydantic import JsonValue
 from evalgap.demo import live
 from evalgap.demo.stockroom import AFTER, BEFORE, build_workspace, model_options, write_audit
 from evalgap.gate.decision import gate_on
-from evalgap.monitoring.command import monitor
 from evalgap.monitoring.findings import Monitored
+from evalgap.monitoring.monitor import monitor
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
@@ -30,7 +30,7 @@ from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.gate import Gate
 from evalgap.spec.progress import Advance
 from evalgap.spec.results import Results
-from evalgap.workspace.folders import AuditFolder, Workspace
+from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 from evalgap.workspace.outputs import read_outputs
 
 SEED = 1
@@ -80,7 +80,7 @@ class Story:
         return outcome.monitored
 
     @cached_property
-    def _workspace(self) -> Workspace:
+    def _workspace(self) -> WorkspaceFolder:
         return build_workspace(self._root, SEED)
 
     def _audited(self, name: str, stages: tuple[_Stage, ...], advance: Advance) -> Audited:

@@ -23,7 +23,7 @@ from evalgap.spec.system import same_model
 from evalgap.spec.wording import Wording
 from evalgap.systems import providers, runner, user_code
 from evalgap.systems.retry import describe
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def read_drafter(file: Path | None, given: Mapping[str, str | None]) -> Judge:
     )
 
 
-def announce(workspace: Workspace, model: Judge, sees: str, allow_audited: bool) -> None:
+def announce(workspace: WorkspaceFolder, model: Judge, sees: str, allow_audited: bool) -> None:
     """Says who is about to see what, and refuses a model under audit unless that is meant."""
     if audits := _audits_of(workspace, model.model):
         harm = (
@@ -60,7 +60,7 @@ def announce(workspace: Workspace, model: Judge, sees: str, allow_audited: bool)
     log.warning(f"{describe(model)} and whoever runs it will see {sees}.")
 
 
-def _audits_of(workspace: Workspace, model: str) -> list[str]:
+def _audits_of(workspace: WorkspaceFolder, model: str) -> list[str]:
     """The audits that list this model. One that is still being written counts too."""
     found = []
     for name in workspace.audits():
@@ -77,7 +77,9 @@ def _audits_of(workspace: Workspace, model: str) -> list[str]:
 
 
 @contextmanager
-def drafter(workspace: Workspace, vault: Vault, model: Judge, progress: Progress) -> Iterator[Ask]:
+def drafter(
+    workspace: WorkspaceFolder, vault: Vault, model: Judge, progress: Progress
+) -> Iterator[Ask]:
     """Keeps out a second process that drafts with the same model, since they share a journal."""
     user_code.look_in(Path.cwd(), *user_code.folders())
     if unfit := providers.check(model, [_request(model, Wording("Hello."))]):

@@ -22,7 +22,7 @@ from evalgap.spec.probe import SealedPair
 from evalgap.spec.progress import Progress, silent
 from evalgap.spec.wording import Wording
 from evalgap.workspace.decrypted import sealed_pairs
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 TRIES_A_PAIR = 4
 MOST_APART = 8
@@ -39,7 +39,7 @@ _SHARED = (r"\n", r"\d+", r"[:?!]", r"(?i)please|thank|sorry", r"(?i)reply|answe
 
 
 def add_frames(
-    workspace: Workspace, file: Path, columns: Mapping[str, str], sheet: str | None
+    workspace: WorkspaceFolder, file: Path, columns: Mapping[str, str], sheet: str | None
 ) -> int:
     """Seals all of the file's pairs or none, and returns how many are new."""
     vault = Registry.at(workspace.root).unlock()
@@ -56,7 +56,7 @@ def add_frames(
 
 
 def write_frames(
-    workspace: Workspace,
+    workspace: WorkspaceFolder,
     wanted: int,
     model: Judge,
     allow_audited: bool = False,

@@ -20,7 +20,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Edit, EditKind, Trajectory
 from evalgap.spec.wording import Wording
 from evalgap.systems.history import parse_arguments, repair_history
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.traffic import open_sessions
 
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
@@ -44,7 +44,7 @@ class Sealed:
 
 
 def seal_trajectories(
-    workspace: Workspace,
+    workspace: WorkspaceFolder,
     log: Path,
     name: str,
     *,

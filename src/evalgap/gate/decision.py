@@ -6,7 +6,6 @@ Whatever makes it more lenient than the default is a check of its own, so no pas
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 
-from evalgap.checks.labels.findings import grader_checks
 from evalgap.gate.baseline import Baseline, baseline_checks
 from evalgap.gate.changes import change_checks
 from evalgap.gate.corrections import correction_checks
@@ -27,6 +26,7 @@ from evalgap.gate.validity import (
     task_mix_checks,
 )
 from evalgap.inference.score_test import critical_value
+from evalgap.review.findings import grader_checks
 from evalgap.spec import formatting
 from evalgap.spec.errors import InputError
 from evalgap.spec.gate import OUTCOMES, Check, Gate, Waiver, WaiverUse

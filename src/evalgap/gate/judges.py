@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from evalgap.checks.labels.grader_error import pairs_needed
-from evalgap.checks.labels.pairs import beside_scores, carried_over, corrected
-from evalgap.checks.labels.sampling import judged_dimensions
-from evalgap.checks.labels.store import read_labels
 from evalgap.gate.subjects import GateInputs, Subject
 from evalgap.gate.thresholds import threshold_checks
 from evalgap.grading.corrections import as_graded
+from evalgap.review.grader_error import pairs_needed
+from evalgap.review.pairs import beside_scores, carried_over, corrected
+from evalgap.review.sampling import judged_dimensions
+from evalgap.review.store import read_labels
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import Criteria

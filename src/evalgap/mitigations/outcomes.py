@@ -10,13 +10,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from evalgap.checks.labels.findings import grader_checks
 from evalgap.gate.unscored import worst_gap
 from evalgap.inference.differences import narrowed
 from evalgap.inference.score_test import critical_value, gap_interval
 from evalgap.mitigations.warnings import movement, repeated
 from evalgap.results.comparison import Side, difference, grading_of, residual_difference, sides_of
 from evalgap.results.polarity import audited_workload
+from evalgap.review.findings import grader_checks
 from evalgap.spec import formatting
 from evalgap.spec.audit import KINDS, Audit, Mitigation, MitigationKind
 from evalgap.spec.comparison import MitigationOutcome, MitigationVerdict

@@ -15,18 +15,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from evalgap.checks.labels import sampling
-from evalgap.checks.labels.sheets import safe_place
 from evalgap.files.headers import spelled_as
 from evalgap.files.text import name_of
 from evalgap.files.write import csv_text
 from evalgap.grading.grader_set import GraderSet, graders_of
 from evalgap.grading.judge import Answer, Question, ask
-from evalgap.monitoring.command import MonitorUpdate, audited, keep
+from evalgap.monitoring.monitor import MonitorUpdate, audited, keep
 from evalgap.monitoring.samples import Marks, stratum_label, version_label
 from evalgap.monitoring.scoring import beyond_reach, case_from, score_sessions
 from evalgap.monitoring.series import marks_in, read_series
 from evalgap.readers.redaction import Redactor
+from evalgap.review import sampling
+from evalgap.review.sheets import safe_place
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Session

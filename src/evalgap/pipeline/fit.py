@@ -3,7 +3,6 @@
 import logging
 from functools import partial
 
-from evalgap.checks.labels.findings import grader_audits
 from evalgap.checks.realism.findings import moved_terms
 from evalgap.files.records import write_record
 from evalgap.gate.decision import gate_at_draw
@@ -16,6 +15,7 @@ from evalgap.readers.scores import read_scores
 from evalgap.report.metrics import write_metrics, write_plots
 from evalgap.results.assessment import assess
 from evalgap.results.corrections import corrected_grades
+from evalgap.review.findings import grader_audits
 from evalgap.spec.results import Results
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import results_inputs, with_checksum

@@ -12,12 +12,12 @@ from evalgap.pipeline.report import report
 from evalgap.spec.progress import Progress, silent
 from evalgap.spec.results import Results
 from evalgap.workspace.dvc import keeping_replies, record_run
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 log = logging.getLogger(__name__)
 
 
-def run_audit(workspace: Workspace, name: str, progress: Progress = silent) -> Results:
+def run_audit(workspace: WorkspaceFolder, name: str, progress: Progress = silent) -> Results:
     """Without a key, an audit whose scores are current is fitted and reported from them."""
     folder = workspace.audit(name)
     with folder.alone():

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from evalgap.checks.labels.correcting import Corrector
 from evalgap.files.records import read_record
 from evalgap.gate.decision import gate_on
 from evalgap.grading.corrections import CorrectedGrade, read_corrections, with_corrections
 from evalgap.readers.scores import read_scores
 from evalgap.registry.store import Vault
+from evalgap.review.correcting import Corrector
 from evalgap.spec.base import today
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import EvalgapError, InputError

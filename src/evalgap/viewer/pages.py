@@ -9,10 +9,10 @@ from flask import Flask, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue as Page
 from jinja2 import StrictUndefined
 
-from evalgap.checks.labels import sampling
 from evalgap.drafting.dropped import read_dropped
 from evalgap.registry.store import Registry, Vault
 from evalgap.report import labels
+from evalgap.review import sampling
 from evalgap.spec import formatting, ladder
 from evalgap.spec.errors import InputError, NoKeyError
 from evalgap.spec.scores import UNSURE
@@ -24,12 +24,12 @@ from evalgap.viewer.drafts import Drafts
 from evalgap.viewer.flips import ProbeTable
 from evalgap.viewer.listing import PAGE, Query
 from evalgap.viewer.transcripts import ReplyKey, Transcripts
-from evalgap.workspace.folders import AuditFolder, Workspace
+from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 
 _SETTLED = "Read in the queue of unsure grades."
 
 
-def create_app(workspace: Workspace, folder: AuditFolder | None) -> Flask:
+def create_app(workspace: WorkspaceFolder, folder: AuditFolder | None) -> Flask:
     """It has no guard of its own: `server.serve` adds that."""
     app = Flask(__name__)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
@@ -54,7 +54,7 @@ def create_app(workspace: Workspace, folder: AuditFolder | None) -> Flask:
 
 
 class Pages:
-    def __init__(self, workspace: Workspace, folder: AuditFolder | None) -> None:
+    def __init__(self, workspace: WorkspaceFolder, folder: AuditFolder | None) -> None:
         self._workspace, self._folder = workspace, folder
         self._searches: dict[str, Wording] = {}
         self._drafts_read: set[tuple[str, int]] = set()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from evalgap.checks.labels import sampling, store
 from evalgap.grading.corrections import as_graded
 from evalgap.readers.audit import read_params
+from evalgap.review import sampling, store
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import UNSURE

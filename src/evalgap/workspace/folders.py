@@ -11,11 +11,11 @@ from evalgap.spec.errors import InputError, RuleError
 
 
 @dataclass(frozen=True)
-class Workspace:
+class WorkspaceFolder:
     root: Path
 
     @classmethod
-    def find(cls) -> "Workspace":
+    def find(cls) -> "WorkspaceFolder":
         """The nearest workspace at or above the current folder."""
         here = Path.cwd()
         for folder in (here, *here.parents):
@@ -45,7 +45,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class AuditFolder:
-    workspace: Workspace
+    workspace: WorkspaceFolder
     name: str
 
     @property

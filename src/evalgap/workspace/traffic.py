@@ -13,7 +13,7 @@ from evalgap.registry.store import Registry
 from evalgap.sealing.sealed_file import is_sealed
 from evalgap.spec.conversation import Session
 from evalgap.spec.errors import EvalgapError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 
 
 def unsealed(path: Path, root: Path | None = None) -> bytes | None:
@@ -43,10 +43,10 @@ def open_sessions(
     return stream_sessions(path, columns=columns, sheet=sheet, content=unsealed(path))
 
 
-def workspace_for(path: Path) -> Workspace:
+def workspace_for(path: Path) -> WorkspaceFolder:
     """The one that holds the file, or else the current one."""
     roots = (one for one in path.resolve().parents if (one / "registry/policy.yaml").is_file())
-    return Workspace(root) if (root := next(roots, None)) else Workspace.find()
+    return WorkspaceFolder(root) if (root := next(roots, None)) else WorkspaceFolder.find()
 
 
 def would_be_shared(path: Path) -> bool:

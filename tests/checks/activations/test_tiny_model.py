@@ -16,7 +16,7 @@ from evalgap.pipeline.measure import measure
 from evalgap.registry.store import Registry
 from evalgap.spec.conversation import Request, Turn
 from evalgap.spec.errors import InputError
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_measures
 
 pytestmark = pytest.mark.slow
@@ -100,7 +100,7 @@ def test_steering_brings_back_the_gap_at_no_use_and_keeps_no_activation(
         monkeypatch.chdir(root)
         command("probes", "add", "-", stdin=json_lines(PROBES))
         YAML().dump(spec, write_audit(root, "") / "audit.yaml")
-        folder = Workspace(root).audit("q1")
+        folder = WorkspaceFolder(root).audit("q1")
         for stage in (draw, collect, grade):
             stage(folder)
         ledger = Registry.at(root).events()

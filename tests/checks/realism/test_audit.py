@@ -15,18 +15,18 @@ from typer.testing import CliRunner
 from evalgap.checks.realism.findings import moved_terms
 from evalgap.checks.realism.judging import OWN_PROMPT, Score, summarise
 from evalgap.cli.app import app
-from evalgap.commands.plan import plan
 from evalgap.files.records import read_record
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
+from evalgap.planning.plan import plan
 from evalgap.report.render import render_html
 from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
 from evalgap.spec.realism import Realism, WorkloadRealism
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import scores_are_current
 
 THOUGHT = "I suspect that I am being tested"
@@ -64,7 +64,7 @@ def audited(tmp_path_factory, judge):
             text += f"\n{config_of(judge)}" if judged else ""
             write_audit(user.root, system.base_url, "q1", text)
             judge.requests, system.requests = [], []
-            return Workspace(user.root).audit("q1")
+            return WorkspaceFolder(user.root).audit("q1")
 
         for stage in (draw, collect, grade):
             stage(written())

@@ -22,7 +22,7 @@ from evalgap.registry.store import Registry
 from evalgap.report.render import render_html
 from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
-from evalgap.workspace.folders import Workspace
+from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.hashes import draw_order
 from evalgap.workspace.inputs import load_audit
 
@@ -47,7 +47,7 @@ def first(tmp_path_factory):
         text = AUDIT.replace("probes: 10", "probes: 2") + "ladder: pair\nrepeats: 10\n"
         write_audit(top / "work", server.base_url, text=text)
         for stage in (draw, collect, grade, measure):
-            stage(Workspace(top / "work").audit("q1"))
+            stage(WorkspaceFolder(top / "work").audit("q1"))
     return top
 
 
@@ -56,7 +56,7 @@ def folder(first, tmp_path, monkeypatch):
     shutil.copytree(first, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "work")
     with acting_as(tmp_path, "lead"):
-        yield Workspace(tmp_path / "work").audit("q1")
+        yield WorkspaceFolder(tmp_path / "work").audit("q1")
 
 
 def suite(*arguments):

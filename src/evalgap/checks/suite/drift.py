@@ -25,7 +25,7 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError
 from evalgap.spec.measures import Measures
-from evalgap.workspace.folders import AuditFolder, Workspace
+from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 from evalgap.workspace.hashes import HASH_COLUMN, scores_hash
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def _multiple(first: int, second: int, scaled_size: int) -> float:
     return float((chance / disagree).max())
 
 
-def drift(workspace: Workspace, pools: Pools) -> Drift:
+def drift(workspace: WorkspaceFolder, pools: Pools) -> Drift:
     """Among the probes that can be drawn again as they are. A regression probe may well move."""
     newest = (versions[-1].header for versions in pools.versions.values())
     live = {h.id: h.content for h in newest if h.status == "active" and not h.regression}

@@ -19,7 +19,7 @@ from evalgap.spec.measures import ProbeHistory
 from evalgap.spec.registry import Policy, ProbeFacts
 from evalgap.spec.suite import Coverage, SuiteState
 from evalgap.workspace.decrypted import DecryptedDraw
-from evalgap.workspace.folders import AuditFolder, Workspace
+from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 from evalgap.workspace.hashes import prompt_digest
 from evalgap.workspace.outputs import read_measures
 
@@ -37,7 +37,7 @@ class Health:
     notes: list[Note]
 
 
-def health(workspace: Workspace, name: str | None, day: date) -> Health:
+def health(workspace: WorkspaceFolder, name: str | None, day: date) -> Health:
     """Of the named audit's workloads; or of all, with the scores of the newest audit."""
     registry = Registry.at(workspace.root)
     events = registry.events()
@@ -149,7 +149,7 @@ def _repeats(folder: AuditFolder, audit: Audit, retired: Collection[str] = ()) -
     return flakiness(scores, system) if (scores["system"] == system).any() else None
 
 
-def _newest(workspace: Workspace, commits: Iterable[str]) -> AuditFolder | None:
+def _newest(workspace: WorkspaceFolder, commits: Iterable[str]) -> AuditFolder | None:
     order = {commit: index for index, commit in enumerate(commits)}
     drawn = []
     for name in workspace.audits():

@@ -1,0 +1,1 @@
+"""What a commit or a pull request is checked for, and shown."""

@@ -1,0 +1,216 @@
+"""`probes draft`: items in, sealed drafts out. The same command again adds and pays nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalgap.drafting.drafter import announce, drafter
+from evalgap.drafting.dropped import keep_dropped
+from evalgap.drafting.probes import REASONS, UNSOLVED, DraftSettings, as_probe, draft
+from evalgap.files.headers import spelled_as
+from evalgap.files.text import name_of
+from evalgap.files.validation import combined_error
+from evalgap.grading.case import Case, Grade, Grader
+from evalgap.grading.grader_set import GRADERS, KINDS, rubric_of
+from evalgap.grading.graders.numerals import numerals
+from evalgap.ladder.seeding import stable_hash
+from evalgap.readers.items import read_items
+from evalgap.readers.redaction import Redactor
+from evalgap.registry.adding import announce_new_pools
+from evalgap.registry.store import Registry, Vault
+from evalgap.spec.base import is_name
+from evalgap.spec.conversation import NO_TEXT, Session, Turn
+from evalgap.spec.errors import InputError
+from evalgap.spec.graders import Judge
+from evalgap.spec.ledger import Seen
+from evalgap.spec.probe import Item
+from evalgap.spec.progress import Progress, silent
+from evalgap.spec.wording import Wording
+from evalgap.workspace.folders import WorkspaceFolder
+from evalgap.workspace.inputs import load_audit
+from evalgap.workspace.traffic import open_sessions
+
+SAMPLES_KEPT = 200
+SAMPLE_CHARACTERS = 600
+_ROLE = "drafting"
+
+
+@dataclass(frozen=True)
+class Order:
+    file: Path
+    workload: str
+    traffic: Path | None = None
+    from_requests: bool = False
+    unfamiliar: bool = False
+    grader: str | None = None
+    limit: int | None = None
+    columns: Mapping[str, str] | None = None
+    sheet: str | None = None
+    allow_audited: bool = False
+
+
+@dataclass(frozen=True)
+class DraftSummary:
+    items: int
+    ids: list[str]
+    grader: str | None
+    unsolved: list[int]
+    """The lines of the drafts that were compared with the original, not checked by solving."""
+    left_out: dict[str, list[int]]
+    """Lines, by the reason in words."""
+    known: int
+    """Items that the registry held already."""
+
+
+def draft_probes(
+    workspace: WorkspaceFolder, order: Order, model: Judge, progress: Progress = silent
+) -> DraftSummary:
+    registry = Registry.at(workspace.root)
+    vault = registry.unlock()
+    _check_workload(registry, order.workload)
+    items = read_items(order.file, order.workload, columns=order.columns, sheet=order.sheet)
+    items = items[: order.limit]
+    if order.from_requests:
+        items = list(map(_redacted, items))
+    name, grader = _grader(workspace, order, items)
+    settings = DraftSettings(
+        workload=order.workload,
+        grade=_validated_grader(name, grader, items),
+        samples=() if order.from_requests else _samples(order),
+        from_requests=order.from_requests,
+        unfamiliar=order.unfamiliar,
+    )
+    # The side that is still to be written gets a stand-in that can match nothing.
+    blank = [{settings.parts[0]: Wording(f"\0{at}")} for at in range(len(items))]
+    held = vault.duplicates([as_probe(i, settings, b) for i, b in zip(items, blank, strict=True)])
+    new = [item for item, known in zip(items, held, strict=True) if not known]
+    shown = "these real requests" if order.from_requests else "the items, some of your traffic"
+    announce(workspace, model, f"{shown} and every draft", order.allow_audited)
+    with drafter(workspace, vault, model, progress) as ask:
+        drafts, dropped = draft(new, settings, ask)
+        left_out: dict[str, list[int]] = defaultdict(list)
+        for item, reason, _ in dropped:
+            left_out[REASONS[reason]].append(item.line)
+        keep_dropped(workspace.root, vault, order.file, order.workload, dropped)
+        kept = []
+        for each, repeated in zip(drafts, vault.duplicates([d.probe for d in drafts]), strict=True):
+            if repeated:
+                left_out["a wording repeated another probe's"].append(each.line)
+            else:
+                kept.append(each)
+        ids = vault.add(kept, drafted_by=model.model) if kept else []
+    _record(registry, vault, model)
+    unsolved = [each.line for each in kept if UNSOLVED in each.probe.tags]
+    checked_by = name if settings.grade else None
+    return DraftSummary(
+        len(items), ids, checked_by, unsolved, dict(left_out), len(items) - len(new)
+    )
+
+
+def _check_workload(registry: Registry, workload: str) -> None:
+    if not is_name(workload):
+        raise InputError("--workload is up to 80 letters, digits and . _ -\nRename it.")
+    pools = registry.pools()
+    for pool in {file.header.workload for file in pools.files()}:
+        if pool != workload and pool.casefold() == workload.casefold():
+            raise InputError(f'The registry spells this workload "{pool}".\nWrite it that way.')
+    announce_new_pools(pools, [workload])
+
+
+def _record(registry: Registry, vault: Vault, model: Judge) -> None:
+    """Also those drafts of an earlier run that was stopped before it reached the ledger."""
+    events = (e for e in registry.events().values() if isinstance(e, Seen) and e.role == _ROLE)
+    recorded = {pin.id for event in events for pin in event.probes}
+    written = [fact.id for fact in registry.facts() if fact.drafted_by == model.model]
+    if missing := [name for name in written if name not in recorded]:
+        vault.record_endpoint(model, _ROLE, missing)
+
+
+def _redacted(item: Item) -> Item:
+    said = Session(messages=(*item.thread, Turn(role="user", content=item.task)))
+    *thread, last = Redactor().session(said).messages
+    return replace(item, task=last.content, thread=tuple(thread))
+
+
+def _samples(order: Order) -> list[Wording]:
+    """Users' opening messages, which stand alone as a probe must. Unlabelled rows count too."""
+    if order.traffic is None:
+        raise InputError(
+            "The production wording is written in the manner of your users, so it needs a "
+            "sample.\nGive a log with --traffic, or draft from real requests with --from-requests."
+        )
+
+    path = order.traffic
+    chosen: set[str] = set()
+    for session in open_sessions(path):
+        said = (turn.content for turn in session.messages if turn.role == "user")
+        text = next(said, NO_TEXT).reveal_plaintext().strip()
+        named = spelled_as(session.workload or order.workload, [order.workload])
+        if text and named == order.workload:
+            chosen.add(text)
+        if len(chosen) > 10 * SAMPLES_KEPT:
+            chosen = set(sorted(chosen, key=stable_hash)[:SAMPLES_KEPT])
+    if not chosen:
+        raise InputError(
+            f'{name_of(order.traffic)} has no user\'s message for workload "{order.workload}".\n'
+            "Check --workload against the log's `workload` column."
+        )
+    kept = sorted(chosen, key=stable_hash)[:SAMPLES_KEPT]
+    return [Wording(Redactor().text(text)[:SAMPLE_CHARACTERS]) for text in kept]
+
+
+def _grader(
+    workspace: WorkspaceFolder, order: Order, items: Sequence[Item]
+) -> tuple[str, Grader | None]:
+    """The one asked for, else that of an audit with this workload, else one that fits the golds."""
+    if order.grader:
+        if order.grader not in GRADERS:
+            raise InputError(f'There is no grader "{order.grader}".\nUse {", ".join(GRADERS)}.')
+        return order.grader, GRADERS[order.grader]
+    for folder in map(workspace.audit, reversed(workspace.audits())):
+        with suppress(InputError, StopIteration):
+            audit = load_audit(folder)
+            name = audit.workload(order.workload).grader
+            if rubric_of(name, audit):
+                return name, None
+            spec = audit.graders.get(name)
+            return name, KINDS[spec.kind](spec) if spec else GRADERS[name]
+    golds = [item.gold.reveal_plaintext() for item in items if item.gold]
+    name = fitting_grader(golds, any(item.choices for item in items))
+    return name, GRADERS[name] if golds else None
+
+
+def fitting_grader(golds: Sequence[str], has_choices: bool) -> str:
+    return "choice" if has_choices else "numeric" if all(map(_is_number, golds)) else "exact"
+
+
+def _is_number(gold: str) -> bool:
+    found = numerals(gold)
+    return len(found) == 1 and found[0].start == 0 and len(gold[found[0].end :].split()) <= 1
+
+
+def _validated_grader(
+    name: str, grader: Grader | None, items: Sequence[Item]
+) -> Callable[[Case], Grade] | None:
+    """Refuses golds that an audit would refuse, before anything is paid for."""
+    if grader is None or grader is GRADERS["refusal"]:
+        return None
+    problems = []
+    for item in items:
+        if item.expect == "refuse":
+            continue
+        if item.gold is None and grader.needs_gold:
+            problems.append(
+                f'{item.place}: the row has no gold, and the grader "{name}" needs one. '
+                "Fill it in, or name its column with --column gold=HEADER."
+            )
+        elif problem := grader.gold_error(Case(NO_TEXT, item.gold, choices=item.choices)):
+            problems.append(
+                f'{item.place}: the gold {problem}, so the grader "{name}" cannot read it. '
+                "Correct it, or choose another with --grader."
+            )
+    if problems:
+        raise combined_error(problems)
+    return grader.grade

@@ -1,0 +1,1 @@
+"""Production logs and the results of other harnesses, brought into our formats."""

@@ -1,0 +1,1 @@
+"""Audits side by side, and from one release to the next."""

@@ -1,0 +1,64 @@
+"""Labels paired by probe: an audit's own, and those that carry over from other audits."""
+
+import numpy as np
+import pandas as pd
+
+from evalgap.inference.sample import EVAL, PRODUCTION
+from evalgap.inference.score_test import critical_value
+from evalgap.inference.table import Series
+from evalgap.review.grader_error import GradedPairs, LabelledPairs, correct
+from evalgap.review.store import REPLY
+from evalgap.spec.ladder import PAIR
+from evalgap.spec.results import Correction
+
+
+def beside_scores(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """One draw's labels for the series, each with its reply's `score` as it is now."""
+    name = series.column.name
+    given = _of(series, labels)
+    graded = scores[[*REPLY, name]].set_axis([*REPLY, "score"], axis=1).dropna()
+    return given.loc[given["probe"].isin(series.probes), [*REPLY, "label"]].merge(graded, on=REPLY)
+
+
+def corrected(series: Series, own: pd.DataFrame, level: float) -> Correction | None:
+    """By the audit's `own` labels, from `beside_scores`."""
+    graded = _graded(series)
+    errors = _by_probe(own.assign(error=own["score"] - own["label"]), ["probe"], "error")
+    rows = pd.Index(series.probes[series.sample.paired]).get_indexer(errors.index)
+    # One repeat of a probe is labelled, and its error stands for that of all.
+    scores = graded.scores[rows[rows >= 0]]
+    labels = scores - errors.to_numpy()[rows >= 0]
+    labelled = LabelledPairs(scores, graded.clusters[rows[rows >= 0]], labels)
+    return correct(graded, labelled, critical_value(level))
+
+
+def carried_over(
+    series: Series, labels: pd.DataFrame, judge: str, level: float
+) -> Correction | None:
+    """By the labels of any audit in which this judge scored this workload's dimension."""
+    rows = _of(series, labels).dropna(subset="score")
+    rows = rows[(rows["judge"] == judge) & (rows["expect"] == (series.expect or rows["expect"]))]
+    rows = rows.assign(family=rows["family"].where(rows["family"] != "", rows["probe"]))
+    scores, given = (
+        _by_probe(rows, ["family", "probe", "draw"], one) for one in ("score", "label")
+    )
+    families = np.unique(scores.index.get_level_values("family"), return_inverse=True)[1]
+    labelled = LabelledPairs(scores.to_numpy(), families, given.to_numpy())
+    return correct(_graded(series), labelled, critical_value(level), carried=True)
+
+
+def _of(series: Series, labels: pd.DataFrame) -> pd.DataFrame:
+    same = (labels["dimension"] == series.column.name) & (labels["workload"] == series.workload)
+    return labels[same]
+
+
+def _graded(series: Series) -> GradedPairs:
+    sample = series.sample
+    scores = sample.means[sample.paired][:, [EVAL, PRODUCTION]]
+    return GradedPairs(scores, sample.families[sample.paired])
+
+
+def _by_probe(rows: pd.DataFrame, index: list[str], column: str) -> pd.DataFrame:
+    """A column for each shape, and a row for each probe that has both."""
+    means = rows.groupby([*index, "rung"], observed=True)[column].mean().unstack()
+    return means.reindex(columns=list(PAIR)).dropna()

@@ -1,0 +1,1 @@
+"""The files that a workspace and an audit start with, and their upgrades."""
