@@ -43,6 +43,7 @@ FORMS = {
     "documents.yaml": "---\ntask: Café, or tea?\ngold: 007\n---\ntask: Open?\ngold: no\n",
     "packed.csv.gz": gzip.compress(CLEAN.encode("cp1252")),
     "packed.jsonl.gz": gzip.compress("\n".join(map(json.dumps, ROWS)).encode()),
+    "unpacked.csv.gz": CLEAN,
     "columns.parquet": pd.DataFrame(ROWS, index=[7, 3]).to_parquet(),
     "book.xlsx": workbook([["Read me"]], [["Questions"], [], *SHEET]),
 }
@@ -84,6 +85,7 @@ FAULTY = {
     "twice.csv": ("task,gold,Gold\na,1,2\n", ":1: columns 2 and 3 have the same name, gold"),
     "mixed.csv": ("task\né\n".encode() + f"{SECRET}é\n".encode("cp1252"), ":2: the text's enc"),
     "cyrillic.csv": ("task\nпривет\n".encode("cp1251"), ":2: the text's encoding"),
+    "stray.csv": ("task\nпривет\n".encode() + b"\xff\n", ":2: the text's encoding"),
     "empty.csv": ("\n \n", "is empty"),
     "cut.jsonl": (f'{{"task": "a"}}\n{{"task": "{SECRET}', ":2: the record is not valid JSON"),
     "key.json": (f'[\n{{"task": "{SECRET}", "task": "b"}}]', ":2: the record has the key task"),

@@ -1,7 +1,9 @@
 """JSON and JSON Lines of any size, a record at a time and each with its line; and lists in cells.
 
-The standard decoder does the parsing, on a window of the text. The streaming parsers give no line,
-and refuse the NaN that Python's harnesses write. No error quotes the text.
+The standard decoder does the parsing, on a window of the text. No error quotes the text.
+
+ijson cannot take its place. It refuses the NaN that Inspect and pandas write and a raw tab in a
+string, gives no record's line, and reads a gold answer of 1e2 as 1E+2.
 """
 
 import ast
@@ -63,9 +65,9 @@ def _decode(text: str, at: int, typed: bool) -> tuple[Any, int]:
         if len(text) - error.pos < _LONGEST_TOKEN or error.msg.startswith("Unterminated"):
             kind = _CutShortError
         line = text.count("\n", at, error.pos) + 1
-        said = re.sub("( starting)? at$", "", error.msg).lower()
+        problem = re.sub("( starting)? at$", "", error.msg).lower()
         place = f"character {error.colno}" + f" of its line {line}" * (line > 1)
-        why = f"is not valid JSON, or is cut short: at {place}, {said}"
+        why = f"is not valid JSON, or is cut short: at {place}, {problem}"
     except CellError as error:
         why = str(error)
     except RecursionError:
@@ -73,8 +75,10 @@ def _decode(text: str, at: int, typed: bool) -> tuple[Any, int]:
     except ValueError:
         why = "has a number too long to read. Put it in quotes"
     else:
-        few = not typed or text.count("[", at, end) + text.count("{", at, end) <= limits.DEPTH
-        if few or not _too_deep(value):
+        if not typed:
+            return value, end
+        brackets = text.count("[", at, end) + text.count("{", at, end)
+        if brackets <= limits.DEPTH or not _too_deep(value):
             return value, end
         why = _TOO_DEEP
     raise kind(why)
@@ -114,7 +118,9 @@ class JsonReader:
         """The records; or if the file is one object, those of the list that it wraps."""
         if self._peek() == "{":
             value, end = self._look(typed=False)
-            if not self._text[end:].strip() and (key := wrapped_list(value)) is not None:
+            is_whole_file = not self._text[end:].strip()
+            key = wrapped_list(value) if is_whole_file else None
+            if key is not None:
                 yield from self._under(key)
         yield from self.records()
 
@@ -126,14 +132,14 @@ class JsonReader:
 
     def _under(self, key: str) -> Records:
         self._at += 1
-        found = False
+        seen = False
         while self._peek() != "}":
             if self.value() != key:
                 self.value()
-            elif found or self._peek() != "[":
+            elif seen or self._peek() != "[":
                 raise self._error("has a key twice. Keep one of them")
             else:
-                found = True
+                seen = True
                 yield from self._items()
         self._at += 1
 
@@ -188,7 +194,8 @@ class JsonReader:
 
 def parse_json(text: str) -> Any:
     """One value as it was typed, or a CellError."""
-    value, end = _decode(text := text.strip(), 0, typed=True)
+    text = text.strip()
+    value, end = _decode(text, 0, typed=True)
     if end < len(text):
         raise CellError("has more text after its JSON value")
     return value
@@ -203,7 +210,9 @@ def as_list(cell: Cell, *, in_text: bool = True) -> list[Cell]:
         try:
             cell = parse_json(cell)
         except CellError as error:
-            if _MEANT_AS_DATA.match(cell) and (cell := _python_list(cell)) is None:
+            if _MEANT_AS_DATA.match(cell):
+                cell = _python_list(cell)
+            if cell is None:
                 raise CellError(f"starts like a list, but {error}") from None
     return cell if isinstance(cell, list) else [cell]
 

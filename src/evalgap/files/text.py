@@ -1,45 +1,35 @@
-"""A user's file, opened once: unpacked, and decoded with every line ending in LF.
+"""A user's file, opened once: unpacked by xopen, and decoded as chardet says.
 
-Bytes that could be read in more than one way are refused by line number, and never quoted.
+Every line of the text ends in LF. Bytes that are not text are refused by line number, and never
+quoted.
 """
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, Self, cast
 
-from backports import zstd
 from backports.zstd import zipfile
+from xopen import xopen
 
 from evalgap.files import limits
 from evalgap.spec.errors import InputError
 
 STANDARD_INPUT = Path("-")
 
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY": bz2.open,
-    rb"\xfd7zXZ\0": lzma.open,
-    rb"\x28\xb5\x2f\xfd": zstd.open,
-}
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Any bytes decode as Windows-1252. These are how Cyrillic, East Asian and old Mac code pages, and
-# UTF-8, would look: a long run of accented letters, Š, Œ, Ž or Ÿ inside a word, or Ã©.
-_NOT_WINDOWS = re.compile(
-    rb"[\xc0-\xff]{4}|[\x80-\xff]{6}|[a-z][\x8a\x8c\x8e\x9f]"
-    rb"|[\xc2-\xd7][\x80-\xbf]|[\xe0-\xf0][\x80-\xbf]{2}"
+"""No other code page of one byte a letter: given those, chardet reads `id,gold / 1,£5` as Thai."""
+_GARBLED = re.compile(
+    r"[À-ÿ]{4}|[^\0-\x7f]{6}|[a-z][ŠŒŽŸ]|[Â-×][^\0-\x7fÀ-ÿ]|[à-ð][^\0-\x7fÀ-ÿ]{2}"
 )
+"""No language looks like this. chardet calls any other bytes Windows-1252, and so misread all of 78
+Cyrillic, 34 East Asian and 12 half-UTF-8 files, which must be refused."""
 _JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*(["}]|$))')
 _YAML_START = re.compile(r"---|%YAML|-(\s|$)|\w+:\s*(#.*)?$|(id|format|workload|eval): ")
 
@@ -52,18 +42,17 @@ def name_of(path: Path) -> str:
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
-def unpacker(head: bytes) -> Callable[[IO[bytes]], Any] | None:
-    return next((unpack for magic, unpack in _UNPACKERS.items() if re.match(magic, head)), None)
+def unpacked(stream: IO[bytes]) -> IO[bytes]:
+    """What a gzip, bzip2, xz or zstd stream holds. Any other stream is itself returned."""
+    return xopen(stream, "rb", threads=0)
 
 
 def encoding_of(sample: bytes) -> str:
-    """The codec's name; "ascii" if the sample says nothing yet."""
-    if sample.isascii() and b"\0" not in sample:
-        return "ascii"
+    """The name of the codec that reads these bytes."""
     import chardet  # Slow to load, and many commands meet only ASCII.
 
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
-    return codecs.lookup(found["encoding"] or "utf-8").name
+    guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+    return codecs.lookup(guess["encoding"] or "utf-8").name
 
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
@@ -76,14 +65,14 @@ class InputFile:
 
     def __init__(self, path: Path, content: bytes | None = None, limit: int | None = None) -> None:
         self.name, self.limit = name_of(path), limit
-        self._raw: Any = io.BytesIO(content) if content is not None else _open(path, self.name)
+        self._raw = cast(Any, _open(path, self.name) if content is None else io.BytesIO(content))
         self.size = len(content or b"") or (path.stat().st_size if path.is_file() else 0)
-        self._stream: Any = io.BufferedReader(self._raw)
+        packed: Any = io.BufferedReader(self._raw)
         with self.unpacking():
-            if unpack := unpacker(self._stream.peek()):
-                self._stream, path = io.BufferedReader(unpack(self._stream)), Path(path.stem)
-            self._head = self._stream.peek()
-        self._unpacked, self._suffix = bool(unpack), path.suffix.lower()
+            self._stream = cast(Any, unpacked(packed))
+            self._head = self._stream.peek(io.DEFAULT_BUFFER_SIZE)
+        self._unpacked = self._stream is not packed
+        self._suffix = Path(path.stem if self._unpacked else path).suffix.lower()
 
     def __enter__(self) -> Self:
         return self
@@ -96,15 +85,18 @@ class InputFile:
         """By its first bytes, else its name, else its first line that is no comment."""
         if self._head.startswith((b"PK\x03\x04", b"PAR1\x15")):
             return "zip" if self._head.startswith(b"PK") else "parquet"
-        said = re.search(r"^[ \t]*[^#\s].*", self.start, re.MULTILINE)
         if not self.start.strip():
             raise InputError(f"{self.name} is empty.")
-        first, suffix = said[0] if said else "", self._suffix
+        uncommented = re.search(r"^[ \t]*[^#\s].*", self.start, re.MULTILINE)
+        first_line = uncommented[0] if uncommented else ""
+        suffix = self._suffix
         if suffix in (".yaml", ".yml"):
             return "yaml"
-        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(first):
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(first_line):
             return "json"
-        return "yaml" if suffix not in (".csv", ".tsv") and _YAML_START.match(first) else "csv"
+        if suffix not in (".csv", ".tsv") and _YAML_START.match(first_line):
+            return "yaml"
+        return "csv"
 
     @property
     def start(self) -> str:
@@ -146,7 +138,9 @@ class InputFile:
     def unpacking(self) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, NotImplementedError):
+        except (InputError, RecursionError, MemoryError):
+            raise
+        except Exception:  # Each of the libraries behind xopen and zipfile has errors of its own.
             raise InputError(
                 f"{self.name} is damaged or cut short.\n"
                 "Copy it again, once the program that writes it has finished."
@@ -174,7 +168,8 @@ class InputFile:
         size = 0
         with self.unpacking():
             while chunk := self._stream.read(limits.MEGABYTE):
-                self.check_size(size := size + len(chunk), self.limit)
+                size += len(chunk)
+                self.check_size(size, self.limit)
                 yield chunk
 
     @cached_property
@@ -188,25 +183,29 @@ class InputFile:
         return next(pieces).lstrip("\ufeff"), pieces
 
     def _decoded(self) -> Iterator[str]:
-        """The first chunk that goes beyond ASCII settles the encoding."""
+        """ASCII says nothing of an encoding, so chardet gets the first chunk that goes beyond it.
+
+        A log is streamed, and its first accent may come after a gigabyte.
+        """
         encoding, line = "ascii", 1
+        decoder = codecs.getincrementaldecoder(encoding)()
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         for chunk in chain(self._chunks(), [b""]):
-            last = len(chunk) < limits.MEGABYTE
-            if encoding == "ascii":
-                # Without the line ends, a last é would pass for UTF-8 that the sample cuts short.
-                encoding = encoding_of(chunk + b"\n\n" * last)
+            is_last = len(chunk) < limits.MEGABYTE
+            if encoding == "ascii" and (not chunk.isascii() or b"\0" in chunk):
+                encoding = encoding_of(chunk)
                 decoder = codecs.getincrementaldecoder(encoding)()
-            if encoding == "cp1252" and (doubt := _NOT_WINDOWS.search(chunk)):
-                raise self._not_text(line + chunk.count(b"\n", 0, doubt.start()))
             try:
-                text = newlines.decode(decoder.decode(chunk, last), last)
+                text = newlines.decode(decoder.decode(chunk, is_last), is_last)
             except UnicodeDecodeError as error:
-                text = "\n" * error.object.count(b"\n", 0, error.start) + "\0"
+                raise self._not_text(line + error.object.count(b"\n", 0, error.start)) from None
             if "\0" in text:
                 raise self._not_text(line + text.count("\n", 0, text.index("\0")))
+            garbled = _GARBLED.search(text) if encoding == "cp1252" else None
+            if garbled:
+                raise self._not_text(line + text.count("\n", 0, garbled.start()))
             line += text.count("\n")
-            yield text.removesuffix("\x1a") if last else text
+            yield text.removesuffix("\x1a") if is_last else text
 
     def _not_text(self, line: int) -> InputError:
         return InputError(
@@ -221,7 +220,9 @@ def _open(path: Path, name: str) -> IO[bytes]:
             raise InputError("`-` reads standard input, and nothing is piped in. Name a file.")
         return sys.stdin.buffer
     try:
-        return path.open("rb")
+        file = io.FileIO(path)
+        file.name = ""  # Or xopen would trust a .gz that a browser has already unpacked.
+        return file
     except FileNotFoundError:
         why = "does not exist. Check the path"
     except IsADirectoryError:
@@ -229,3 +230,8 @@ def _open(path: Path, name: str) -> IO[bytes]:
     except OSError as error:
         why = f"cannot be read: {error.strerror}"
     raise InputError(f"{name} {why}.")
+
+
+def unpacker(head: bytes) -> Any:
+    start = io.BytesIO(head)
+    return None if unpacked(start) is start else unpacked

@@ -1,6 +1,9 @@
 """The one table in an xlsx file, with each cell as the spreadsheet shows it.
 
 Nothing is calculated and nothing is unpacked to disk.
+
+openpyxl reads it, because python-calamine gives no cell's format and no formula: there a gold shown
+as 007 or 85% is 7 or 0.85, and a formula with no saved result is an empty cell.
 """
 
 import re

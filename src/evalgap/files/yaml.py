@@ -1,19 +1,24 @@
 """YAML as it was typed, with the line of every value.
 
 Scalars stay strings, so `007`, `no` and `2027.10` reach pydantic unchanged. No tag builds an
-object, nesting and aliases are bounded, and no error quotes the file.
+object, nesting and aliases are bounded, and no error quotes the file. ruamel.yaml composes the
+nodes; this module checks them and turns them into plain data.
 """
 
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tag import Tag
 
 from evalgap.files import limits
 from evalgap.files.text import name_of, read_text
@@ -28,9 +33,11 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _RADIX = re.compile(r"0x[0-9a-fA-F]+|0o[0-7]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
+_UNTAGGED = "tag:evalgap,2026:untagged"
 _NUMBER_SIGN = re.compile(r" #[0-9]")
 # The parser's own sentences can hold the file's text, so they are matched and never shown.
 _HINTS = {
+    "undefined alias": "this alias has no anchor above it. Put text that starts with * in quotes",
     "'\\t'": "a tab is used to indent. Use spaces",
     "mapping values are not allowed": "a colon is out of place. Check the indentation, and put "
     "text that holds a colon in quotes",
@@ -40,34 +47,29 @@ _HINTS = {
     "[ or { in quotes",
     "could not find expected ':'": "a key has no colon after it",
 }
+_TOO_DEEP = f"nesting is over the limit of {limits.DEPTH} levels."
 _GENERAL_HINT = "check the indentation, and put text that starts with a symbol in quotes"
-
-
-@dataclass(slots=True, repr=False)
-class _Node:
-    line: int
-    value: "str | list[_Node] | dict[str, _Node]"
-    plain: bool = False
-    key_lines: dict[str, int] = field(default_factory=dict)
-    values: int = 1
-    characters: int = 0
-    depth: int = 0
 
 
 @dataclass(frozen=True)
 class YamlFile:
+    """One document's data, and the lines that it came from."""
+
     data: Any = field(repr=False)
-    _root: _Node = field(repr=False)
+    _root: Node | None = field(repr=False)
 
     def line(self, loc: Sequence[str | int]) -> int:
         """The line of the value at `loc`, or of the nearest one above it that exists."""
-        node, line = self._root, self._root.line
+        if self._root is None:
+            return 1
+        node, line = self._root, _line(self._root)
         for step in loc:
-            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:
-                node, line = node.value[step], node.key_lines[step]
-            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
+            if isinstance(node, MappingNode) and step in _entries(node):
+                key, node = _entries(node)[str(step)]
+                line = _line(key)
+            elif isinstance(node, SequenceNode) and step in range(len(node.value)):
                 node = node.value[step]
-                line = node.line
+                line = _line(node)
             else:
                 break
         return line
@@ -82,163 +84,202 @@ def load_yaml(path: Path) -> YamlFile:
             f"{name}:{documents[1].line(())}: a second YAML document starts here. "
             "Remove the `---` above it."
         )
-    return documents[0] if documents else YamlFile(None, _Node(1, ""))
+    return documents[0] if documents else YamlFile(None, None)
 
 
 def parse_yaml(text: str, name: str, typed_keys: Collection[str] = TYPED_KEYS) -> list[YamlFile]:
-    """Every document that is not empty."""
+    """Every document that is not empty.
+
+    Args:
+        text: The YAML.
+        name: What errors call the file.
+        typed_keys: Under these keys, unquoted numbers and truth values are not left as strings.
+    """
     if len(text) > limits.YAML_BYTES:
         raise InputError(
             f"{name} is over the limit of {limits.megabytes(limits.YAML_BYTES)} for YAML. "
             "Split it, or use JSON Lines."
         )
+    roots = _compose(text, name)
+    checker = _Checker(text, name)
+    for root in roots:
+        checker.check(root)
+    documents = [YamlFile(_data(root, typed_keys, typed=False), root) for root in roots]
+    return [document for document in documents if document.data is not None]
+
+
+class _AsTyped(VersionedResolver):
+    """Guesses no type for an unquoted scalar."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and implicit[0]:
+            return Tag(suffix=_UNTAGGED)
+        return super().resolve(kind, value, implicit)
+
+
+def _compose(text: str, name: str) -> list[Node]:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver = _AsTyped
+    yaml.max_depth = limits.DEPTH + 1
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            roots = _Composer(text, name).documents()
+        with warnings.catch_warnings(action="ignore"):
+            return list(yaml.compose_all(text))
+    except MaxDepthExceededError as error:
+        raise InputError(f"{name}:{error.problem_mark.line + 1}: {_TOO_DEEP}") from None
     except MarkedYAMLError as error:
-        said = f"{error.context} {error.problem}"
-        hint = next((hint for sign, hint in _HINTS.items() if sign in said), _GENERAL_HINT)
-        unclosed = any(sign in said for sign in ("quoted scalar", "flow", "simple key"))
+        problem = f"{error.context} {error.problem}"
+        hint = next((hint for sign, hint in _HINTS.items() if sign in problem), _GENERAL_HINT)
+        unclosed = any(sign in problem for sign in ("quoted scalar", "flow", "simple key"))
         mark = (unclosed and error.context_mark) or error.problem_mark
         line = mark.line + 1 if mark else 1
     except ReaderError as error:
         line, hint = text.count("\n", 0, error.position) + 1, "remove the control character"
     except (YAMLError, ValueError, AssertionError, OverflowError):
         line, hint = 1, _GENERAL_HINT
-    else:
-        files = [YamlFile(_data(root, typed_keys, typed=False), root) for root in roots]
-        return [file for file in files if file.data is not None]
     raise InputError(f"{name}:{line}: this is not valid YAML: {hint}.")
 
 
-class _Composer:
-    """Builds nodes from the parser's events, and knows each one's size with aliases expanded."""
+@dataclass(frozen=True, slots=True)
+class _Size:
+    """Of a node with its aliases expanded."""
+
+    values: int
+    characters: int
+    depth: int
+
+
+class _Checker:
+    """Refuses what would be misread or would fill memory. It visits each node once."""
 
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
-        self.events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
-        self.anchors: dict[str, _Node] = {}
+        self.anchored: dict[int, _Size | None] = {}
+        """By a node's id. None while the node is still being checked."""
         self.aliased_values = self.aliased_characters = 0
 
-    def documents(self) -> list[_Node]:
-        return [self._node(event, 0) for event in self.events if _starts_a_node(event)]
-
-    def _error(self, line: int, sentence: str) -> InputError:
-        return InputError(f"{self.name}:{line}: {sentence}")
-
-    def _node(self, event: Any, depth: int) -> _Node:
-        line = event.start_mark.line + 1
-        if isinstance(event, events.AliasEvent):
-            node = self._alias(event.anchor, line)
-            self._bound_depth(depth + node.depth, line)
-            return node
-        self._bound_depth(depth, line)
-        if event.tag and not _CORE_TAG.fullmatch(str(event.tag)):
+    def check(self, node: Node) -> _Size:
+        if id(node) in self.anchored:
+            return self._alias(node)
+        if node.anchor:
+            self.anchored[id(node)] = None
+        if node.tag != _UNTAGGED and not _CORE_TAG.fullmatch(str(node.tag)):
             raise self._error(
-                line, "YAML tags are not read. Put text that starts with ! in quotes."
+                node, "YAML tags are not read. Put text that starts with ! in quotes."
             )
-        if isinstance(event, events.ScalarEvent):
-            node = self._scalar(event, line)
-        else:
-            node = self._collection(event, line, depth)
-        if event.anchor:
-            self.anchors[event.anchor] = node
-        return node
+        size = self._scalar(node) if isinstance(node, ScalarNode) else self._collection(node)
+        if node.anchor:
+            self.anchored[id(node)] = size
+        return size
 
-    def _bound_depth(self, depth: int, line: int) -> None:
-        if depth > limits.DEPTH:
-            raise self._error(line, f"nesting is over the limit of {limits.DEPTH} levels.")
+    def _error(self, node: Node, sentence: str) -> InputError:
+        return InputError(f"{self.name}:{_line(node)}: {sentence}")
 
-    def _scalar(self, event: Any, line: int) -> _Node:
-        plain = not event.style and not str(event.tag).endswith(":str")
-        if plain and event.value and _NUMBER_SIGN.match(self.text, event.end_mark.index):
-            raise self._error(
-                event.end_mark.line + 1,
-                "YAML would drop the text from # on, as a comment. Put the value in quotes, or "
-                "put a space after the # if it is a comment.",
-            )
-        return _Node(line, event.value, plain, characters=len(event.value))
-
-    def _alias(self, anchor: str, line: int) -> _Node:
-        node = self.anchors.get(anchor)
-        if node is None:
-            raise self._error(
-                line, "this alias has no finished anchor. Put text that starts with * in quotes."
-            )
-        self.aliased_values += node.values
-        self.aliased_characters += node.characters
+    def _alias(self, node: Node) -> _Size:
+        size = self.anchored[id(node)]
+        if size is None:
+            raise self._error(node, "this alias has no finished anchor: a value holds itself.")
+        self.aliased_values += size.values
+        self.aliased_characters += size.characters
         if (
             self.aliased_values > limits.YAML_ALIASED_VALUES
             or self.aliased_characters > limits.YAML_ALIASED_CHARACTERS
         ):
             raise self._error(
-                line,
+                node,
                 f"aliases expand past the limit of {limits.YAML_ALIASED_VALUES:,} values or "
                 f"{limits.megabytes(limits.YAML_ALIASED_CHARACTERS)}. Use fewer of them.",
             )
-        return node
+        return size
 
-    def _collection(self, start: Any, line: int, depth: int) -> _Node:
-        children = []
-        while _starts_a_node(event := next(self.events)):
-            children.append(self._node(event, depth + 1))
-        node = _Node(line, children)
-        node.values += sum(child.values for child in children)
-        node.characters = sum(child.characters for child in children)
-        node.depth = 1 + max((child.depth for child in children), default=0)
-        if isinstance(start, events.MappingStartEvent):
-            if start.flow_style and any(v.plain and v.value == "" for v in children[3::2]):
-                raise self._error(
-                    line,
-                    "between braces a comma ends the value, and what follows it here has no value "
-                    "of its own. Put text that holds a comma in quotes.",
-                )
-            node.value, node.key_lines = self._mapping(children)
-        return node
+    def _scalar(self, node: Node) -> _Size:
+        if _is_plain(node) and node.value and _NUMBER_SIGN.match(self.text, node.end_mark.index):
+            raise InputError(
+                f"{self.name}:{node.end_mark.line + 1}: YAML would drop the text from # on, as a "
+                "comment. Put the value in quotes, or put a space after the # if it is a comment."
+            )
+        return _Size(values=1, characters=len(node.value), depth=0)
 
-    def _mapping(self, children: list[_Node]) -> tuple[dict[str, _Node], dict[str, int]]:
-        entries: dict[str, _Node] = {}
+    def _collection(self, node: Node) -> _Size:
+        is_mapping = isinstance(node, MappingNode)
+        children = chain.from_iterable(node.value) if is_mapping else node.value
+        sizes = [self.check(child) for child in children]
+        if isinstance(node, MappingNode):
+            self._check_keys(node)
+        depth = 1 + max((size.depth for size in sizes), default=0)
+        if depth > limits.DEPTH:
+            raise self._error(node, _TOO_DEEP)
+        values = 1 + sum(size.values for size in sizes)
+        return _Size(values, sum(size.characters for size in sizes), depth)
+
+    def _check_keys(self, mapping: MappingNode) -> None:
+        later_values = [value for _, value in mapping.value[1:]]
+        if mapping.flow_style and any(_is_plain(node) and not node.value for node in later_values):
+            raise self._error(
+                mapping,
+                "between braces a comma ends the value, and what follows it here has no value "
+                "of its own. Put text that holds a comma in quotes.",
+            )
         lines: dict[str, int] = {}
-        merged: list[_Node] = []
-        for key, value in zip(children[::2], children[1::2], strict=True):
-            if not isinstance(key.value, str):
+        for key, value in mapping.value:
+            if not isinstance(key, ScalarNode):
                 raise self._error(
-                    key.line, "a key must be text. Put text that starts with { or [ in quotes."
+                    key, "a key must be text. Put text that starts with { or [ in quotes."
                 )
-            if key.value == "<<" and key.plain:
-                merged += value.value if isinstance(value.value, list) else [value]
-            elif key.value in entries:
+            if _is_merge(key):
+                if not all(isinstance(source, MappingNode) for source in _merged(value)):
+                    raise self._error(key, "`<<` can only merge mappings.")
+            elif key.value in lines:
                 what = f"the key {key.value}" if looks_like_a_name(key.value) else "this key"
                 raise self._error(
-                    key.line, f"{what} is also on line {lines[key.value]}. Keep one of them."
+                    key, f"{what} is also on line {lines[key.value]}. Keep one of them."
                 )
             else:
-                entries[key.value], lines[key.value] = value, key.line
-        for source in merged:
-            if not isinstance(source.value, dict):
-                raise self._error(source.line, "`<<` can only merge mappings.")
-            for name, value in source.value.items():
-                entries.setdefault(name, value)
-                lines.setdefault(name, source.key_lines[name])
-        return entries, lines
+                lines[key.value] = _line(key)
 
 
-def _starts_a_node(event: object) -> bool:
-    return isinstance(event, events.NodeEvent)
+def _line(node: Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
-def _data(node: _Node, typed_keys: Collection[str], typed: bool) -> Any:
-    if isinstance(node.value, dict):
+def _is_plain(node: Node) -> bool:
+    """Whether it is a scalar that neither quotes nor `!!str` mark as text."""
+    if not isinstance(node, ScalarNode) or node.style:
+        return False
+    return not str(node.tag).endswith(":str")
+
+
+def _is_merge(key: Node) -> bool:
+    return _is_plain(key) and key.value == "<<"
+
+
+def _merged(value: Node) -> list[Node]:
+    return list(value.value) if isinstance(value, SequenceNode) else [value]
+
+
+def _entries(mapping: Node) -> dict[str, tuple[Node, Node]]:
+    """Each key's node and its value's. A merged key gives way to one that is written out."""
+    entries = {key.value: (key, value) for key, value in mapping.value if not _is_merge(key)}
+    for key, value in mapping.value:
+        if _is_merge(key):
+            for source in _merged(value):
+                for name, entry in _entries(source).items():
+                    entries.setdefault(name, entry)
+    return entries
+
+
+def _data(node: Node, typed_keys: Collection[str], typed: bool) -> Any:
+    if isinstance(node, MappingNode):
         return {
-            key: _data(child, typed_keys, typed or key in typed_keys)
-            for key, child in node.value.items()
+            name: _data(value, typed_keys, typed or name in typed_keys)
+            for name, (_, value) in _entries(node).items()
         }
-    if isinstance(node.value, list):
+    if isinstance(node, SequenceNode):
         return [_data(child, typed_keys, typed) for child in node.value]
-    if node.plain and node.value in _NULLS:
+    if not _is_plain(node):
+        return node.value
+    if node.value in _NULLS:
         return None
-    return _typed(node.value) if typed and node.plain else node.value
+    return _typed(node.value) if typed else node.value
 
 
 def _typed(text: str) -> bool | int | float | str:

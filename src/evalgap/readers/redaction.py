@@ -173,6 +173,11 @@ def _is_card(digits: str) -> bool:
 
 
 def _phones(text: str, field: str) -> Iterator[Place]:
+    """By layout, since phonenumbers finds a national number only if it is told the country.
+
+    Of its own examples for 244 regions, as dialled at home, it finds 29 when set to the US, and
+    this finds 111. With a + in front, both find all but at most one.
+    """
     if not _DIGITS.search(text):
         return
     for match in _INTERNATIONAL.finditer(text):
