@@ -10,7 +10,7 @@ from typing import IO, Any, Literal, cast
 
 from backports.zstd import zipfile
 
-from evalgap.files.text import encoding_of, unpacker
+from evalgap.files.text import encoding_of, unpacked
 
 PIECE = 1 << 18
 _HEAD = 4096
@@ -56,11 +56,11 @@ class _ReaderError(Exception):
 def _read(place: str, stream: IO[bytes], reader: Reader, depth: int) -> Iterator[Gap]:
     head = stream.read(_HEAD)
     whole = cast(IO[bytes], io.BufferedReader(_Rejoined(head, stream)))
-    unpack = unpacker(head)
+    content = unpacked(whole)
     if depth > _DEPTH:
         yield Gap(place, f"is packed more than {_DEPTH} levels deep")
-    elif unpack:
-        yield from read_file(place, unpack(whole), reader, depth + 1)
+    elif content is not whole:
+        yield from read_file(place, content, reader, depth + 1)
     elif head[257:263] in (b"ustar\0", b"ustar "):
         with tarfile.open(fileobj=whole, mode="r|") as archive:
             for member in archive:
@@ -77,7 +77,8 @@ def _read(place: str, stream: IO[bytes], reader: Reader, depth: int) -> Iterator
         yield from opener(place, stream, reader, depth)
     else:
         # A reader refuses a file that mixes encodings. A scan must find what is in each part.
-        encoding = found if (found := encoding_of(head)).startswith("utf-") else "utf-8"
+        is_plain = head.isascii() and b"\0" not in head
+        encoding = "utf-8" if is_plain else encoding_of(head).replace("cp1252", "utf-8")
         binary = encoding == "utf-8" and b"\0" in head
         _give(reader, place, _decoded(whole, encoding, binary))
         if why := next((why for magic, why in _CLOSED.items() if head.startswith(magic)), None):
