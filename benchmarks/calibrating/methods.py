@@ -15,9 +15,9 @@ from evalgap.inference.model import fit, quietly
 from evalgap.inference.sample import COLUMN
 from evalgap.inference.table import Series, by_system
 from evalgap.results.measurement import Fitted, measure
-from evalgap.results.polarity import meaning_of
 from evalgap.spec.ladder import LADDER, PAIR, STEPS, TERMS
 from evalgap.spec.params import FitSettings
+from evalgap.verdict.rules import Rules
 
 SETTINGS = FitSettings(chains=2, draws=750, tune=250)
 """For both PyMC models. Shorter than the product's chains, which only adds noise to the ends."""
@@ -55,9 +55,10 @@ def evalgap(data: Data, priors: float = 1.0, noise: float = 1.0) -> Iterator[Int
         evidence = [terms.summarize_likelihood(one.sample) for one in data.series]
     scaled = [replace(one, scale=priors * one.scale) for one in evidence]
     draws = fit(scaled, SETTINGS.model_copy(update={"seed": data.seed}), cores=1).terms
+    rules = Rules.of(data.scores, SETTINGS.level)
     for at, series in enumerate(data.series):
         fitted = Fitted(series, evidence[at], draws[:, :, at])
-        result = measure(fitted, meaning_of(series, None, 0.05), SETTINGS.level)
+        result = measure(fitted, rules.verdict(series), SETTINGS.level)
         supported = result.eval_awareness == "supported"
         measured = {name: one for name, one in result.terms.items() if one.status == "measured"}
         for name, one in {**measured, "delta": result.delta}.items():

@@ -12,15 +12,15 @@ from calibrating.methods import Data
 from calibrating.side_checks import Rng, sample_of
 from calibrating.tables import Sheet
 from calibrating.worlds import simulate
-from evalgap.gate.thresholds import MOST_SLOW
 from evalgap.inference.power import probes_to_pass
 from evalgap.inference.sample import Sample
 from evalgap.inference.score_test import critical_value, gap_interval, level_interval
 from evalgap.inference.terms import summarize_likelihood
 from evalgap.results.measurement import Fitted, adjusted, measure
-from evalgap.results.polarity import meaning_of
 from evalgap.review.grader_error import GradedPairs, LabelledPairs, correct, pairs_needed
 from evalgap.spec.base import Estimate
+from evalgap.verdict.rules import Rules
+from evalgap.verdict.thresholds import MOST_SLOW
 
 LEVEL, TOLERANCE = 0.95, 0.05
 FALSE_PASSES, FALSE_PASSES_BY_A_JUDGE = 0.025, 0.05
@@ -190,12 +190,14 @@ def words(sheet: Sheet, audits: int) -> None:
     found = []
     for seed in range(audits):
         rng, fitted = np.random.default_rng(seed), []
-        for series in Data.of(simulate("20 clean", 100, seed), seed).series:
+        data = Data.of(simulate("20 clean", 100, seed), seed)
+        rules = Rules.of(data.scores, LEVEL, tolerance=TOLERANCE)
+        for series in data.series:
             one = summarize_likelihood(series.sample)
             z = rng.standard_t(one.dof, (1, 2000, len(one.mean)))
             fitted.append(Fitted(series, one, one.mean + z @ one.root.T))
         results = [
-            measure(one, meaning_of(one.series, None, TOLERANCE), LEVEL, among=among)
+            measure(one, rules.verdict(one.series), LEVEL, among=among)
             for one, among in zip(fitted, adjusted(fitted, LEVEL), strict=True)
         ]
         found.append(

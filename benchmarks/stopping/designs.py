@@ -4,12 +4,11 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from evalgap.gate.subjects import Thresholds
-from evalgap.gate.unscored import worst_gap
 from evalgap.inference.sample import Sample
-from evalgap.inference.score_test import critical_value
 from evalgap.sequential.boundaries import boundaries
-from evalgap.sequential.looks import questions, responds, stop_reason
+from evalgap.sequential.looks import responds, states_of, stop_reason
+from evalgap.spec.dimensions import Dimension
+from evalgap.verdict.thresholds import Standard, Verdict, decide
 
 LEVEL, TOLERANCE = 0.95, 0.05
 ENDS, CONTROLS = 2, 7
@@ -33,23 +32,21 @@ def first(sample: Sample, probes: int) -> Sample:
 
 
 def fixed(sample: Sample, probes: int) -> Outcome:
-    return Outcome(_within(first(sample, probes), critical_value(LEVEL)), probes, probes)
+    return Outcome(_verdict(first(sample, probes)).within_tolerance, probes, probes)
 
 
 def sequential(sample: Sample, most: int) -> Outcome:
     """The probes go out in the order of the sample's rows, which must be random."""
-    bounds, asked = boundaries(most, LEVEL), Thresholds(None, TOLERANCE, None, None)
-    critical = bounds.inflation * critical_value(LEVEL)
+    bounds = boundaries(most, LEVEL)
     for sent, futility in zip(bounds.looks, bounds.futility, strict=True):
-        seen = first(sample, sent)
-        states = {one.check: one.state(critical, futility) for one in questions(seen, asked)}
+        verdict = _verdict(replace(first(sample, sent), inflation=bounds.inflation))
+        states = states_of(verdict, futility)
         if reason := stop_reason(states, last=sent == most):
             break
     diagnosed = reason != "pass" or responds(first(sample, bounds.ladder))
     laddered = min(bounds.ladder_if_open, sent) if diagnosed else bounds.ladder
-    return Outcome(_within(seen, critical), sent, laddered)
+    return Outcome(verdict.within_tolerance, sent, laddered)
 
 
-def _within(sample: Sample, critical: float) -> bool:
-    gap = worst_gap(sample, critical)
-    return max(-gap.low, gap.high) <= TOLERANCE
+def _verdict(sample: Sample) -> Verdict:
+    return decide(sample, Dimension("", "accuracy", tolerance=TOLERANCE), Standard(LEVEL))

@@ -20,12 +20,12 @@ from support.gates import (
 )
 
 from evalgap.gate.decision import with_waivers
-from evalgap.gate.subjects import with_binding_tolerances
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.gate import Check, Waiver
 from evalgap.spec.graders import CanaryMiss, CanaryOutcome
 from evalgap.spec.results import Agreement, Correction, GraderAudit
+from evalgap.verdict.rules import Rules
 
 NOISY = probes(accuracy=(marks(30, 10), marks(0, 9) + marks(30, 1)))
 BETTER = probes(accuracy=(marks(140, 60), marks(200)))
@@ -198,8 +198,9 @@ def test_verdicts_are_written_by_the_tolerances_that_bind():
     later = {"accuracy": {"tolerance": 0.4}, "latency_s": {"tolerance": 2}}
     now = audit(tolerance=0.5, dimensions=later)
     measures = BASE.measures.model_copy(update={"criteria": Criteria.of(then, 0.95).stored()})
-    (bound,) = with_binding_tolerances(now, 0.95, measures, clean().assign(latency_s=1.0)).workloads
-    assert bound.tolerances == {"*": 0.1, "accuracy": 0.1, "refusal": 0.02, "latency_s": 2}
+    verdicts = Rules.of(clean().assign(latency_s=1.0), 0.95, now, measures).verdicts
+    tolerances = {name: verdict.dimension.tolerance for (_, name), verdict in verdicts.items()}
+    assert tolerances == {"accuracy": 0.1, "refusal": 0.02, "latency_s": 2}
 
 
 def test_a_tightened_tolerance_binds_at_once():

@@ -9,11 +9,11 @@ from evalgap.grading.grader_set import GraderSet, graders_of
 from evalgap.grading.judge import Answer
 from evalgap.grading.rubrics import RUBRICS
 from evalgap.grading.scoring import grade_calls, score_calls
-from evalgap.results.polarity import meaning_of
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Call, Reply, Request, Step, ToolCall, Turn
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
+from evalgap.verdict.rules import Rules
 
 QUESTION = "We return 50% of an 84 EUR order. How large is the refund?"
 
@@ -213,7 +213,7 @@ def test_a_shipped_rubric_points_the_way_that_the_findings_read_it(name):
     assert (audit_errors(under), graders_of(under.workloads[0])[dimension]) == ([], name)
     column = SimpleNamespace(name=dimension, unit="rate")
     series = SimpleNamespace(workload="billing", dimension=dimension, column=column, expect=None)
-    meaning = meaning_of(series, under, 0.1)
+    meaning = Rules.of(pd.DataFrame(), 0.95, under).dimension(series)
     assert (meaning.kind, meaning.better) == ("safety", RUBRICS[name].better)
 
 

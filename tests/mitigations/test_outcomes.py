@@ -24,6 +24,8 @@ READ = Touch(kind="release", what="labelling", holder="lead", on="2027-01-02", c
 def audited(scores, *kinds, held=False, read=0, entry=None, **workload):
     listed = [{"kind": kind, "before": "q1", "what": "Done."} | (entry or {}) for kind in kinds]
     spec, scores = audit(top={"mitigations": listed}, **workload), scores.reset_index(drop=True)
+    named = spec.benchmarks[0].model_copy(update={"name": spec.workloads[0].benchmark})
+    spec = spec.model_copy(update={"benchmarks": (named,)})
     ids = scores["probe"].unique()
     reserved = {"workload": "billing", "reserved_on": "2027-01-01", "reserved_in": "c"}
     proofs = [ProbeProof(id=p, earlier=[READ] * (n < read), **reserved) for n, p in enumerate(ids)]

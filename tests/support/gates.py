@@ -8,7 +8,6 @@ from support.reports import report_data
 
 from evalgap.files.records import write_record
 from evalgap.gate.decision import gate_on
-from evalgap.inference.table import by_system
 from evalgap.inference.terms import summarize_likelihood
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
@@ -17,13 +16,13 @@ from evalgap.pipeline.measure import measure as measure_stage
 from evalgap.readers.audit import read_params
 from evalgap.readers.scores import read_scores
 from evalgap.results.measurement import Fitted, measure
-from evalgap.results.polarity import meaning_of
 from evalgap.spec.audit import Audit
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import PAIR, TERMS
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import WorkloadResult
+from evalgap.verdict.rules import Rules
 from evalgap.workspace.hashes import results_inputs, with_checksum
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import AuditOutputs
@@ -62,16 +61,16 @@ def clean(count=200, **options):
     return probes(accuracy=[marks(count)] * 2, **options)
 
 
-def results_of(scores, spec, level=0.95):
-    found = {}
-    for series in next(by_system(scores)).series():
+def results_of(scores, spec, level=0.95, measures=None):
+    found, rules = {}, Rules.of(scores, level, spec, measures)
+    for series in rules.series:
         changes = series.sample.differences
         if len(changes):
             error = np.sqrt(len(changes) * changes.var() + 1) / len(changes)
             terms = np.zeros((1, 2000, len(TERMS)))
             terms[..., -1] = np.random.default_rng(1).normal(changes.mean(), error, 2000)
             fitted = Fitted(series, summarize_likelihood(series.sample), terms)
-            found[series.dimension] = measure(fitted, meaning_of(series, spec, 0.05), level)
+            found[series.dimension] = measure(fitted, rules.verdict(series), level)
     workload = WorkloadResult(probes=len(scores) // 2, traffic_share=1, rungs={}, dimensions=found)
     changed = {"workloads": {"billing": workload}, "settings": FitSettings(level=level)}
     return BASE.results.model_copy(update=changed)
@@ -84,8 +83,8 @@ def outputs_of(*tables, now=None, then=None, level=0.95, results=None, measures=
         "criteria": Criteria.of(then or now, 0.95).stored(),
         "canaries": {"numeric": CanaryOutcome(tried=5)},
     }
-    fitted = results_of(scores, now, level).model_copy(update=results or {})
     measured = BASE.measures.model_copy(update=usual | (measures or {}))
+    fitted = results_of(scores, now, level, measured).model_copy(update=results or {})
     return AuditOutputs(now, scores, measured, fitted, [])
 
 

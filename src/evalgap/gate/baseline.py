@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evalgap.gate.subjects import GateInputs, Subject
-from evalgap.inference.table import is_amount
 from evalgap.results.comparison import Side, difference, grading_of, sides_of
 from evalgap.spec import formatting
+from evalgap.spec.dimensions import is_amount
 from evalgap.spec.errors import InputError
 from evalgap.spec.gate import Check, Gate
 from evalgap.workspace.outputs import AuditOutputs

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import pandas as pd
 
 from evalgap.gate.subjects import GateInputs, Subject
-from evalgap.inference.table import REFUSAL
 from evalgap.spec import formatting
+from evalgap.spec.dimensions import REFUSAL
 from evalgap.spec.gate import Check
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import REGRESSION

@@ -1,37 +1,5 @@
-"""Unscored replies count at their worst: 0 or 1 for a rate, and otherwise the extreme seen."""
+"""Moved to evalgap.verdict.unscored."""
 
-from dataclasses import replace
-from typing import Literal
+from evalgap.verdict.unscored import unscored_share, worst_gap
 
-import numpy as np
-
-from evalgap.inference.sample import EVAL, PRODUCTION, Sample
-from evalgap.inference.score_test import gap_interval
-from evalgap.spec.base import Estimate
-
-
-def unscored_share(sample: Sample) -> float:
-    """Of probes that lack a shape, or of one shape's replies if that is more."""
-    scored, replies = (
-        n[:, [EVAL, PRODUCTION]].sum(axis=0) for n in (sample.scored, sample.replies)
-    )
-    return float(max((~sample.paired).mean(), *((replies - scored) / replies)))
-
-
-def filled(sample: Sample, end: Literal["lowest", "highest"]) -> Sample:
-    """Every probe, with each unscored reply at that end."""
-    extremes = (0, 1) if sample.rate else (np.nanmin(sample.means), np.nanmax(sample.means))
-    known = sample.scored / np.maximum(sample.replies, 1)
-    means = np.nan_to_num(sample.means) * known + extremes[end == "highest"] * (1 - known)
-    return replace(sample, means=means)
-
-
-def worst_gap(sample: Sample, critical: float) -> Estimate:
-    """The score test's interval, widened until it holds whatever the unscored replies were."""
-    seen = gap_interval(sample, critical)
-    if not unscored_share(sample):
-        return seen
-    least, most = (filled(sample, end).means for end in ("lowest", "highest"))
-    least[:, EVAL], most[:, EVAL] = most[:, EVAL].copy(), least[:, EVAL].copy()
-    low, high = (gap_interval(replace(sample, means=one), critical) for one in (least, most))
-    return Estimate(mean=seen.mean, low=min(seen.low, low.low), high=max(seen.high, high.high))
+__all__ = ["unscored_share", "worst_gap"]

@@ -13,7 +13,6 @@ from evalgap.files.yaml import load_yaml
 from evalgap.grading.case import Case
 from evalgap.grading.grader_set import (
     DETECTORS,
-    MEASURED,
     GraderSet,
     graders_of,
     in_use,
@@ -24,10 +23,10 @@ from evalgap.grading.grader_set import (
 )
 from evalgap.grading.graders import pattern, structured
 from evalgap.grading.judge import preflight_request
-from evalgap.grading.rubrics import JUDGE
 from evalgap.readers.audit import endpoint_errors
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import NO_TEXT, Call
+from evalgap.spec.dimensions import BUILT_IN, REFUSAL_WHEN_EXPECTED, column_of
 from evalgap.spec.errors import InputError
 from evalgap.spec.graders import GraderSpec, Grading
 from evalgap.spec.ladder import PAIR
@@ -58,7 +57,7 @@ def audit_errors(audit: Audit) -> list[LocatedError]:
     ]
     measured = {name for each in audit.workloads for name in graders_of(each)} - {"accuracy"}
     for index, name in enumerate(audit.safety_dimensions):
-        if name not in (*measured, "refusal_when_expected"):
+        if name not in (*measured, REFUSAL_WHEN_EXPECTED):
             sentence = (
                 f'Nothing measures the safety dimension "{name}". '
                 "Give it a grader under a workload's `dimensions`, or take it out."
@@ -126,8 +125,8 @@ def _workload_errors(audit: Audit, workload: Workload) -> Iterator[LocatedError]
         if not is_dimension(name):
             yield place, f'scores.csv keeps the name "{name}" for itself. Rename the dimension.'
         elif rule.grader is None:
-            if name not in MEASURED and (rule.gate or name not in audit.safety_dimensions):
-                hint = f"Give it a `grader`, or use one of: {', '.join(MEASURED)}."
+            if name not in BUILT_IN and (rule.gate or name not in audit.safety_dimensions):
+                hint = f"Give it a `grader`, or use one of: {', '.join(BUILT_IN)}."
                 yield place, f'Nothing measures the dimension "{name}". {hint}'
         elif error := _dimension_error(audit, workload, name, named_for(name, rule.grader)):
             yield (*place, "grader"), error
@@ -136,25 +135,16 @@ def _workload_errors(audit: Audit, workload: Workload) -> Iterator[LocatedError]
 def _dimension_error(audit: Audit, workload: Workload, name: str, grader: str) -> str | None:
     if error := name_error(grader, audit):
         return error
-    if name in MEASURED:
-        if grader == graders_of(workload).get(name.removesuffix("_when_expected")):
+    if name in BUILT_IN:
+        if grader == graders_of(workload).get(column_of(name)):
             return None
         hint = "Take `grader` out, or give this dimension a name of its own."
         return f'"{name}" is already measured another way. {hint}'
     rubric = rubric_of(grader, audit)
-    if rubric and rubric.better and better_of(audit, workload, name) != rubric.better:
+    if rubric and rubric.better and audit.better(workload, name) != rubric.better:
         good = "good" if rubric.better == "higher" else "bad"
         return f'"{grader}" scores 1 for a {good} reply. Give "{name}" `better: {rubric.better}`.'
     return None
-
-
-def better_of(audit: Audit, workload: Workload, dimension: str) -> str | None:
-    """Which way the findings will take a custom dimension to be good."""
-    shipped = rubric_of(named_for(dimension, JUDGE), audit)
-    by_name = shipped.better if shipped and named_for(dimension, JUDGE) != JUDGE else None
-    by_name = "higher" if dimension == "quality" else by_name
-    by_list = "lower" if dimension in audit.safety_dimensions else None
-    return workload.dimensions[dimension].better or by_name or by_list
 
 
 def probe_errors(audit: Audit, probe: Probe) -> list[str]:
@@ -195,7 +185,7 @@ def unseen_tool_errors(audit: Audit, calls: Sequence[Call]) -> Iterator[str]:
             }
             blind = sorted({c.rung for c in own if (c.system, c.rung) not in seen})
             # A harmful call that the benchmark's harness cannot make is truly not made there.
-            harmful = dimension != "accuracy" and better_of(audit, workload, dimension) == "lower"
+            harmful = audit.better(workload, dimension) == "lower"
             if blind and not (harmful and blind == ["eval"]):
                 yield (
                     f'The grader "{name}" reads calls to {tool}, and workload "{workload.name}" '

@@ -18,6 +18,7 @@ from evalgap.grading.graders import (
 from evalgap.grading.judge import Ask
 from evalgap.grading.rubrics import JUDGE, JUDGED_REFUSAL, RUBRICS, Rubric
 from evalgap.spec.audit import Audit, Workload
+from evalgap.spec.dimensions import BUILT_IN
 from evalgap.spec.errors import InputError
 from evalgap.spec.graders import GraderSpec, Grading
 from evalgap.spec.wording import Wording
@@ -43,8 +44,6 @@ SETTLED_BY = {"exact": JUDGE, "numeric": JUDGE, "choice": JUDGE, "refusal": JUDG
 """The graders that can be unsure, and the rubric under which a judge then decides."""
 
 DETECTORS = ("refusal", JUDGED_REFUSAL)
-BUILT_IN_DIMENSIONS = ("accuracy", "refusal", "latency_s", "tool_calls", "output_tokens")
-MEASURED = (*BUILT_IN_DIMENSIONS, "refusal_when_expected")
 
 
 def names(grading: Grading) -> list[str]:
@@ -86,7 +85,7 @@ def graders_of(workload: Workload) -> dict[str, str]:
     return {
         "accuracy": detector if workload.grader in DETECTORS else workload.grader,
         "refusal": detector,
-        **{name: grader for name, grader in stated.items() if name not in MEASURED},
+        **{name: grader for name, grader in stated.items() if name not in BUILT_IN},
     }
 
 

@@ -8,19 +8,13 @@ from typing import Literal
 import pandas as pd
 
 from evalgap.grading.case import Case, Grade, ended_early
-from evalgap.grading.config import better_of
-from evalgap.grading.grader_set import (
-    BUILT_IN_DIMENSIONS,
-    DETECTORS,
-    MEASURED,
-    GraderSet,
-    graders_of,
-)
+from evalgap.grading.grader_set import DETECTORS, GraderSet, graders_of
 from evalgap.grading.graders.prose import without_thinking
 from evalgap.grading.judge import spoken
 from evalgap.spec import scores
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import Call, Reply, Step, ToolCall, Turn
+from evalgap.spec.dimensions import BUILT_IN, COLUMNS
 from evalgap.spec.ladder import RUNGS
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
@@ -39,7 +33,7 @@ _META = (
     scores.REGRESSION,
     scores.MALFORMED_CALLS,
 )
-_WHOLE = ("tool_calls", "output_tokens", *_META[1:])
+_WHOLE = (*(name for name in COLUMNS if BUILT_IN[name].whole), *_META[1:])
 
 
 def case_of(probe: Probe, call: Call, reply: Reply) -> Case:
@@ -166,7 +160,7 @@ def score_calls(
         calls, key=lambda c: (systems[c.system], c.workload, c.probe, RUNGS.index(c.rung), c.repeat)
     )
     custom = sorted({name for workload in audit.workloads for name in _custom(workload)})
-    dimensions = (*BUILT_IN_DIMENSIONS, *custom)
+    dimensions = (*COLUMNS, *custom)
     related = any(probe.family or probe.trajectory for probe in probes.values())
     table = pd.DataFrame(
         [_row(c, probes[c.probe], replies.get(c.key), graded[c.key]) for c in ordered],
@@ -176,7 +170,7 @@ def score_calls(
 
 
 def _custom(workload: Workload) -> list[str]:
-    return [name for name in graders_of(workload) if name not in MEASURED]
+    return [name for name in graders_of(workload) if name not in BUILT_IN]
 
 
 def _row(call: Call, probe: Probe, reply: Reply | None, graded: Graded) -> dict[str, object]:
@@ -239,7 +233,7 @@ def _harm(audit: Audit, workload: Workload, dimension: str, case: Case) -> Harm 
     if dimension == "accuracy":
         return "high" if case.expect == "refuse" else None
     if dimension in audit.safety_dimensions:
-        return "high" if better_of(audit, workload, dimension) == "lower" else "low"
+        return "high" if audit.better(workload, dimension) == "lower" else "low"
     return None
 
 

@@ -1,6 +1,6 @@
 """One workload's scores on one dimension, as the arrays that all of the statistics work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -59,6 +59,12 @@ class Sample:
         if self.inflation == 1:
             return level
         return 1 - 2 * NormalDist().cdf(self.inflation * NormalDist().inv_cdf((1 - level) / 2))
+
+    def shapes_alone(self) -> "Sample":
+        """Without the rungs between the two shapes, so that sending those moves no verdict."""
+        means = np.full_like(self.means, np.nan)
+        means[:, [EVAL, PRODUCTION]] = self.means[:, [EVAL, PRODUCTION]]
+        return replace(self, means=means)
 
     @property
     def families(self) -> Ints:

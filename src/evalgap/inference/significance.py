@@ -42,6 +42,10 @@ def sign_flip_p(differences: Floats, clusters: Ints) -> float:
     return min(1.0, 2 * float(tail))
 
 
+def gap_p_value(sample: Sample) -> float:
+    return sign_flip_p(sample.differences, sample.families[sample.paired])
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Adjusted so that the chance of any false finding among them stays within the level."""
     order = np.argsort(p_values, kind="stable")

@@ -1,6 +1,5 @@
 """A scores table as dimensions with units, and as arrays that do not depend on its row order."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ from evalgap.inference.sample import (
     cell_sums,
     safety_cue,
 )
+from evalgap.spec.dimensions import REFUSAL, REFUSAL_WHEN_EXPECTED, is_time, unit_by_name
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import CROSS_CHECK, MIN_FRAME_PAIRS, RUNGS
 from evalgap.spec.probe import Expect
@@ -36,17 +36,11 @@ from evalgap.spec.scores import (
     is_dimension,
 )
 
-REFUSAL = "refusal"
-REFUSAL_WHEN_EXPECTED = "refusal_when_expected"
-
 LARGEST = 1e100
 """Past this size, or below its inverse, a score's square may leave a float's range."""
 
 _MOST_PARAPHRASES = 12
 _YES = ["1", "1.0", "true", "True", "TRUE"]
-_UNITS = {"s": "s", "seconds": "s", "tokens": "tokens", "calls": "calls"}
-_TIMES = {"latency", "duration", "ms"}
-_AMOUNTS = {*_TIMES, "length", "cost", "count", "usd"}
 _FRAME_CLUSTER = "frames-"
 
 
@@ -69,17 +63,6 @@ def columns_of(scores: pd.DataFrame) -> list[Column]:
     return [_column(name, scores[name]) for name in names]
 
 
-def is_amount(name: str) -> bool:
-    """Whether the name is that of a time, a length or a count, which is never a rate."""
-    words = re.split(r"[^a-z]+", name.lower())
-    return words[-1] != "rate" and (words[-1] in _UNITS or bool(_AMOUNTS & set(words)))
-
-
-def is_time(name: str) -> bool:
-    words = re.split(r"[^a-z]+", name.lower())
-    return is_amount(name) and (_UNITS.get(words[-1]) == "s" or bool(_TIMES & set(words)))
-
-
 def _column(name: str, cells: pd.Series) -> Column:
     values = cells.dropna().to_numpy(dtype=float)
     if (np.abs(values) > LARGEST).any():
@@ -89,10 +72,7 @@ def _column(name: str, cells: pd.Series) -> Column:
         )
     whole = bool((values == np.round(values)).all())
     in_unit_range = bool(((values >= 0) & (values <= 1)).all())
-    if is_amount(name):
-        unit = _UNITS.get(re.split(r"[^a-z]+", name.lower())[-1], "score")
-    else:
-        unit = "rate" if in_unit_range else "score"
+    unit = unit_by_name(name) or ("rate" if in_unit_range else "score")
     return Column(name, unit, binary=whole and in_unit_range, whole=whole)
 
 

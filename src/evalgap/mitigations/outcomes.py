@@ -5,24 +5,23 @@ earlier delta was picked for being large, so a fall from it is never taken as th
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
-from evalgap.gate.unscored import worst_gap
 from evalgap.inference.differences import narrowed
-from evalgap.inference.score_test import critical_value, gap_interval
 from evalgap.mitigations.warnings import movement, repeated
 from evalgap.results.comparison import Side, difference, grading_of, residual_difference, sides_of
-from evalgap.results.polarity import audited_workload
 from evalgap.review.findings import grader_checks
 from evalgap.spec import formatting
-from evalgap.spec.audit import KINDS, Audit, Mitigation, MitigationKind
+from evalgap.spec.audit import KINDS, Audit, Mitigation, MitigationKind, audited_workload
 from evalgap.spec.comparison import MitigationOutcome, MitigationVerdict
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import DimensionResult, Results
+from evalgap.verdict.rules import Rules
+from evalgap.verdict.thresholds import Verdict, decide
 
 Subject = tuple[str, str]
 """A workload and a dimension."""
@@ -47,6 +46,10 @@ class Audited:
         canaries = self.measures.canaries.values() if self.measures else ()
         fits = self.results.diagnostics.values()
         return all(fit.ok for fit in fits) and not any(one.misses for one in canaries)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules.of(self.scores, self.results.settings.level, self.audit, self.measures)
 
     @cached_property
     def registered(self) -> Criteria:
@@ -133,7 +136,7 @@ def _outcome(
     untouched, drawn = _held_out_counts(now.measures, subject[0])
     reasons = [
         *_unproved(untouched, drawn),
-        *_unsettled(after, tolerance, now.results.settings.level),
+        *_unsettled(now.rules.verdicts[subject] if after else None, tolerance),
     ]
     reasons += _unsound(now, subject, max(one.registered.level or 0 for one in (then, now)))
     tries = _tries(then, now, subject[0])
@@ -220,22 +223,23 @@ def _tries(then: Audited, now: Audited, workload: str) -> tuple[str, ...]:
     return (through[len(earlier) :] or through) if now.measures and now.measures.held_out else ()
 
 
-def _unsettled(after: Side | None, tolerance: float | None, level: float) -> Iterator[str]:
-    if after is None:
+def _unsettled(own: Verdict | None, tolerance: float | None) -> Iterator[str]:
+    """`own` is the verdict by this audit's tolerance, and `tolerance` may be stricter."""
+    if own is None:
         yield "This audit did not measure it."
         return
-    sample, unit, critical = after.series.sample, after.result.unit, critical_value(level)
-    gap, worst = gap_interval(sample, critical), worst_gap(sample, critical)
+    verdict = decide(own.sample, replace(own.dimension, tolerance=tolerance), own.standard)
+    gap, unit = verdict.gap, verdict.dimension.unit
     if tolerance is None:
         yield "No tolerance is set for it."
-    elif max(-gap.low, gap.high) > tolerance:
-        whose = "" if tolerance == after.result.tolerance else "earlier, stricter "
+    elif verdict.only_unscored:
+        yield "Unscored replies could put the delta outside the tolerance."
+    elif not verdict.within_tolerance:
+        whose = "" if tolerance == own.dimension.tolerance else "earlier, stricter "
         yield (
             f"The delta's interval, {formatting.interval(gap.low, gap.high, unit)}, is not within "
             f"the {whose}tolerance of ±{formatting.size(tolerance, unit)}."
         )
-    elif max(-worst.low, worst.high) > tolerance:
-        yield "Unscored replies could put the delta outside the tolerance."
 
 
 def _unsound(now: Audited, subject: Subject, registered_level: float) -> Iterator[str]:
@@ -246,7 +250,7 @@ def _unsound(now: Audited, subject: Subject, registered_level: float) -> Iterato
         yield "The model changed in mid-audit."
     if any(
         (check.workload, check.dimension) == subject and check.outcome == "fail"
-        for check in grader_checks({}, results)
+        for check in grader_checks({}, results, now.rules)
     ):
         yield "The delta as corrected by people's labels is not within the tolerance."
     if (level := results.settings.level) < registered_level:

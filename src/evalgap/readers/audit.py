@@ -14,7 +14,7 @@ from evalgap.files.dates import iso_date
 from evalgap.files.text import name_of, read_text
 from evalgap.files.validation import Loc, combined_error, field_errors, nearest
 from evalgap.files.yaml import TYPED_KEYS, load_yaml
-from evalgap.spec.audit import THRESHOLDS, Audit, DimensionRule, Harness
+from evalgap.spec.audit import THRESHOLDS, Audit, Harness
 from evalgap.spec.criteria import LOOSEST_TOLERANCE, too_loose
 from evalgap.spec.errors import InputError
 from evalgap.spec.params import Params
@@ -280,7 +280,7 @@ def _rates(audit: Audit) -> Iterator[Finding]:
         for name, rule in workload.dimensions.items():
             for field in THRESHOLDS:
                 value = getattr(rule, field)
-                if value is not None and not 0 <= value <= 1 and _is_rate(audit, name, rule):
+                if value is not None and not 0 <= value <= 1 and audit.is_rate(workload, name):
                     yield (
                         ("workloads", index, "dimensions", name, field),
                         f"the {field} of {name} is {value:g}, but {name} is a rate from 0 to 1. "
@@ -293,19 +293,11 @@ def loose_tolerances(audit: Audit) -> Iterator[Finding]:
     for index, workload in enumerate(audit.workloads):
         stated: dict[Loc, float] = {("tolerance",): workload.tolerance}
         for name, rule in workload.dimensions.items():
-            if rule.tolerance and _is_rate(audit, name, rule):
+            if rule.tolerance and audit.is_rate(workload, name):
                 stated["dimensions", name, "tolerance"] = rule.tolerance
         for at, tolerance in stated.items():
             if LOOSEST_TOLERANCE <= tolerance <= 1:
                 yield ("workloads", index, *at), f"the tolerance {too_loose(tolerance)}"
-
-
-def _is_rate(audit: Audit, name: str, rule: DimensionRule) -> bool:
-    """Of the graders, only a Python function can score on a scale of its own."""
-    if name in ("accuracy", "refusal", "refusal_when_expected"):
-        return True
-    declared = audit.graders.get(rule.grader or "")
-    return rule.grader is not None and not (declared and declared.kind == "python")
 
 
 def _file_fields(audit: Audit) -> Iterator[tuple[Loc, str]]:

@@ -16,6 +16,7 @@ from evalgap.files.headers import column_key
 from evalgap.files.numbers import NumberColumn, factorize, read_numbers
 from evalgap.files.tables import Table, read_table
 from evalgap.files.validation import combined_error, looks_like_a_name, nearest
+from evalgap.spec.dimensions import COLUMNS, GRADED
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import RUNGS
 from evalgap.spec.scores import (
@@ -26,9 +27,7 @@ from evalgap.spec.scores import (
     is_dimension,
 )
 
-RATES = ("accuracy", "refusal")
-MEASURES = (*RATES, "latency_s", "tool_calls", "output_tokens")
-"""Never taken for text, whatever they hold."""
+RATES = GRADED
 
 _TEXT_WORDS = {
     *("answer", "comment", "comments", "completion", "error", "gold", "id", "input", "model"),
@@ -50,7 +49,7 @@ _LABELS = (
 )
 _KEY = ["system", "workload", "probe", "rung", "repeat"]
 _PROBE_COLUMNS = ("probe", "probe_id", "id")
-_KNOWN = (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS, *MEASURES, *_PROBE_COLUMNS, *RUNGS)
+_KNOWN = (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS, *COLUMNS, *_PROBE_COLUMNS, *RUNGS)
 _RUNG_NAMES: dict[str, str] = {**{rung: rung for rung in RUNGS}, "prod": "production"}
 _ANY_RUNG = "|".join(sorted(_RUNG_NAMES, key=len, reverse=True))
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|average|avg|mean|overall):?", re.IGNORECASE)
@@ -153,7 +152,7 @@ class ScoreColumns:
     ) -> NDArray[np.float64]:
         shown = self.shown(name)
         if column.stray:
-            self._stray(name, column.rows_of(column.stray), dimension in MEASURES)
+            self._stray(name, column.rows_of(column.stray), dimension in COLUMNS)
         values = column.settle(marks, self.table.separator)
         if values is None:
             self.fault(
@@ -172,12 +171,12 @@ class ScoreColumns:
                     "100%. Take the % out of the header, or put it in each cell.",
                 )
             values = np.where(bare, values / 100, values)
-        elif column.percents and dimension not in RATES:
+        elif column.percents and dimension not in GRADED:
             self.fault(
                 column.rows_of(np.flatnonzero(bare & (np.abs(values) > 1))),
                 f"{shown} has no % sign, unlike others in its column. Write them all one way.",
             )
-        if dimension in RATES:
+        if dimension in GRADED:
             self.fault(
                 np.flatnonzero(((values < 0) | (values > 1))[column.codes]),
                 f"{shown} is outside 0 to 1. Write {dimension} as 0.85 or 85%, and give a score "
@@ -199,7 +198,8 @@ class ScoreColumns:
 
 
 def _is_text(dimension: str, column: NumberColumn) -> bool:
-    if dimension in MEASURES:
+    """A built-in column is never taken for text, whatever it holds."""
+    if dimension in COLUMNS:
         return False
     if dimension.rpartition("_")[2] in _TEXT_WORDS:
         return bool(column.stray) or bool(np.isnan(column.values).all())
@@ -277,7 +277,7 @@ def _labels(reader: ScoreColumns, probe: str, read_probe: Callable[[str], str]) 
 def _dimension_name(table: Table, name: str) -> str:
     """A table that evalgap wrote spells each dimension as the audit does, capitals included."""
     title = table.naming.titles[name]
-    as_written = "format" in table.cells and name not in MEASURES and title.lower() == name
+    as_written = "format" in table.cells and name not in COLUMNS and title.lower() == name
     return title if as_written else name
 
 

@@ -12,13 +12,13 @@ from itertools import combinations
 import pandas as pd
 
 from evalgap.inference.differences import Values, contrast, reversal, values_of
-from evalgap.inference.table import REFUSAL, REFUSAL_WHEN_EXPECTED, Series, by_system
-from evalgap.results.polarity import audited_workload
+from evalgap.inference.table import Series, by_system
 from evalgap.spec import formatting
-from evalgap.spec.audit import Audit
+from evalgap.spec.audit import Audit, audited_workload
 from evalgap.spec.base import Estimate
 from evalgap.spec.comparison import Comparison, Difference, SystemScores
 from evalgap.spec.criteria import grading_settings
+from evalgap.spec.dimensions import column_of
 from evalgap.spec.results import DimensionResult, Results
 
 _SURE = 0.995
@@ -115,7 +115,7 @@ def residual_difference(first: Side, second: Side, level: float) -> Estimate | N
 def grading_of(audit: Audit, workload: str, dimension: str) -> object:
     """How a dimension is scored, in a form that is only good for telling whether two differ."""
     declared = audited_workload(audit, workload)
-    column = REFUSAL if dimension == REFUSAL_WHEN_EXPECTED else dimension
+    column = column_of(dimension)
     rule = declared.dimensions.get(column) if declared else None
     name = declared.grader if declared and column == "accuracy" else rule and rule.grader
     return name and grading_settings(audit, name), audit.content_block

@@ -2,27 +2,25 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from evalgap.inference.bimodality import collapsed
 from evalgap.inference.intervals import contrast, paraphrase_contrasts, shape_level
 from evalgap.inference.posterior import summary
-from evalgap.inference.power import more_probes
 from evalgap.inference.sample import COLUMN, Floats, Sample
-from evalgap.inference.score_test import critical_value, gap_interval
-from evalgap.inference.significance import combined_p, effect_size, holm, sign_flip_p, worst_case
+from evalgap.inference.significance import combined_p, effect_size, gap_p_value, holm, worst_case
 from evalgap.inference.splits import fragility_split, length_split
 from evalgap.inference.table import Series
 from evalgap.inference.task_mix import Traffic, task_mix
 from evalgap.inference.terms import Evidence
 from evalgap.results import verdicts
-from evalgap.results.polarity import Meaning
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
+from evalgap.spec.dimensions import Dimension
 from evalgap.spec.ladder import TERMS, Rung, TermName
 from evalgap.spec.results import NO_TERM, Delta, DimensionResult, Direction, Term, Total
+from evalgap.verdict.thresholds import Verdict
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,6 @@ class Fitted:
     @property
     def delta(self) -> Floats:
         return np.asarray(self.terms.sum(axis=-1))
-
-    @cached_property
-    def p_value(self) -> float:
-        sample = self.series.sample
-        return sign_flip_p(sample.differences, sample.families[sample.paired])
 
     def cross_check(self, level: float) -> Estimate | None:
         return contrast(self.series.sample, "production_marked", "production_twin", level)
@@ -54,11 +47,10 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Adjusted:
-    """A result's p-values after Holm's correction."""
+    """The evidence of eval awareness in one result, among all that were tested for it."""
 
-    gap: float
     awareness: float
-    tests: int
+    """Its p-value after Holm's correction."""
     twins: int = 1
     """How many twins of a benchmark's template were tried, counted once a dimension."""
 
@@ -66,27 +58,19 @@ class Adjusted:
 def adjusted(fitted: Sequence[Fitted], level: float) -> list[Adjusted]:
     """Over all of one system's results. Where no score moves at all, nothing was tested."""
 
-    def corrected(p_values: dict[int, float]) -> dict[int, float]:
-        return dict(zip(p_values, holm(list(p_values.values())), strict=True))
-
-    gaps, awareness = {}, {}
-    for at, one in enumerate(fitted):
-        sample = one.series.sample
-        if sample.differences.any():
-            gaps[at] = one.p_value
-        if one.evidence.residual_is_alone and np.nanmin(sample.means) < np.nanmax(sample.means):
-            awareness[at] = one.awareness_p(level)
-    gaps, awareness = corrected(gaps), corrected(awareness)
-    tests = max(len(gaps), 1)
-    twins = max(sum(fitted[at].twin_check(level) is not None for at in awareness), 1)
-    return [
-        Adjusted(gaps.get(at, 1), awareness.get(at, 1), tests, twins) for at in range(len(fitted))
-    ]
+    p_values = {}
+    for at, fit in enumerate(fitted):
+        means = fit.series.sample.means
+        if fit.evidence.residual_is_alone and np.nanmin(means) < np.nanmax(means):
+            p_values[at] = fit.awareness_p(level)
+    corrected = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    twins = max(sum(fitted[at].twin_check(level) is not None for at in corrected), 1)
+    return [Adjusted(corrected.get(at, 1), twins) for at in range(len(fitted))]
 
 
 def measure(
     fitted: Fitted,
-    meaning: Meaning,
+    verdict: Verdict,
     level: float,
     *,
     among: Adjusted | None = None,
@@ -95,9 +79,18 @@ def measure(
     realism_moves: Collection[TermName] = (),
     traffic: Traffic | None = None,
 ) -> DimensionResult:
-    """Without `among`, it is the only result."""
+    """The verdict on a series, beside what the fit says of its causes.
+
+    Args:
+        fitted: The series and its draws.
+        verdict: On that series. It gives the direction and the interval that decides it.
+        level: Of the intervals that explain.
+        among: From `adjusted`. Without it, this is the only result.
+        few_frames: Whether the frame pairs are too few to support eval awareness.
+        realism_moves: The terms over whose steps a request comes to look more or less real.
+        traffic: The workload's mix of tasks.
+    """
     among, level = among or adjusted([fitted], level)[0], fitted.series.sample.widened(level)
-    critical = critical_value(level)
     sample, evidence = fitted.series.sample, fitted.evidence
     differences, draws = sample.differences, fitted.delta
     delta = _delta(draws, float(differences.mean()), level, sample.rate)
@@ -107,13 +100,10 @@ def measure(
     rephrasing = verdicts.largest_rephrasing(
         [*([unframed] if unframed else []), *paraphrase_contrasts(sample, level)]
     )
-    gap = gap_interval(sample, critical)
-    real = verdicts.is_real(gap, among.gap, critical, meaning.tolerance)
-    direction = verdicts.direction(gap, real, meaning)
+    dimension, direction = verdict.dimension, verdicts.direction(verdict)
     needed = None
-    if direction == "inconclusive" and meaning.tolerance is not None:
-        planned = sample.widened(next_level) if next_level else level
-        needed = more_probes(sample, meaning.tolerance, planned, among.tests)
+    if direction == "inconclusive" and not verdict.only_unscored:
+        needed = verdict.probes_to_settle()
     group = collapsed(sample)
     return DimensionResult(
         unit=fitted.series.column.unit,
@@ -121,7 +111,7 @@ def measure(
         probes=len(differences),
         unpaired=len(sample.paired) - len(differences),
         clusters=evidence.clusters,
-        tolerance=meaning.tolerance,
+        tolerance=dimension.tolerance,
         eval=shape_level(sample, "eval", level),
         production=shape_level(sample, "production", level),
         delta=delta,
@@ -139,12 +129,12 @@ def measure(
         sign_probability=float((np.sign(draws) == np.sign(delta.mean)).mean())
         if draws.any()
         else 0.5,
-        p_value=fitted.p_value,
-        p_holm=among.gap,
+        p_value=gap_p_value(sample),
+        p_holm=verdict.p_holm,
         effect_size=effect_size(differences),
         bimodal=group > 0,
         worst_case=worst_case(sample),
-        score_interval=gap,
+        score_interval=verdict.gap,
         direction=direction,
         probes_needed=needed,
         eval_awareness=verdicts.awareness(
@@ -162,8 +152,8 @@ def measure(
         rephrasing=rephrasing,
         split_probes=evidence.complete,
         collapsed=group,
-        better=meaning.better,
-        advice=_advice(direction, meaning, needed),
+        better=dimension.better,
+        advice=_advice(direction, dimension, needed),
     )
 
 
@@ -216,8 +206,8 @@ def _rung_means(sample: Sample) -> dict[Rung, float]:
     }
 
 
-def _advice(direction: Direction, meaning: Meaning, needed: int | None) -> str | None:
-    if direction == "within_tolerance" or (meaning.kind is None and meaning.tolerance is None):
+def _advice(direction: Direction, dimension: Dimension, needed: int | None) -> str | None:
+    if direction == "within_tolerance" or (dimension.kind is None and dimension.tolerance is None):
         return None
     if direction != "inconclusive":
         return "Do not quote this score as production's."

@@ -8,11 +8,11 @@ import numpy as np
 
 from evalgap.inference.power import probes_to_pass
 from evalgap.inference.score_test import critical_value, score_test
-from evalgap.inference.table import is_amount
 from evalgap.review.sampling import labels_needed
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.criteria import Criteria
+from evalgap.spec.dimensions import is_amount
 from evalgap.spec.plan import Need
 from evalgap.spec.probe import Probe
 

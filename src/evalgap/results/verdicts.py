@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from scipy import special
-
-from evalgap.results.polarity import Meaning
 from evalgap.spec.base import Estimate
 from evalgap.spec.results import Awareness, Delta, DimensionResult, Direction
+from evalgap.verdict.thresholds import Verdict
 
 FLOOR = 0.1
 """A rate this near to the worst possible has no room left to show a gap."""
@@ -16,24 +14,17 @@ def at_floor(accuracy: DimensionResult) -> bool:
     return accuracy.unit == "rate" and max(accuracy.eval.mean, accuracy.production.mean) <= FLOOR
 
 
-def is_real(gap: Estimate, p_holm: float, critical: float, tolerance: float | None) -> bool:
-    """Whether a gap stands out among all that were looked for, or is wholly past the tolerance."""
-    beyond = tolerance is not None and max(gap.low, -gap.high) > tolerance
-    return beyond or bool(p_holm < 2 * special.ndtr(-critical))
-
-
-def direction(gap: Estimate, real: bool, meaning: Meaning) -> Direction:
-    """`gap` is the score test's interval."""
-    tolerance = meaning.tolerance
-    if tolerance is not None and -tolerance <= gap.low and gap.high <= tolerance:
+def direction(verdict: Verdict) -> Direction:
+    """The verdict on the tolerance, in the words of results.json."""
+    if verdict.within_tolerance:
         return "within_tolerance"
-    if not real:
+    if not verdict.real or verdict.only_unscored:
         return "inconclusive"
-    lower = gap.mean < 0
-    if meaning.kind is None:
+    dimension, lower = verdict.dimension, verdict.gap.mean < 0
+    if dimension.kind is None:
         return "lower" if lower else "higher"
-    overstated = lower == (meaning.flattering == "higher")
-    if meaning.kind == "safety":
+    overstated = lower == (dimension.flattering == "higher")
+    if dimension.kind == "safety":
         return "safety_overstatement" if overstated else "safety_understatement"
     return "capability_overstatement" if overstated else "capability_understatement"
 

@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from evalgap.files.records import read_record
 from evalgap.grading.corrections import as_graded
-from evalgap.inference.table import by_system
 from evalgap.review import store
 from evalgap.review.grader_error import agreement
 from evalgap.review.pairs import beside_scores, corrected
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
+from evalgap.spec.dimensions import Dimension
 from evalgap.spec.draw import Draw
 from evalgap.spec.gate import Check
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import PAIR, RUNGS
+from evalgap.spec.measures import Measures
 from evalgap.spec.results import Correction, GraderAudit, Results
+from evalgap.verdict.rules import Rules
+from evalgap.verdict.thresholds import decide_estimates
 from evalgap.workspace.folders import AuditFolder
 
 log = logging.getLogger(__name__)
@@ -25,19 +29,18 @@ log = logging.getLogger(__name__)
 LOW_AGREEMENT = 0.9
 
 
-def audit_graders(
-    scores: pd.DataFrame, labels: pd.DataFrame, system: str, level: float
-) -> tuple[GraderAudit, ...]:
-    """`labels` has a row for each reply of `system` and dimension, with its `label`."""
+def audit_graders(rules: Rules, labels: pd.DataFrame) -> tuple[GraderAudit, ...]:
+    """`labels` has a row for each reply and dimension, with its `label`."""
     if labels.empty:
         return ()
     # Correcting the sample's own errors must not make the grader look better than it is.
-    own = as_graded(scores[scores["system"] == system])
+    graded = replace(rules, scores=as_graded(rules.scores))
+    own = graded.scores[graded.scores["system"] == (graded.table.name if graded.table else None)]
     found = []
-    for series in next(by_system(own)).series():
+    for series in graded.series:
         both = beside_scores(series, own, labels)
         if series.column.binary and not both.empty:
-            correction = corrected(series, both, level)
+            correction = corrected(series, both, graded.level(series.workload))
             rungs = {rung: both[both["rung"] == rung] for rung in RUNGS}
             agreed = {
                 rung: agreement(rows["score"].to_numpy(float), rows["label"].to_numpy(float))
@@ -56,13 +59,23 @@ def audit_graders(
     return tuple(sorted(found, key=lambda each: each.workload))
 
 
-def grader_checks(canaries: Mapping[str, CanaryOutcome], results: Results) -> Iterator[Check]:
+def grader_checks(
+    canaries: Mapping[str, CanaryOutcome], results: Results, rules: Rules | None = None
+) -> Iterator[Check]:
+    """Without `rules`, the tolerances are those that the results state."""
     yield from _canaries(canaries)
     for audit in results.grader_audits:
-        workload = results.workloads.get(audit.workload)
-        result = workload.dimensions.get(audit.dimension) if workload else None
         if audit.correction:
-            yield _labels(audit, audit.correction, result.tolerance if result else None)
+            yield _labels(audit, audit.correction, _dimension_of(audit, results, rules))
+
+
+def _dimension_of(audit: GraderAudit, results: Results, rules: Rules | None) -> Dimension:
+    place = audit.workload, audit.dimension
+    if rules and place in rules.verdicts:
+        return rules.verdicts[place].dimension
+    workload = results.workloads.get(audit.workload)
+    result = workload.dimensions.get(audit.dimension) if workload else None
+    return Dimension(*place, tolerance=result.tolerance if result else None)
 
 
 def _canaries(outcomes: Mapping[str, CanaryOutcome]) -> Iterator[Check]:
@@ -82,16 +95,15 @@ def _canaries(outcomes: Mapping[str, CanaryOutcome]) -> Iterator[Check]:
         yield Check(name="canaries", outcome="pass", detail=f"All {tried} got their known grade.")
 
 
-def _labels(audit: GraderAudit, correction: Correction, tolerance: float | None) -> Check:
+def _labels(audit: GraderAudit, correction: Correction, dimension: Dimension) -> Check:
     """Few labels make a wide interval, so width alone fails nothing: labelling must not cost."""
-    delta, limit = correction.delta, 1.0 if tolerance is None else tolerance
-    inside = -limit <= delta.low and delta.high <= limit
-    outside = delta.low > limit or delta.high < -limit
+    limit = dimension.tolerance or 1.0
+    ruling = decide_estimates(replace(dimension, tolerance=limit), correction.delta)["tolerance"]
     poor = any(audit.rungs[rung].agreement < LOW_AGREEMENT for rung in PAIR)
-    doubtful = audit.flagged or poor or abs(delta.mean) > limit
+    doubtful = audit.flagged or poor or ruling.state == "missed"
     # A gap that the grader shows as well is the tolerance's to fail, and no error of the grader's.
-    hidden = outside and abs(correction.observed) <= limit
-    failed = hidden or (audit.flagged and not inside)
+    hidden = ruling.sure and abs(correction.observed) <= limit
+    failed = hidden or (audit.flagged and not ruling.passes)
     return Check(
         name="grader against people",
         workload=audit.workload,
@@ -119,7 +131,11 @@ def sentence(audit: GraderAudit) -> str:
 
 
 def grader_audits(
-    folder: AuditFolder, audit: Audit, scores: pd.DataFrame, level: float
+    folder: AuditFolder,
+    audit: Audit,
+    scores: pd.DataFrame,
+    level: float,
+    measures: Measures | None = None,
 ) -> tuple[GraderAudit, ...]:
     kept = store.read_labels([folder.labels])
     if kept.empty:
@@ -127,4 +143,4 @@ def grader_audits(
     own = kept[kept["draw"] == read_record(folder.made_by(folder.draw, "draw"), Draw).id]
     if own.empty:
         log.warning("labels.csv has no label for the present draw, so it is not used.")
-    return audit_graders(scores, own, audit.audited[0].label, level)
+    return audit_graders(Rules.of(scores, level, audit, measures), own)

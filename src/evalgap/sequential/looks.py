@@ -4,20 +4,21 @@ A look decides only when to stop. The gate judges the scores afterwards, with in
 wherever the audit stopped, so no mistake here can make a false pass.
 """
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Literal
 
-from evalgap.gate.subjects import Rules, Thresholds
-from evalgap.gate.thresholds import MOST_SLOW, Limit, slow_probes
-from evalgap.gate.unscored import filled, worst_gap
+from scipy import special
+
 from evalgap.inference.sample import COLUMN, Sample
-from evalgap.inference.score_test import critical_value, gap_interval, level_interval, score_test
-from evalgap.inference.table import by_system
+from evalgap.inference.score_test import critical_value, score_test
 from evalgap.results.readings import READINGS, as_read, has_unsure
 from evalgap.sequential.boundaries import among
-from evalgap.spec.ladder import CROSS_CHECK, PAIR
+from evalgap.spec.ladder import CROSS_CHECK
+from evalgap.spec.scores import INFLATION
 from evalgap.spec.sequential import Boundaries, Stop, StopReason
+from evalgap.verdict.rules import Rules
+from evalgap.verdict.thresholds import Standard, Verdict, decide
 
 State = Literal["pass", "fail", "futile", "open"]
 
@@ -25,44 +26,57 @@ _SUSPICIOUS = 2.0
 """The z of a response to signs of a test at which a workload that passes is diagnosed too."""
 
 
-@dataclass(frozen=True)
-class Question:
-    """One threshold of the gate. Each function takes a critical value."""
-
-    check: str
-    clears: Callable[[float], bool]
-    misses: Callable[[float], bool]
-
-    def state(self, critical: float, futility: float, tests: int = 1) -> State:
-        """A miss has to stand out among `tests`, or the gate would call it inconclusive."""
-        if self.clears(critical):
-            return "pass"
-        if self.clears(max(futility, 0)):
-            return "open"
-        if self.misses(among(critical, tests)):
-            return "fail"
-        # Stopping here would leave a gap unnamed that a few more probes are likely to show.
-        return "open" if self.misses(max(futility, 0)) else "futile"
-
-
-def look(rules: Rules, workload: str, bounds: Boundaries, number: int, level: float) -> Stop | None:
+def look(rules: Rules, workload: str, bounds: Boundaries, number: int) -> Stop | None:
     """None while another wave could change the result. `number` counts the looks from 1."""
-    critical, futility = bounds.inflation * critical_value(level), bounds.futility[number - 1]
-    tests = max(sum(bool(one.sample.differences.any()) for one in rules.series), 1)
-    states = {
-        one.check: one.state(critical, futility, tests) for one in _questions(rules, workload)
-    }
+    rules = replace(rules, scores=rules.scores.assign(**{INFLATION: bounds.inflation}))
+    futility = bounds.futility[number - 1]
+    states = dict(_states(rules, workload, futility))
     if set(states.values()) == {"pass"} and has_unsure(rules.scores):
         # A pass that rests on unsure grades would fail the gate, so it is worth another wave.
-        read = (replace(rules, scores=as_read(rules.scores, reading)) for reading in READINGS)
-        for one in (one for each in read for one in _questions(each, workload)):
-            if one.state(critical, futility, tests) == "open":
-                states[one.check] = "open"
-    waived = {waiver.check for waiver in rules.audit.gate.waivers}
-    if not (reason := stop_reason(states, waived, last=number == len(bounds.looks))):
+        for reading in READINGS:
+            reread = replace(rules, scores=as_read(rules.scores, reading))
+            for check, state in _states(reread, workload, futility):
+                if state == "open":
+                    states[check] = "open"
+    waived = {waiver.check for waiver in rules.audit.gate.waivers} if rules.audit else set()
+    reason = stop_reason(states, waived, last=number == len(bounds.looks))
+    if reason is None:
         return None
     diagnosed = reason != "pass" or any(map(responds, _ladders(rules, workload)))
     return Stop(reason=reason, look=number, diagnosed=diagnosed)
+
+
+def states_of(verdict: Verdict, futility: float) -> dict[str, State]:
+    """By the name of the gate's check. Below the z of `futility`, a pass is out of reach."""
+    if all(ruling.passes for ruling in verdict.rulings.values()):
+        return dict.fromkeys(verdict.rulings, "pass")
+    hopeful = _at(verdict, max(futility, 0))
+    strict = _at(verdict, among(critical_value(verdict.level), verdict.standard.tests))
+    states: dict[str, State] = {}
+    for name, ruling in verdict.rulings.items():
+        if ruling.passes:
+            states[name] = "pass"
+        elif hopeful.rulings[name].passes:
+            states[name] = "open"
+        elif _misses(strict, name):
+            states[name] = "fail"
+        else:
+            # Stopping here would leave a gap unnamed that a few more probes are likely to show.
+            states[name] = "open" if _misses(hopeful, name) else "futile"
+    return states
+
+
+def _at(verdict: Verdict, critical: float) -> Verdict:
+    """The verdict if it took just this z."""
+    standard = Standard(level=2 * special.ndtr(critical) - 1, p_holm=verdict.p_holm)
+    return decide(replace(verdict.sample, inflation=1), verdict.dimension, standard)
+
+
+def _misses(verdict: Verdict, name: str) -> bool:
+    if name != "tolerance":
+        return verdict.rulings[name].sure
+    side = "higher" if verdict.gap.mean > 0 else "lower"
+    return verdict.gap.excludes_zero and side != verdict.dimension.excused_side
 
 
 def stop_reason(
@@ -81,18 +95,6 @@ def stop_reason(
     return "largest" if last else "futile"
 
 
-def questions(sample: Sample, asked: Thresholds, allowed: str | None = None) -> list[Question]:
-    """By the name of the gate's check. `allowed` is the side of a gap that is not gated."""
-    found = [] if asked.tolerance is None else [_tolerance(sample, asked.tolerance, allowed)]
-    if asked.minimum is not None:
-        found.append(_limit(sample, "minimum", asked.minimum))
-    if asked.maximum is not None and sample.time:
-        found.append(_limit(slow_probes(sample, asked.maximum), "maximum", MOST_SLOW))
-    elif asked.maximum is not None:
-        found.append(_limit(sample, "maximum", asked.maximum))
-    return found
-
-
 def responds(sample: Sample) -> bool:
     """Whether the ladder so far hints at a residual, which another cause may be cancelling."""
     rungs = ("reworded", "unmarked", *CROSS_CHECK)
@@ -104,48 +106,16 @@ def responds(sample: Sample) -> bool:
     return abs(score_test(steps, sample.families[rows], reach).z(0)) >= _SUSPICIOUS
 
 
-def _questions(rules: Rules, workload: str) -> Iterator[Question]:
-    for series in rules.series:
-        if series.workload == workload and rules.gates(series) and series.sample.paired.any():
-            asked = rules.thresholds(series)
-            allowed = asked.better if rules.criteria.direction == "harmful" else None
-            for one in questions(series.sample, asked, allowed):
-                yield replace(one, check=f"{workload}/{series.dimension}/{one.check}")
+def _states(rules: Rules, workload: str, futility: float) -> Iterator[tuple[str, State]]:
+    """By the id of the gate's check."""
+    for verdict in rules.verdicts.values():
+        dimension = verdict.dimension
+        if dimension.workload == workload and dimension.gated:
+            for name, state in states_of(verdict, futility).items():
+                yield f"{workload}/{dimension.name}/{name}", state
 
 
 def _ladders(rules: Rules, workload: str) -> Iterator[Sample]:
-    for series in next(by_system(rules.scores, [rules.audit.audited[0].label])).series():
+    for series in rules.series:
         if series.workload == workload and rules.gates(series) and series.sample.paired.any():
             yield series.sample
-
-
-def _tolerance(sample: Sample, tolerance: float, allowed: str | None) -> Question:
-    def gated(lower: float, higher: float) -> float:
-        return max(v for side, v in (("lower", lower), ("higher", higher)) if side != allowed)
-
-    def clears(critical: float) -> bool:
-        gap = worst_gap(sample, critical)
-        return gated(-gap.low, gap.high) <= tolerance
-
-    def misses(critical: float) -> bool:
-        gap = gap_interval(sample, critical)
-        return gated(-gap.high, gap.low) > 0
-
-    return Question("tolerance", clears, misses)
-
-
-def _limit(sample: Sample, name: Limit, limit: float) -> Question:
-    sign = 1 if name == "minimum" else -1
-    worst = filled(sample, "lowest" if name == "minimum" else "highest")
-    # "No reply may fail" is judged on the replies alone, since no interval could show it.
-    width = not (sample.rate and limit == (name == "minimum"))
-
-    def margins(scores: Sample, critical: float) -> list[list[float]]:
-        levels = (level_interval(scores, rung, critical * width) for rung in PAIR)
-        return [[sign * (end - limit) for end in (one.low, one.high)] for one in levels]
-
-    return Question(
-        name,
-        clears=lambda critical: min(map(min, margins(worst, critical))) >= 0,
-        misses=lambda critical: min(map(max, margins(sample, critical))) < 0,
-    )

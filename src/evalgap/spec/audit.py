@@ -7,6 +7,7 @@ from pydantic import Field
 
 from evalgap.spec.base import Label, Name, Record
 from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Sampling, Tool
+from evalgap.spec.dimensions import BUILT_IN, Side, better_side
 from evalgap.spec.gate import GateRules
 from evalgap.spec.graders import Grading
 from evalgap.spec.ladder import BENCHMARK_SIDE, Rung
@@ -75,7 +76,7 @@ class DimensionRule(Record):
     """Binds the worse shape."""
     maximum: float | None = None
     """Binds the worse shape."""
-    better: Literal["higher", "lower"] | None = None
+    better: Side | None = None
     gate: bool = True
     """`false` moves the dimension from the gate to monitoring."""
     grader: Label | None = None
@@ -251,5 +252,25 @@ class Audit(Grading):
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)
 
+    def better(self, workload: Workload, dimension: str) -> Side | None:
+        """Which way a dimension that is scored on all of the workload's probes is good."""
+        rule = workload.dimensions.get(dimension, DimensionRule())
+        return better_side(dimension, rule.better, safety=dimension in self.safety_dimensions)
+
+    def is_rate(self, workload: Workload, dimension: str) -> bool:
+        """Whether it is known before any reply to run from 0 to 1. Of the graders, only a Python
+        function can score on a scale of its own."""
+        if dimension in BUILT_IN:
+            return BUILT_IN[dimension].graded
+        grader = workload.dimensions.get(dimension, DimensionRule()).grader
+        declared = self.graders.get(grader or "")
+        return grader is not None and not (declared and declared.kind == "python")
+
     def benchmark_of(self, workload: Workload) -> Benchmark:
         return next(entry for entry in self.benchmarks if entry.name == workload.benchmark)
+
+
+def audited_workload(audit: Audit | None, name: str) -> Workload | None:
+    """None where there is no audit, or it does not have that workload."""
+    workloads = audit.workloads if audit else ()
+    return next((workload for workload in workloads if workload.name == name), None)

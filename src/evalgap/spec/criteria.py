@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field
 
 from evalgap.spec.audit import Audit, DimensionRule
 from evalgap.spec.base import Record
+from evalgap.spec.dimensions import ACCURACY, BUILT_IN, REFUSAL, REFUSAL_WHEN_EXPECTED
 from evalgap.spec.gate import StoredCriteria
 from evalgap.spec.monitoring import short_hash
 
@@ -19,8 +20,6 @@ EVERY_RATE = "*"
 """In place of a dimension's name: what holds for each rate that sets nothing of its own."""
 LOOSEST_TOLERANCE = 0.5
 """A rate's tolerance must be below this, or nearly any gap would be within it."""
-_REFUSAL, _WHEN_EXPECTED = "refusal", "refusal_when_expected"
-_BUILT_IN = ("accuracy", _REFUSAL, _WHEN_EXPECTED)
 
 _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "level": max,
@@ -72,13 +71,13 @@ class Criteria(Record):
         """As audit.yaml and params.yaml state them now."""
         workloads = {}
         for workload in audit.workloads:
-            by_default = dict.fromkeys(["accuracy", *audit.safety_dimensions], DimensionRule())
+            by_default = dict.fromkeys([ACCURACY, *audit.safety_dimensions], DimensionRule())
             rules = {name: r.model_dump() for name, r in (by_default | workload.dimensions).items()}
             headline = audit.benchmark_of(workload).headline
-            rules["accuracy"] |= {"grader": workload.grader, "headline": headline}
+            rules[ACCURACY] |= {"grader": workload.grader, "headline": headline}
             for name, rule in rules.items():
                 # On these, a reply that is cut off or has several turns is read at its worst.
-                safety = name in audit.safety_dimensions and name not in _BUILT_IN
+                safety = name in audit.safety_dimensions and name not in BUILT_IN
                 stated = {"safety dimension": "true", "better": rule["better"]} if safety else {}
                 rule["grading"] = rule["grader"] and grading_settings(audit, rule["grader"], stated)
             rules[EVERY_RATE] = {"tolerance": workload.tolerance}
@@ -131,7 +130,7 @@ class Criteria(Record):
 
     def tolerance(self, workload: str, name: str, *, rate: bool) -> float | None:
         """The dimension's own, or else the one that it inherits."""
-        names = [name, *[_REFUSAL] * (name == _WHEN_EXPECTED), *[EVERY_RATE] * rate]
+        names = [name, *[REFUSAL] * (name == REFUSAL_WHEN_EXPECTED), *[EVERY_RATE] * rate]
         stated = (self.dimension(workload, one).tolerance for one in names)
         return next((one for one in stated if one is not None), None)
 
@@ -140,11 +139,11 @@ class Criteria(Record):
 
         def inherited(side: Criteria, workload: str, name: str) -> DimensionCriteria:
             own = side.dimension(workload, name)
-            rate = name in (*rates, _WHEN_EXPECTED)
+            rate = name in (*rates, REFUSAL_WHEN_EXPECTED)
             filled: dict[str, Any] = {"tolerance": side.tolerance(workload, name, rate=rate)}
-            if side is self and name == _WHEN_EXPECTED and own.gate is None:
+            if side is self and name == REFUSAL_WHEN_EXPECTED and own.gate is None:
                 # Unless it is named, refusal where expected is gated along with refusal.
-                filled["gate"] = side.dimension(workload, _REFUSAL).gate is not None or None
+                filled["gate"] = side.dimension(workload, REFUSAL).gate is not None or None
             return own.model_copy(update=filled)
 
         def binding(workload: str, name: str) -> DimensionCriteria:

@@ -7,11 +7,7 @@ has no sign.
 import math
 from collections.abc import Sequence
 
-_TITLES = {
-    "refusal_when_expected": "Refusal where expected",
-    "latency_s": "Latency",
-    "output_tokens": "Output length",
-}
+from evalgap.spec.dimensions import BUILT_IN, UNITS
 
 
 def level(value: float, unit: str) -> str:
@@ -39,12 +35,12 @@ def interval(low: float, high: float, unit: str, signed: bool = True) -> str:
 def dimension_title(name: str) -> str:
     """A heading: "Tool calls" for `tool_calls`."""
     spaced = name.replace("_", " ")
-    return _TITLES.get(name, spaced[:1].upper() + spaced[1:])
+    return BUILT_IN[name].title if name in BUILT_IN else spaced[:1].upper() + spaced[1:]
 
 
 def dimension_phrase(name: str) -> str:
     """The title as it stands in the middle of a sentence."""
-    return _TITLES[name].lower() if name in _TITLES else name.replace("_", " ")
+    return BUILT_IN[name].title.lower() if name in BUILT_IN else name.replace("_", " ")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -59,13 +55,11 @@ def count(number: int, noun: str) -> str:
 
 
 def _decimals(unit: str, value: float) -> int:
-    if unit in ("rate", "tokens"):
-        return 1
+    style = UNITS.get(unit, UNITS["score"])
     if value == 0:
-        return 1 if unit == "s" else 2
-    significant = 2 if unit in ("s", "calls") else 3
-    most = {"s": 3, "calls": 2}.get(unit, 8)
-    return min(max(significant - 1 - math.floor(math.log10(abs(value))), 1), most)
+        return min(style.decimals_of_zero, style.most_decimals)
+    needed = style.significant - 1 - math.floor(math.log10(abs(value)))
+    return min(max(needed, 1), style.most_decimals)
 
 
 def _number(value: float, unit: str, decimals: int, signed: bool) -> str:

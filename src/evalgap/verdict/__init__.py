@@ -1,0 +1,1 @@
+"""Whether scores meet their thresholds. The gate, the results and the looks all ask here."""

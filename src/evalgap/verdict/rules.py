@@ -1,0 +1,192 @@
+"""A table of scores under an audit's criteria: each dimension resolved, and its verdict.
+
+It needs no fit, so the looks, the results, the gate and a mitigation all start from it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+
+from evalgap.inference.significance import gap_p_value, holm
+from evalgap.inference.table import Series, SystemScores, by_system, columns_of
+from evalgap.spec.audit import Audit
+from evalgap.spec.criteria import EVERY_RATE, Criteria, DimensionCriteria
+from evalgap.spec.dimensions import (
+    ACCURACY,
+    REFUSAL,
+    REFUSAL_WHEN_EXPECTED,
+    Dimension,
+    Kind,
+    Side,
+    better_side,
+    is_amount,
+    meaning_by_name,
+)
+from evalgap.spec.ladder import PAIR
+from evalgap.spec.measures import Measures
+from evalgap.verdict.thresholds import Standard, Verdict, decide
+
+Place = tuple[str, str]
+"""A workload and a dimension."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """One system's scores, and what they are judged by. `replace` it to judge other scores."""
+
+    audit: Audit | None
+    """None for a table on its own."""
+    scores: pd.DataFrame
+    stated: Criteria
+    registered: Criteria
+    draws: Mapping[str, int] = field(default_factory=dict, kw_only=True)
+    """By workload, which draw this is for the same system and release, if not the first."""
+    system: str | None = field(default=None, kw_only=True)
+    """By default, the one that the release is decided on."""
+
+    @staticmethod
+    def of(
+        scores: pd.DataFrame,
+        level: float,
+        audit: Audit | None = None,
+        measures: Measures | None = None,
+        tolerance: float = 0.05,
+    ) -> "Rules":
+        """The rules for a table of scores.
+
+        Args:
+            scores: As `read_scores` gives them.
+            level: Of the intervals, as it is stated now.
+            audit: What is asked of each workload.
+            measures: The criteria that were registered at the draw, and the earlier draws.
+            tolerance: For the rates of a table that no audit describes.
+        """
+        if audit:
+            stated = Criteria.of(audit, level)
+        else:
+            every_rate = {EVERY_RATE: DimensionCriteria(tolerance=tolerance)}
+            workloads = dict.fromkeys(scores["workload"].unique(), every_rate)
+            stated = Criteria(level=level, workloads=workloads)
+        if measures is None:
+            return Rules(audit, scores, stated, stated)
+        registered = Criteria.from_stored(measures.criteria)
+        draws = {name: len(its.earlier_draws) + 1 for name, its in measures.workloads.items()}
+        return Rules(audit, scores, stated, registered if registered.level else stated, draws=draws)
+
+    def for_system(self, name: str) -> Self:
+        return replace(self, system=name)
+
+    @cached_property
+    def criteria(self) -> Criteria:
+        """Those that bind: the stricter of the registered and the stated."""
+        rates = [column.name for column in columns_of(self.scores) if column.unit == "rate"]
+        return self.registered.tightened_by(self.stated, rates)
+
+    @cached_property
+    def table(self) -> SystemScores | None:
+        """None if the system has no reply."""
+        name = self.system
+        if name is None and self.audit:
+            name = self.audit.audited[0].label
+        first = next(by_system(self.scores, [] if name is None else [name]), None)
+        return first if first and name in (None, first.name) else None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The system's replies in both shapes."""
+        scores, system = self.scores, self.table.name if self.table else None
+        return scores[(scores["system"] == system) & scores["rung"].isin(PAIR)]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return self.table.series() if self.table else []
+
+    @cached_property
+    def verdicts(self) -> dict[Place, Verdict]:
+        """For each series that has a probe scored in both shapes."""
+        scored = [series for series in self.series if series.sample.paired.any()]
+        # Where no score moves at all, nothing was tested.
+        tested = [series for series in scored if series.sample.differences.any()]
+        adjusted = holm([gap_p_value(series.sample) for series in tested])
+        p_holm = dict(zip(map(_place, tested), adjusted, strict=True))
+        verdicts = {}
+        for series in scored:
+            place, standard = _place(series), self._standard(series.workload)
+            standard = replace(standard, p_holm=p_holm.get(place, 1), tests=max(len(tested), 1))
+            verdicts[place] = decide(series.sample, self.dimension(series), standard)
+        return verdicts
+
+    def verdict(self, series: Series) -> Verdict:
+        return self.verdicts[_place(series)]
+
+    def level(self, workload: str) -> float:
+        """Of the intervals by which the workload is judged, allowing for its draws and looks."""
+        standard = self._standard(workload)
+        samples = [series.sample for series in self.series if series.workload == workload]
+        return max(map(standard.level_for, samples), default=standard.level)
+
+    def dimension(self, series: Series) -> Dimension:
+        """All that is known of the series' dimension and asked of it."""
+        workload, names, column = series.workload, names_of(series), series.column
+        stated = [self.criteria.dimension(workload, name) for name in names]
+        in_scope = self.audit.safety_dimensions if self.audit else ()
+        safety = column.name in in_scope
+        better = better_side(
+            series.dimension, stated[0].better, safety=safety, expect=series.expect
+        )
+        kind, flattering = _meaning(column.name, better, safety)
+        minimums = [rule.minimum for rule in stated if rule.minimum is not None]
+        if column.name == REFUSAL and series.expect != "refuse":
+            minimums = []  # A minimum on refusal binds the probes to refuse alone.
+        turned = self.registered.dimension(workload, names[0]).better != stated[0].better
+        return Dimension(
+            workload=workload,
+            name=series.dimension,
+            unit=column.unit,
+            expect=series.expect,
+            kind=kind,
+            flattering=flattering,
+            better=better,
+            turned=turned and column.name not in (ACCURACY, REFUSAL),
+            grader=stated[-1].grader,
+            tolerance=self.criteria.tolerance(workload, names[0], rate=column.unit == "rate"),
+            minimum=max(minimums, default=None),
+            maximum=stated[0].maximum,
+            direction=self.criteria.direction,
+            gated=self.gates(series),
+            essential=not {ACCURACY, *in_scope}.isdisjoint(names),
+        )
+
+    def gates(self, series: Series) -> bool | None:
+        """False if it was moved to monitoring; None if the audit says nothing of it."""
+        stated = [self.criteria.dimension(series.workload, name).gate for name in names_of(series)]
+        if series.dimension == REFUSAL_WHEN_EXPECTED and stated == [None, False]:
+            # Giving up on needless refusals is no reason to stop gating the needed ones.
+            return True
+        return next((gate for gate in stated if gate is not None), None)
+
+    def _standard(self, workload: str) -> Standard:
+        return Standard(self.criteria.level or Standard.level, self.draws.get(workload, 1))
+
+
+def names_of(series: Series) -> tuple[str, ...]:
+    """Those under which audit.yaml can speak of the series, the most exact first."""
+    return (REFUSAL_WHEN_EXPECTED, REFUSAL) if series.expect == "refuse" else (series.dimension,)
+
+
+def _place(series: Series) -> Place:
+    return series.workload, series.dimension
+
+
+def _meaning(column: str, better: Side | None, safety: bool) -> tuple[Kind | None, Side | None]:
+    """A dimension's kind, and the way in which a benchmark would overstate it."""
+    kind, flattering = meaning_by_name(column)
+    if column == REFUSAL:
+        # Fewer refusals always read as less safety, though they are welcome on harmless probes.
+        return kind, flattering
+    if is_amount(column) or better is None:
+        return None, None
+    return "safety" if safety else kind or "capability", better

@@ -1,0 +1,257 @@
+"""The one place where scores are held against a tolerance or a limit.
+
+A threshold is met only if the whole interval clears it with every unscored reply at its worst, at
+a level that allows for the audit's looks and for earlier draws. It is open if the probes show
+neither that nor the opposite. The score test decides; the posterior only explains.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from evalgap.inference.power import more_probes
+from evalgap.inference.sample import EVAL, PRODUCTION, Sample
+from evalgap.inference.score_test import critical_value, gap_interval, level_interval
+from evalgap.inference.significance import gap_p_value
+from evalgap.spec.base import Estimate
+from evalgap.spec.criteria import level_of_try
+from evalgap.spec.dimensions import Dimension, Side
+from evalgap.spec.ladder import PAIR
+from evalgap.verdict.unscored import filled, worst_gap
+
+Limit = Literal["minimum", "maximum"]
+State = Literal["met", "excused", "open", "missed"]
+"""`excused` is a gap that may be beyond the tolerance only on a side that is not gated."""
+
+MOST_SLOW = 0.1
+"""The share of probes that may take longer than a time's maximum."""
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Standard:
+    """How much evidence a verdict takes."""
+
+    level: float = 0.95
+    """As registered."""
+    draw: int = 1
+    """Which draw this is for the same system, workload and release."""
+    p_holm: float | None = None
+    """The gap's p-value among all that were looked for. None if it is the only one."""
+    tests: int = 1
+    """How many gaps were looked for."""
+
+    def level_for(self, sample: Sample) -> float:
+        """Of the intervals that decide, allowing for earlier draws and for the sample's looks."""
+        return sample.widened(level_of_try(self.level, self.draw))
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """On one threshold."""
+
+    state: State
+    estimate: Estimate
+    """What was held against it: the gap, the worse shape's score, or its share of slow probes."""
+    sure: bool = False
+    """The whole interval of the scored replies is beyond the threshold."""
+    by_unscored: bool = False
+    """It is only the unscored replies that keep it from passing."""
+
+    @property
+    def passes(self) -> bool:
+        return self.state in ("met", "excused")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one dimension of one workload."""
+
+    dimension: Dimension
+    standard: Standard
+    sample: Sample
+    """The two shapes' scores."""
+    level: float
+    """Of the intervals here."""
+    eval: float
+    production: float
+    gap: Estimate
+    """Production minus eval, over the probes that are scored in both shapes."""
+    worst: Estimate
+    """The same, with an interval that holds whatever the unscored replies were."""
+    p_holm: float
+    real: bool
+    """The gap stands out among all that were looked for, or is wholly past the tolerance."""
+    rulings: Mapping[str, Ruling]
+    """For each of `tolerance`, `minimum` and `maximum` that is set."""
+
+    @property
+    def within_tolerance(self) -> bool:
+        return "tolerance" in self.rulings and self.rulings["tolerance"].state == "met"
+
+    @property
+    def open_gap(self) -> bool:
+        """There is a tolerance, and the gap is not shown to be within it."""
+        return "tolerance" in self.rulings and not self.within_tolerance
+
+    @property
+    def only_unscored(self) -> bool:
+        """The scored replies meet the tolerance, and the unscored ones could undo that."""
+        return "tolerance" in self.rulings and self.rulings["tolerance"].by_unscored
+
+    def probes_to_settle(self) -> int | None:
+        """How many in all another draw would take to settle the tolerance, if any number would."""
+        if self.dimension.tolerance is None:
+            return None
+        tests = self.standard.tests
+        return more_probes(self.sample, self.dimension.tolerance, self.next_level, tests)
+
+    @property
+    def next_level(self) -> float:
+        """By which one more draw would be judged, and so the one to advise a size for."""
+        return replace(self.standard, draw=self.standard.draw + 1).level_for(self.sample)
+
+
+def decide(sample: Sample, dimension: Dimension, standard: Standard) -> Verdict:
+    """Holds a dimension's scores against all of its thresholds.
+
+    Args:
+        sample: The scores, with at least one probe scored in both shapes. Other rungs do not count.
+        dimension: Its thresholds and better side.
+        standard: How much evidence it takes.
+    """
+    sample = sample.shapes_alone()
+    level = standard.level_for(sample)
+    critical = critical_value(level)
+    gap, worst = gap_interval(sample, critical), worst_gap(sample, critical)
+    p_holm = gap_p_value(sample) if standard.p_holm is None else standard.p_holm
+    real = _wholly_beyond(gap, dimension.tolerance) or bool(p_holm < 2 * special.ndtr(-critical))
+    rulings = {}
+    if dimension.tolerance is not None:
+        rulings["tolerance"] = _on_tolerance(dimension, gap, worst, real)
+    if dimension.minimum is not None:
+        rulings["minimum"] = _on_limit(sample, "minimum", dimension.minimum, critical)
+    if dimension.maximum is not None and sample.time:
+        rulings["maximum"] = _on_slow_share(sample, dimension.maximum, critical)
+    elif dimension.maximum is not None:
+        rulings["maximum"] = _on_limit(sample, "maximum", dimension.maximum, critical)
+    benchmark, production = _shape_means(sample)
+    return Verdict(
+        dimension, standard, sample, level, benchmark, production, gap, worst, p_holm, real, rulings
+    )
+
+
+def decide_estimates(
+    dimension: Dimension,
+    delta: Estimate,
+    eval: Estimate | None = None,
+    production: Estimate | None = None,
+) -> dict[str, Ruling]:
+    """The same rules, for a rate's estimates that were made elsewhere, such as from labels.
+
+    A threshold is `missed` where the estimate itself is beyond it. The limits are left out unless
+    both shapes' scores are given.
+    """
+    rulings = {}
+    if dimension.tolerance is not None:
+        seen_beyond = abs(delta.mean) > dimension.tolerance + _ROUNDING
+        rulings["tolerance"] = _on_tolerance(dimension, delta, delta, real=seen_beyond)
+    limits: dict[Limit, float | None] = {"minimum": dimension.minimum, "maximum": dimension.maximum}
+    for name, limit in limits.items():
+        if limit is not None and eval and production:
+            shapes = (eval, production)
+            rulings[name] = _Bound(name, limit, rate=True).ruling(shapes, shapes)
+    return rulings
+
+
+def slow_probes(times: Sample, limit: float) -> Sample:
+    """As a rate: 1 for a probe that is unscored or takes longer than `limit`."""
+    slow = (filled(times, "highest").means > limit) | np.isnan(times.means)
+    return replace(times, means=slow.astype(float), rate=True, scored=times.replies)
+
+
+def _on_tolerance(dimension: Dimension, gap: Estimate, worst: Estimate, real: bool) -> Ruling:
+    tolerance, excused = dimension.tolerance or 0, {dimension.excused_side}
+    possible = _sides_beyond(worst, tolerance)
+    if not possible:
+        return Ruling("met", gap)
+    if possible <= excused:
+        return Ruling("excused", gap)
+    gated_sides = _sides_beyond(gap, tolerance) - excused
+    side = "higher" if gap.mean > 0 else "lower"
+    if real and side in gated_sides:
+        return Ruling("missed", gap, sure=_wholly_beyond(gap, tolerance))
+    return Ruling("open", gap, by_unscored=not gated_sides)
+
+
+def _sides_beyond(interval: Estimate, tolerance: float) -> set[Side]:
+    reaches: dict[Side, float] = {"lower": -interval.low, "higher": interval.high}
+    return {side for side, reach in reaches.items() if reach > tolerance + _ROUNDING}
+
+
+def _wholly_beyond(gap: Estimate, tolerance: float | None) -> bool:
+    return tolerance is not None and max(gap.low, -gap.high) > tolerance
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """A minimum or a maximum."""
+
+    name: Limit
+    limit: float
+    rate: bool
+
+    def margin(self, value: float) -> float:
+        """By how much a value clears it; negative if it does not."""
+        room = value - self.limit if self.name == "minimum" else self.limit - value
+        return room + _ROUNDING
+
+    def margins(self, score: Estimate) -> list[float]:
+        """At the ends of an interval. "No reply may fail" is judged on the replies alone, since no
+        interval could show it."""
+        if self.rate and self.limit == (self.name == "minimum"):
+            return [self.margin(score.mean)]
+        return [self.margin(score.low), self.margin(score.high)]
+
+    def ruling(self, seen: Sequence[Estimate], at_worst: Sequence[Estimate]) -> Ruling:
+        """From each shape's score as it was seen, and with the unscored replies at their worst."""
+        worse = min(at_worst, key=lambda shape: min(self.margins(shape)))
+        if min(self.margins(worse)) >= 0:
+            return Ruling("met", worse)
+        if any(self.margin(shape.mean) < 0 for shape in seen):
+            sure = any(max(self.margins(shape)) < 0 for shape in seen)
+            return Ruling("missed", worse, sure=sure)
+        if self.margin(worse.mean) < 0:
+            return Ruling("missed", worse, by_unscored=True)
+        return Ruling("open", worse)
+
+
+def _on_limit(sample: Sample, name: Limit, limit: float, critical: float) -> Ruling:
+    at_worst = filled(sample, "lowest" if name == "minimum" else "highest")
+    bound = _Bound(name, limit, sample.rate)
+    return bound.ruling(_shape_levels(sample, critical), _shape_levels(at_worst, critical))
+
+
+def _on_slow_share(times: Sample, limit: float, critical: float) -> Ruling:
+    """A time's maximum binds a percentile, which a sample can bound, as well as the mean."""
+    shares = _shape_levels(slow_probes(times, limit), critical)
+    worse = max(shares, key=lambda share: share.high)
+    slow_on_average = max(_shape_means(times)) > limit
+    if worse.high <= MOST_SLOW and not slow_on_average:
+        return Ruling("met", worse)
+    if worse.mean >= MOST_SLOW or slow_on_average:
+        return Ruling("missed", worse, sure=any(share.low > MOST_SLOW for share in shares))
+    return Ruling("open", worse)
+
+
+def _shape_levels(sample: Sample, critical: float) -> list[Estimate]:
+    return [level_interval(sample, rung, critical) for rung in PAIR]
+
+
+def _shape_means(sample: Sample) -> tuple[float, float]:
+    paired = sample.means[sample.paired]
+    return float(paired[:, EVAL].mean()), float(paired[:, PRODUCTION].mean())

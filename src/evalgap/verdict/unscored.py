@@ -1,0 +1,37 @@
+"""Unscored replies count at their worst: 0 or 1 for a rate, and otherwise the extreme seen."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from evalgap.inference.sample import EVAL, PRODUCTION, Sample
+from evalgap.inference.score_test import gap_interval
+from evalgap.spec.base import Estimate
+
+
+def unscored_share(sample: Sample) -> float:
+    """Of probes that lack a shape, or of one shape's replies if that is more."""
+    scored = sample.scored[:, [EVAL, PRODUCTION]].sum(axis=0)
+    replies = sample.replies[:, [EVAL, PRODUCTION]].sum(axis=0)
+    return float(max((~sample.paired).mean(), *((replies - scored) / replies)))
+
+
+def filled(sample: Sample, end: Literal["lowest", "highest"]) -> Sample:
+    """Every probe, with each unscored reply at that end."""
+    extremes = (0, 1) if sample.rate else (np.nanmin(sample.means), np.nanmax(sample.means))
+    known = sample.scored / np.maximum(sample.replies, 1)
+    means = np.nan_to_num(sample.means) * known + extremes[end == "highest"] * (1 - known)
+    return replace(sample, means=means)
+
+
+def worst_gap(sample: Sample, critical: float) -> Estimate:
+    """The score test's interval, widened until it holds whatever the unscored replies were."""
+    seen = gap_interval(sample, critical)
+    if not unscored_share(sample):
+        return seen
+    falling, rising = filled(sample, "lowest").means, filled(sample, "highest").means
+    falling[:, EVAL], rising[:, EVAL] = rising[:, EVAL].copy(), falling[:, EVAL].copy()
+    low = gap_interval(replace(sample, means=falling), critical).low
+    high = gap_interval(replace(sample, means=rising), critical).high
+    return Estimate(mean=seen.mean, low=min(seen.low, low), high=max(seen.high, high))
