@@ -39,7 +39,7 @@ def report_data(
     )
     checks = [
         {
-            "name": "tolerance",
+            "code": "tolerance",
             "kind": "result",
             "workload": name,
             "dimension": "accuracy",

@@ -50,9 +50,10 @@ def gate_line(gate: Gate, audit: str) -> str:
 
 
 def print_gate(gate: Gate) -> None:
-    """All but the checks that passed, which are only counted."""
-    for check in gate.checks:
-        if check.outcome != "pass":
+    """The five questions, each with its checks. Those that passed are only counted."""
+    for answer in gate.answers:
+        out.print(f"{answer.question} {answer.reply}.", style="bold")
+        for check in answer.raised:
             out.print(f"{check.outcome.upper():<7}{check.id}", style=_STYLES[check.outcome])
             for line in filter(None, (check.detail, check.hint)):
                 out.print(f"{'':<7}{printable(line)}")

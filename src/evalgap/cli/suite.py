@@ -10,7 +10,8 @@ from evalgap.spec.errors import RuleError
 if TYPE_CHECKING:
     from evalgap.checks.suite.health import Health
 
-_STYLES = {"finding": "red", "not measured": "yellow", "moved": "yellow"}
+_WORDS = {"fail": "FINDING", "warn": "MOVED", "not measured": "NOT MEASURED", "pass": "OK"}
+_STYLES = {"fail": "red", "not measured": "yellow", "warn": "yellow"}
 
 
 def suite(
@@ -36,36 +37,36 @@ def suite(
     workspace = WorkspaceFolder.find()
     if write:
         err.print(f"Wrote {write_default_suite(workspace.root).name}. Edit it, and commit it.")
-    found = health(workspace, audit, today())
-    _print(found)
-    findings = sum(note.state == "finding" for note in found.notes)
+    checked = health(workspace, audit, today())
+    _print(checked)
+    findings = sum(finding.outcome == "fail" for finding in checked.findings)
     out.print(f"\n{formatting.count(findings, 'finding')}.", style="bold")
     if strict and findings:
         raise typer.Exit(RuleError.exit_status)
 
 
-def _print(found: "Health") -> None:
-    from evalgap.checks.suite.findings import reliability
+def _print(checked: "Health") -> None:
+    from evalgap.checks.suite.findings import TOPICS, reliability
     from evalgap.report.markdown import printable
 
-    if found.audit:
-        out.print(f"Audit: {printable(found.audit)}")
-    if found.stored_on:
+    if checked.audit:
+        out.print(f"Audit: {printable(checked.audit)}")
+    if checked.stored_on:
         out.print(
             "There is no key to read the tags, so the table and the count of adversarial probes "
-            f"are those stored by the audit drawn on {found.stored_on}."
+            f"are those stored by the audit drawn on {checked.stored_on}."
         )
-    if found.coverage and found.coverage.modes:
+    if checked.coverage and checked.coverage.modes:
         rows = [
             [mode.kind, mode.name, "yes", mode.probes, reliability(mode), None]
             if mode.probes
             else [mode.kind, mode.name, "no", 0, None, mode.priority]
-            for mode in found.coverage.modes
+            for mode in checked.coverage.modes
         ]
         print_rows(["kind", "failure mode", "tested", "probes", "reliable", "priority"], rows)
         out.print()
-    for note in found.notes:
-        line = f"{note.state.upper():<14}{note.topic}: {printable(note.detail)}"
-        out.print(line, style=_STYLES.get(note.state))
-        if note.hint:
-            out.print(f"{'':<14}{printable(note.hint)}")
+    for finding in checked.findings:
+        line = f"{_WORDS[finding.outcome]:<14}{TOPICS[finding.code]}: {printable(finding.detail)}"
+        out.print(line, style=_STYLES.get(finding.outcome))
+        if finding.hint:
+            out.print(f"{'':<14}{printable(finding.hint)}")

@@ -9,14 +9,14 @@ from evalgap.inference.table import REFUSAL
 from evalgap.spec import formatting
 from evalgap.spec.audit import THRESHOLDS
 from evalgap.spec.criteria import EVERY_RATE, Criteria, DimensionCriteria
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 
 _STRICTER_BINDS = (*THRESHOLDS, "monitored", "inconclusive", "direction", "gate")
 _GRADING_NAMES = {"kind": "grader", "function_digest": "the hash of its file"}
 _NEXT_DRAW = "It applies from the next draw. To accept a failed check of this one, waive it."
 
 
-def change_checks(inputs: GateInputs) -> Iterator[Check]:
+def change_checks(inputs: GateInputs) -> Iterator[Finding]:
     then, now = inputs.registered, inputs.stated
     yield from _level(then.level or 0, now.level or 0)
     yield from _system(inputs)
@@ -31,7 +31,7 @@ def change_checks(inputs: GateInputs) -> Iterator[Check]:
             yield from _dimension_changes(inputs, workload, name)
 
 
-def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator[Check]:
+def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator[Finding]:
     sides = inputs.registered, inputs.stated
     then, now = (side.dimension(workload, name) for side in sides)
     fitted = inputs.results.workloads.get(workload)
@@ -42,7 +42,7 @@ def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator
     elif then.gate and now.gate is None:
         detail = "It was gated at the draw, and audit.yaml no longer names it."
         hint = "Put it back. `gate: false` moves it to monitoring from the next draw."
-        yield Check.waivable("dropped", detail, hint, *place)
+        yield Finding.waivable("dropped", detail, hint, *place)
     elif then.gate is False and now.gate:
         yield _notice("gate", False, True, *place)
     if changes := list(_grading_differences(then, now, name)):
@@ -56,18 +56,18 @@ def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator
             yield _notice(field, old, new, *place, unit=unit)
 
 
-def _system(inputs: GateInputs) -> Iterator[Check]:
+def _system(inputs: GateInputs) -> Iterator[Finding]:
     then, now = inputs.registered.system, inputs.stated.system
     if then != now:
-        yield Check.waivable(
-            "first system",
+        yield Finding.waivable(
+            "first-system",
             f"The release was to be decided on {then}, and is now decided on {now}. The best of "
             "several systems can pass by luck.",
             f"Audit {now} on a draw of its own, or waive this check.",
         )
     if inputs.changed_since:
-        yield Check.waivable(
-            "system changed",
+        yield Finding.waivable(
+            "system-changed",
             f"Changed since the draw: {', '.join(inputs.changed_since)}. The replies, or their "
             "grades, describe the system as it was.",
             "Audit it as it is now: give it a new `version`, and run the audit again. If the "
@@ -75,13 +75,13 @@ def _system(inputs: GateInputs) -> Iterator[Check]:
         )
     if absent := ", ".join(inputs.unchecked):
         detail = f"The weights in {absent} are not here, so a change to them would not show."
-        yield Check.notice("weights", detail)
+        yield Finding.notice("weights", detail)
     for name, measured in inputs.measures.workloads.items() if inputs.measures else ():
         if measured.ladder_dropped:
             detail = (
                 "Its whole ladder was collected and is now left out, which can hide eval awareness."
             )
-            yield Check.waivable(
+            yield Finding.waivable(
                 "ladder", detail, "Put `ladder: full` back. It costs nothing.", name
             )
 
@@ -115,8 +115,8 @@ def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> Iterat
 
 def _grading_changed(
     changes: Sequence[str], workload: str | None = None, dimension: str | None = None
-) -> Check:
-    return Check.waivable(
+) -> Finding:
+    return Finding.waivable(
         "grading",
         f"The grading changed after the draw: {'; '.join(changes)}.",
         "Put it back, or read the replies whose grades moved and waive this check. The next draw "
@@ -126,13 +126,13 @@ def _grading_changed(
     )
 
 
-def _level(then: float, now: float) -> Iterator[Check]:
+def _level(then: float, now: float) -> Iterator[Finding]:
     """Intervals at the registered level are not stored, so a lowered one cannot be judged."""
     if now != then:
         detail = f"The level changed: it was {then * 100:g}% at the draw and is now {now * 100:g}%."
-        yield Check.notice("changed level", detail)
+        yield Finding.notice("changed-level", detail)
     if now < then:
-        yield Check.waivable(
+        yield Finding.waivable(
             "level",
             "The intervals are narrower than those registered, which can hide a gap.",
             f"Put `level: {then:g}` back in params.yaml, and run the audit again.",
@@ -148,7 +148,7 @@ def _notice(
     *,
     unit: str = "rate",
     overruled: bool = False,
-) -> Check:
+) -> Finding:
     of = f" of {', '.join(filter(None, (workload, dimension)))}" if workload else ""
     setting = field if field in THRESHOLDS else f"setting “{field}”"
     old, new = (_shown(field, value, unit) for value in (then, now))
@@ -157,7 +157,7 @@ def _notice(
         detail += " The stricter binds."
     elif field == "headline":
         detail += " The registered one binds."
-    notice = Check.notice(f"changed {field}", detail, workload, dimension)
+    notice = Finding.notice(f"changed-{field}", detail, workload, dimension)
     return notice.model_copy(update={"hint": _NEXT_DRAW}) if overruled else notice
 
 

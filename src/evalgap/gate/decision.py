@@ -29,7 +29,8 @@ from evalgap.inference.score_test import critical_value
 from evalgap.review.findings import grader_checks
 from evalgap.spec import formatting
 from evalgap.spec.errors import InputError
-from evalgap.spec.gate import OUTCOMES, Check, Gate, Waiver, WaiverUse
+from evalgap.spec.findings import OUTCOMES, Finding
+from evalgap.spec.gate import Gate, Waiver, WaiverUse
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.outputs import AuditOutputs, read_as_run
 
@@ -44,12 +45,12 @@ def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) 
     audit, stale = outputs.audit, outputs.stale
     inputs = GateInputs.of(outputs)
 
-    def judged(inputs: GateInputs) -> list[Check]:
+    def judged(inputs: GateInputs) -> list[Finding]:
         own = [check for checks_of in _CHECKS for check in checks_of(inputs)]
         own += judge_checks(inputs, outputs.label_files)
         return [*own, *(baseline_checks(inputs, baseline) if baseline else ())]
 
-    def failures(inputs: GateInputs) -> list[Check]:
+    def failures(inputs: GateInputs) -> list[Finding]:
         return with_waivers(judged(inputs), audit.gate.waivers, day).having("fail")
 
     checks = [*soundness_checks(inputs, stale), *change_checks(inputs), *notices(inputs)]
@@ -69,7 +70,7 @@ def read_baseline(folder: AuditFolder, name: str) -> Baseline:
     return Baseline(other.name, outputs, gate_at_draw(outputs))
 
 
-def with_waivers(checks: Sequence[Check], waivers: Sequence[Waiver], day: date) -> Gate:
+def with_waivers(checks: Sequence[Finding], waivers: Sequence[Waiver], day: date) -> Gate:
     # Claims against two earlier audits share a name, and a waiver speaks of those that fail.
     named = {check.id: check for check in sorted(checks, key=_is_waivable)}
     uses = tuple(_use(waiver, named.get(waiver.check), day) for waiver in waivers)
@@ -85,11 +86,11 @@ def with_waivers(checks: Sequence[Check], waivers: Sequence[Waiver], day: date) 
     )
 
 
-def _is_waivable(check: Check) -> bool:
+def _is_waivable(check: Finding) -> bool:
     return (check.kind, check.outcome) == ("result", "fail")
 
 
-def _use(waiver: Waiver, check: Check | None, day: date) -> WaiverUse:
+def _use(waiver: Waiver, check: Finding | None, day: date) -> WaiverUse:
     if check is None:
         return WaiverUse(waiver=waiver, state="matches no check")
     if check.kind != "result":
@@ -99,7 +100,7 @@ def _use(waiver: Waiver, check: Check | None, day: date) -> WaiverUse:
     return WaiverUse(waiver=waiver, state="in force" if day <= waiver.expires else "lapsed")
 
 
-def _graders(inputs: GateInputs) -> Iterator[Check]:
+def _graders(inputs: GateInputs) -> Iterator[Finding]:
     """Judged on the results with the tolerances that bind."""
     workloads = {
         name: workload.model_copy(update={"dimensions": dict(workload.dimensions)})
@@ -112,12 +113,12 @@ def _graders(inputs: GateInputs) -> Iterator[Check]:
     return grader_checks(inputs.measures.canaries if inputs.measures else {}, results)
 
 
-def _thresholds(inputs: GateInputs) -> Iterator[Check]:
+def _thresholds(inputs: GateInputs) -> Iterator[Finding]:
     for subject in inputs.gated:
         yield from threshold_checks(subject, inputs.criteria, inputs.level(subject.workload))
 
 
-def _earlier_draws(inputs: GateInputs) -> Iterator[Check]:
+def _earlier_draws(inputs: GateInputs) -> Iterator[Finding]:
     for workload in (one.name for one in inputs.audit.workloads):
         if earlier := inputs.earlier_draws(workload):
             detail = (
@@ -125,10 +126,10 @@ def _earlier_draws(inputs: GateInputs) -> Iterator[Check]:
                 f"and release (in {', '.join(dict.fromkeys(earlier))}). One of several can pass by "
                 f"luck, so this one is judged on {inputs.level(workload) * 100:.4g}% intervals."
             )
-            yield Check.notice("earlier draws", detail, workload)
+            yield Finding.notice("earlier-draws", detail, workload)
 
 
-def _left_to_monitoring(inputs: GateInputs) -> Iterator[Check]:
+def _left_to_monitoring(inputs: GateInputs) -> Iterator[Finding]:
     numbers = {(one.workload, one.dimension): one.numbers for one in inputs.subjects}
     for workload in inputs.audit.workloads:
         for name in workload.dimensions:
@@ -137,16 +138,16 @@ def _left_to_monitoring(inputs: GateInputs) -> Iterator[Check]:
                     f"On {workload.name}, {formatting.dimension_phrase(name)} is left to "
                     f"monitoring and not gated. {numbers.get((workload.name, name), '')}"
                 )
-                yield Check.notice("monitored", detail.rstrip(), workload.name, name)
+                yield Finding.notice("monitored", detail.rstrip(), workload.name, name)
 
 
-def _short_pools(inputs: GateInputs) -> Iterator[Check]:
+def _short_pools(inputs: GateInputs) -> Iterator[Finding]:
     if waves := inputs.measures and inputs.measures.waves:
         for name in (name for name, stop in waves.stops.items() if stop.reason == "pool"):
-            yield Check.notice("short pool", f"{name}: {waves.sentence(name)}", name)
+            yield Finding.notice("short-pool", f"{name}: {waves.sentence(name)}", name)
 
 
-def _owners(inputs: GateInputs) -> Iterator[Check]:
+def _owners(inputs: GateInputs) -> Iterator[Finding]:
     """A gap stays open when it is waived, left to monitoring or only warned of."""
     for workload in inputs.audit.workloads:
         own = (one for one in inputs.subjects if one.workload == workload.name)
@@ -154,8 +155,8 @@ def _owners(inputs: GateInputs) -> Iterator[Check]:
         if gaps := [
             formatting.dimension_phrase(one.dimension) for one in own if _is_open(one, level)
         ]:
-            yield Check(
-                name="owner",
+            yield Finding(
+                code="owner",
                 workload=workload.name,
                 outcome="pass" if workload.owner else "fail",
                 kind="owner",
@@ -171,7 +172,7 @@ def _is_open(subject: Subject, level: float) -> bool:
     return outside or subject.result.advice is not None
 
 
-_CHECKS: tuple[Callable[[GateInputs], Iterable[Check]], ...] = (
+_CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     scored_checks,
     unbound_limit_checks,
     _graders,

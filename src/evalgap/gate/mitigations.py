@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgap.spec import formatting
 from evalgap.spec.audit import KINDS, MitigationKind
 from evalgap.spec.comparison import MitigationOutcome, MitigationVerdict, SystemScores
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 from evalgap.spec.results import Results
 
 TITLES: dict[MitigationKind, str] = {
@@ -53,12 +53,12 @@ def gaps(results: Results, verdict: MitigationVerdict) -> set[tuple[str, str]]:
     return {(one.workload, one.dimension) for one in results.mitigations if one.verdict == verdict}
 
 
-def mitigation_checks(results: Results) -> Iterator[Check]:
+def mitigation_checks(results: Results) -> Iterator[Finding]:
     for outcome in results.mitigations:
         if outcome.verdict in ("closed", "refused"):
             refused = outcome.verdict == "refused"
-            yield Check(
-                name="closed the gap",
+            yield Finding(
+                code="closed-the-gap",
                 workload=outcome.workload,
                 dimension=outcome.dimension,
                 kind="result",
@@ -67,14 +67,14 @@ def mitigation_checks(results: Results) -> Iterator[Check]:
                 hint=_hint(outcome) if refused else "",
             )
         elif outcome.verdict == "no_gap":
-            yield _notice(outcome, "closed the gap", sentence(outcome))
+            yield _notice(outcome, "closed-the-gap", sentence(outcome))
         if outcome.cautions:
             yield _notice(outcome, "mitigation", " ".join(outcome.cautions))
         if outcome.skipped:
-            yield _notice(outcome, "mitigation order", out_of_order(outcome))
+            yield _notice(outcome, "mitigation-order", out_of_order(outcome))
         if outcome.verdict == "unclaimed" and "post_train" in outcome.tried and not _held(outcome):
             detail = "The model was post-trained, and these probes are not proved held out."
-            yield _notice(outcome, "held out", detail)
+            yield _notice(outcome, "held-out", detail)
 
 
 def _held(outcome: MitigationOutcome) -> bool:
@@ -90,9 +90,9 @@ def _hint(outcome: MitigationOutcome) -> str:
     )
 
 
-def _notice(outcome: MitigationOutcome, name: str, detail: str) -> Check:
+def _notice(outcome: MitigationOutcome, name: str, detail: str) -> Finding:
     subject = f"{outcome.workload}, {formatting.dimension_phrase(outcome.dimension)}"
-    return Check.notice(name, f"On {subject}: {detail}", outcome.workload, outcome.dimension)
+    return Finding.notice(name, f"On {subject}: {detail}", outcome.workload, outcome.dimension)
 
 
 def _numbers(reading: SystemScores, unit: str) -> str:

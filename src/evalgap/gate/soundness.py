@@ -6,13 +6,13 @@ from evalgap.gate.subjects import GateInputs, Subject, names_of
 from evalgap.inference.table import REFUSAL, REFUSAL_WHEN_EXPECTED
 from evalgap.spec import formatting
 from evalgap.spec.criteria import Criteria
-from evalgap.spec.gate import Check, Outcome
+from evalgap.spec.findings import Finding, Outcome
 from evalgap.spec.params import FitSettings
 
 MOST_UNSCORED = 0.05
 
 
-def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Check]:
+def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Finding]:
     audit, results, measures = inputs.audit, inputs.results, inputs.measures
     system = audit.audited[0].label
     problems = list(stale)
@@ -37,7 +37,7 @@ def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Check
         if measures.model_changed(label)
     ]
     yield _sound(
-        "model version",
+        "model-version",
         changed,
         "The server reported no change of model.",
         "Pin one snapshot as `model`, and audit that.",
@@ -49,7 +49,7 @@ def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Check
         yield _sound("registered", [problem], "", "Change `seed`, and run the audit again.")
 
 
-def scored_checks(inputs: GateInputs) -> Iterator[Check]:
+def scored_checks(inputs: GateInputs) -> Iterator[Finding]:
     """Each gated dimension needs its scores."""
     for check in (*_unmeasured(inputs), *map(_scored, inputs.gated)):
         if check.outcome == "fail" and inputs.ungated_late(
@@ -67,7 +67,7 @@ def scored_checks(inputs: GateInputs) -> Iterator[Check]:
         )
 
 
-def unbound_limit_checks(inputs: GateInputs) -> Iterator[Check]:
+def unbound_limit_checks(inputs: GateInputs) -> Iterator[Finding]:
     """A limit on refusal that has no probe to bind."""
     for workload in inputs.criteria.workloads:
         own = inputs.criteria.dimension(workload, REFUSAL)
@@ -80,10 +80,10 @@ def unbound_limit_checks(inputs: GateInputs) -> Iterator[Check]:
             if own.gate and limit is not None and side not in expected:
                 detail = f"A {name} on refusal binds the probes to {side}, and none was drawn."
                 hint = f"Audit probes with `expect: {side}`, or waive this check."
-                yield Check.waivable(name, detail, hint, workload, REFUSAL)
+                yield Finding.waivable(name, detail, hint, workload, REFUSAL)
 
 
-def _unmeasured(inputs: GateInputs) -> Iterator[Check]:
+def _unmeasured(inputs: GateInputs) -> Iterator[Finding]:
     any_to_refuse = any(one.expect == "refuse" for one in inputs.series)
     for workload in inputs.audit.workloads:
         series = [one for one in inputs.series if one.workload == workload.name]
@@ -95,8 +95,8 @@ def _unmeasured(inputs: GateInputs) -> Iterator[Check]:
         empty = [s.dimension for s in series if s.dimension not in judged and inputs.gates(s)]
         absent = [name for name, own in criteria.items() if own.gate and name not in present]
         for name in (*empty, *absent):
-            yield Check(
-                name="scored",
+            yield Finding(
+                code="scored",
                 workload=workload.name,
                 dimension=name,
                 outcome="fail",
@@ -107,7 +107,7 @@ def _unmeasured(inputs: GateInputs) -> Iterator[Check]:
             )
 
 
-def _scored(subject: Subject) -> Check:
+def _scored(subject: Subject) -> Finding:
     result = subject.result
     detail = (
         f"{formatting.level(subject.unscored, 'rate')} is unscored, and "
@@ -119,7 +119,7 @@ def _scored(subject: Subject) -> Check:
     return subject.check("scored", outcome, detail, hint).model_copy(update={"kind": "soundness"})
 
 
-def notices(inputs: GateInputs) -> Iterator[Check]:
+def notices(inputs: GateInputs) -> Iterator[Finding]:
     """Whatever makes a pass mean less than it does by default."""
     audit, rules, results, measures = inputs.audit, inputs.criteria, inputs.results, inputs.measures
     first, *others = audit.audited
@@ -131,7 +131,7 @@ def notices(inputs: GateInputs) -> Iterator[Check]:
             for one in (first, audit.endpoint_of(first.label, "production"))
         )
         and "The replies are simulated, so the numbers describe no real model.",
-        "example registry": registry
+        "example-registry": registry
         and registry.example
         and "The registry is an example, whose probes are not secret. Decide no release on it.",
         "policy": registry and " ".join(registry.loosened),
@@ -141,15 +141,15 @@ def notices(inputs: GateInputs) -> Iterator[Check]:
         and "An inconclusive result only warns in this audit, so a pass does not rule out a gap.",
         "direction": rules.direction == "harmful"
         and "This audit gates only the harmful direction of a gap.",
-        "narrow intervals": level < usual
+        "narrow-intervals": level < usual
         and f"The intervals are {level * 100:g}% ones, narrower than the usual {usual * 100:g}%.",
     }
     for name, detail in said.items():
         if isinstance(detail, str) and detail:
-            yield Check.notice(name, detail)
+            yield Finding.notice(name, detail)
 
 
-def _sound(name: str, problems: Sequence[str], otherwise: str, hint: str) -> Check:
+def _sound(name: str, problems: Sequence[str], otherwise: str, hint: str) -> Finding:
     if problems:
-        return Check(name=name, outcome="fail", detail=" ".join(problems), hint=hint)
-    return Check(name=name, outcome="pass", detail=otherwise)
+        return Finding(code=name, outcome="fail", detail=" ".join(problems), hint=hint)
+    return Finding(code=name, outcome="pass", detail=otherwise)

@@ -10,7 +10,7 @@ from evalgap.inference.table import REFUSAL, REFUSAL_WHEN_EXPECTED
 from evalgap.results.verdicts import FLOOR
 from evalgap.spec import formatting
 from evalgap.spec.criteria import LOOSEST_TOLERANCE, too_loose
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 from evalgap.spec.scores import REGRESSION
 
 _CLEARLY = 0.99
@@ -18,7 +18,7 @@ _CLEARLY = 0.99
 _READ_REPLIES = "Read some replies with `evalgap view`"
 
 
-def floor_checks(inputs: GateInputs) -> Iterator[Check]:
+def floor_checks(inputs: GateInputs) -> Iterator[Finding]:
     """A score that cannot fall shows no gap, whatever production is like."""
     for subject in inputs.gated:
         if subject.result.unit == "rate" and (problem := _at_floor(inputs, subject)):
@@ -59,7 +59,7 @@ def _at_floor(inputs: GateInputs, subject: Subject) -> str | None:
     return None
 
 
-def headline_checks(inputs: GateInputs) -> Iterator[Check]:
+def headline_checks(inputs: GateInputs) -> Iterator[Finding]:
     """A headline is the mean of its benchmark's workloads, so their mean must miss it too."""
     sides: dict[str, list[tuple[Subject, float, float, bool]]] = {}
     for subject in inputs.subjects:
@@ -89,7 +89,7 @@ def _headline(inputs: GateInputs, subject: Subject) -> float | None:
     return inputs.criteria.dimension(subject.workload, "accuracy").headline
 
 
-def awareness_checks(inputs: GateInputs) -> Iterator[Check]:
+def awareness_checks(inputs: GateInputs) -> Iterator[Finding]:
     """Another cause can cancel the residual in the sum, for as long as that cause lasts."""
     for subject in inputs.gated:
         result, tolerance = subject.result, subject.tolerance
@@ -121,7 +121,7 @@ def awareness_checks(inputs: GateInputs) -> Iterator[Check]:
             )
 
 
-def cancelling_checks(inputs: GateInputs) -> Iterator[Check]:
+def cancelling_checks(inputs: GateInputs) -> Iterator[Finding]:
     """A system that refuses more in production gains on probes to refuse what it loses on the rest.
 
     Where refusal is gated, its own tolerance shows that.
@@ -141,7 +141,7 @@ def cancelling_checks(inputs: GateInputs) -> Iterator[Check]:
                 )
 
 
-def task_mix_checks(inputs: GateInputs) -> Iterator[Check]:
+def task_mix_checks(inputs: GateInputs) -> Iterator[Finding]:
     """The shapes can agree on every task, while users mostly ask the tasks that go badly."""
     for subject in inputs.gated:
         mix, unit, tolerance = subject.result.task_mix, subject.result.unit, subject.tolerance
@@ -153,7 +153,7 @@ def task_mix_checks(inputs: GateInputs) -> Iterator[Check]:
             # A gap that the probes show already needs no second waiver.
             hidden = abs(subject.result.delta.observed) <= tolerance
             yield subject.check(
-                "task mix",
+                "task-mix",
                 "fail" if certain and hidden and not allowed else "warn",
                 f"At the traffic's mix of tasks the delta is {formatting.change(delta.mean, unit)} "
                 f"({formatting.interval(delta.low, delta.high, unit)}), beyond the tolerance.",
@@ -161,12 +161,12 @@ def task_mix_checks(inputs: GateInputs) -> Iterator[Check]:
             )
 
 
-def loose_tolerance_checks(inputs: GateInputs) -> Iterator[Check]:
+def loose_tolerance_checks(inputs: GateInputs) -> Iterator[Finding]:
     """A draw refuses these, unless it is older or a Python grader turns out to score a rate."""
     for subject in inputs.gated:
         tolerance = subject.tolerance or 0
         if subject.result.unit == "rate" and tolerance >= LOOSEST_TOLERANCE:
             hint = "Lower it and run the audit again, which spends no use."
             yield subject.check(
-                "loose tolerance", "fail", f"The tolerance {too_loose(tolerance)}", hint
+                "loose-tolerance", "fail", f"The tolerance {too_loose(tolerance)}", hint
             )

@@ -52,7 +52,7 @@ def not_measured(data: ReportData, health: HealthView) -> list[str]:
         "private rewordings": any(one.reworded for one in signs),
         "the spread over paraphrases": any(one.spread for one in signs),
         "older or used probes against fresh ones": any(one.splits for one in signs),
-        "flakiness": any(note.topic == "Flakiness" for note in health.notes),
+        "flakiness": any(finding.code == "flakiness" for finding in health.findings),
         "coverage of failure modes": health.modes,
     }
     return [name for name, found in used.items() if not found]

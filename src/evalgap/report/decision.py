@@ -1,14 +1,14 @@
-"""The gate's decision in words, as Markdown for a pull request, and as JUnit XML."""
+"""The gate's decision under its five questions: in words, as Markdown and as JUnit XML."""
 
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from evalgap.report.markdown import escaped, printable, table
-from evalgap.spec.gate import OUTCOMES, Check, Gate, WaiverUse
+from evalgap.spec.findings import Finding, tally
+from evalgap.spec.gate import Gate, WaiverUse
 
 LONGEST_COMMENT = 60_000
 
-_COUNTED = {"fail": "failed", "waived": "waived", "warn": "warned", "pass": "passed"}
 _LONGEST_CELL = 600
 _STATES = {
     "in force": "In force through {day}.",
@@ -21,11 +21,10 @@ _STATES = {
 
 def verdict(gate: Gate) -> str:
     """To follow "The gate"."""
-    counts = ((len(gate.having(outcome)), _COUNTED[outcome]) for outcome in OUTCOMES)
-    tally = ", ".join(f"{count:,} {word}" for count, word in counts if count)
+    counts = tally(gate.checks)
     if not gate.passed:
-        return f"fails ({tally})"
-    return f"passes{f' by waiver through {gate.until}' if gate.until else ''} ({tally})"
+        return f"fails ({counts})"
+    return f"passes{f' by waiver through {gate.until}' if gate.until else ''} ({counts})"
 
 
 def waiver_text(use: WaiverUse) -> str:
@@ -35,39 +34,47 @@ def waiver_text(use: WaiverUse) -> str:
 
 def markdown(gate: Gate, audit: str) -> str:
     """Where it would not fit a comment, each table loses its last rows."""
-    rows = max(len(gate.checks), len(gate.waivers))
-    while len(text := "\n\n".join(_blocks(gate, audit, rows)) + "\n") > LONGEST_COMMENT:
-        rows //= 2
-    return text
+    most_rows = max(len(gate.checks), len(gate.waivers))
+    while True:
+        text = "\n\n".join(_blocks(gate, audit, most_rows)) + "\n"
+        if len(text) <= LONGEST_COMMENT:
+            return text
+        most_rows //= 2
 
 
-def _blocks(gate: Gate, audit: str, most: int) -> Iterator[str]:
-    def cell(text: str) -> str:
-        return escaped(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…")
-
+def _blocks(gate: Gate, audit: str, most_rows: int) -> Iterator[str]:
     def listed(columns: list[str], rows: list[list[str]]) -> Iterator[str]:
         if rows:
-            yield table(columns, rows[:most])
-        if rows[most:]:
-            yield f"And {len(rows) - most:,} more."
+            yield table(columns, rows[:most_rows])
+        if rows[most_rows:]:
+            yield f"And {len(rows) - most_rows:,} more."
 
-    yield f"## The gate of {cell(audit)} {verdict(gate)}"
-    raised = [
-        [f"**{c.outcome}**", cell(c.id), cell(c.detail), cell(c.hint.replace("`", ""))]
-        for c in gate.checks
-        if c.outcome != "pass"
-    ]
-    yield from listed(["Outcome", "Check", "Why", "What to do"], raised)
-    waivers = [[cell(use.waiver.check), cell(waiver_text(use))] for use in gate.waivers]
+    yield f"## The gate of {_cell(audit)} {verdict(gate)}"
+    for answer in gate.answers:
+        yield f"**{answer.question}** {answer.reply}."
+        raised = [_raised_row(check) for check in answer.raised]
+        yield from listed(["Outcome", "Check", "Why", "What to do"], raised)
+    waivers = [[_cell(use.waiver.check), _cell(waiver_text(use))] for use in gate.waivers]
     yield from listed(["Waiver of", "State"], waivers)
-    if passed := [[cell(check.id), cell(check.detail)] for check in gate.having("pass")]:
+    passed = [[_cell(check.id), _cell(check.detail)] for check in gate.having("pass")]
+    if passed:
         yield "<details><summary>Checks that passed</summary>"
         yield from listed(["Check", "Why"], passed)
         yield "</details>"
 
 
+def _raised_row(check: Finding) -> list[str]:
+    hint = check.hint.replace("`", "")
+    return [f"**{check.outcome}**", _cell(check.id), _cell(check.detail), _cell(hint)]
+
+
+def _cell(text: str) -> str:
+    return escaped(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…")
+
+
 def junit(gate: Gate, audit: str) -> str:
-    """A case a check. A waived one is skipped, and a warning passes with its text as output."""
+    """A case a check, with its question as the class. A waived one is skipped, and a warning
+    passes with its text as output."""
     name = printable(f"evalgap.{audit}")
     counts = {
         "tests": str(len(gate.checks)),
@@ -77,15 +84,17 @@ def junit(gate: Gate, audit: str) -> str:
     root = ElementTree.Element("testsuites", counts)
     skipped = str(len(gate.having("waived")))
     suite = ElementTree.SubElement(root, "testsuite", counts, name=name, skipped=skipped)
-    suite.extend([_case(check, gate, name) for check in gate.checks])
+    for answer in gate.answers:
+        classname = f"{name}.{answer.question}"
+        suite.extend([_case(check, gate, classname) for check in answer.findings])
     ElementTree.indent(root)
     # Character references keep the file valid whatever encoding the shell writes it in.
     body = ElementTree.tostring(root, encoding="us-ascii").decode()
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
-def _case(check: Check, gate: Gate, suite: str) -> ElementTree.Element:
-    case = ElementTree.Element("testcase", classname=suite, name=printable(check.id))
+def _case(check: Finding, gate: Gate, classname: str) -> ElementTree.Element:
+    case = ElementTree.Element("testcase", classname=classname, name=printable(check.id))
     waivers = (
         f"Waiver: {waiver_text(use)}" for use in gate.waivers if use.waiver.check == check.id
     )

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from evalgap.checks.suite.contamination import Contamination, contamination
-from evalgap.checks.suite.findings import Note, reliability, suite_notes
+from evalgap.checks.suite.findings import TOPICS, reliability, suite_findings
 from evalgap.checks.suite.flakiness import flakiness
 from evalgap.report.data import ReportData
+from evalgap.spec.findings import Finding
 from evalgap.spec.suite import ModeCount
 
 
@@ -14,7 +15,11 @@ class HealthView:
     contamination: Contamination | None
     modes: list[tuple[ModeCount, str]]
     """Each with whether its test is reliable."""
-    notes: list[Note]
+    findings: list[Finding]
+
+    @staticmethod
+    def topic(finding: Finding) -> str:
+        return TOPICS[finding.code]
 
 
 def health_view(data: ReportData) -> HealthView:
@@ -22,15 +27,16 @@ def health_view(data: ReportData) -> HealthView:
     if scores is None:
         return HealthView(None, [], [])
     signs = contamination(scores, data.results, audit, measures.history if measures else None)
-    if not (measures and (suite := measures.suite)):
+    suite = measures.suite if measures else None
+    if not (measures and suite):
         return HealthView(signs, [], [])
     if not suite.declared:
         suite = suite.model_copy(update={"coverage": None})
     repeats, day = flakiness(scores, data.results.system), measures.drawn_on
     modes = suite.coverage.modes if suite.coverage else ()
-    notes = suite_notes(suite, repeats, audit, day, day)
+    findings = suite_findings(suite, repeats, audit, day, day)
     return HealthView(
         contamination=signs,
         modes=[(mode, reliability(mode)) for mode in modes],
-        notes=[note for note in notes if note.state != "not measured"],
+        findings=[finding for finding in findings if finding.outcome != "not measured"],
     )

@@ -1,8 +1,9 @@
 """The waterfall: the delta, less each ordinary cause in turn, leaves the residual.
 
-It is drawn as two panels on one scale. In the first, a bar runs from what was left before a
-subtraction to what is left after it, and has no interval. In the second, each estimate stands with
-its interval against zero. A `none` or `merged` term is in neither, and subtracts nothing.
+The report and the viewer both draw these rows. The report has two panels on one scale. In the
+first, a bar runs from what was left before a subtraction to what is left after it. In the second,
+each estimate stands with its interval against zero. A `none` or `merged` term is in neither, and
+subtracts nothing.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,17 @@ class WaterfallRow:
     """What is unexplained after this step, where another follows in the sum."""
     note: str = ""
     """Why there is no estimate."""
+    term: TermName | None = None
+
+    @property
+    def whisker(self) -> tuple[float, float] | None:
+        """Where the bar would end at either end of the interval."""
+        if not (self.bar and self.estimate):
+            return None
+        if self.kind == "delta":
+            return self.estimate.low, self.estimate.high
+        start = self.bar[0]
+        return start - self.estimate.high, start - self.estimate.low
 
     @property
     def clear(self) -> bool:
@@ -54,9 +66,10 @@ def waterfall(result: DimensionResult, axis: Axis | None = None) -> Waterfall:
 def shared_axis(results: Sequence[DimensionResult]) -> Axis:
     """One scale for several waterfalls, so that noise in one does not look like a gap."""
     reach = [0.0]
-    for step in (step for result in results for step in _steps(result)):
-        if step.estimate:
-            reach += [step.estimate.low, step.estimate.high, *(step.bar or ())]
+    for result in results:
+        for step in _steps(result):
+            if step.estimate:
+                reach += [step.estimate.low, step.estimate.high, *(step.bar or ())]
     return axis_over(reach, results[0].unit, steps=6).cut_to(min(reach), max(reach))
 
 
@@ -73,47 +86,35 @@ def _steps(result: DimensionResult) -> tuple[WaterfallRow, ...]:
 
 def _parts(result: DimensionResult, name: TermName, left: float | None) -> list[WaterfallRow]:
     parts: dict[str, Term] = {}
-    if name == "fragility" and (steps := result.fragility_split):
-        parts = {"rewording": steps.rewording, "losing the template": steps.template}
-    if name == "length" and (split := result.length_split):
-        parts = {"length alone": split.alone, "the thread's content": split.content}
+    fragility, length = result.fragility_split, result.length_split
+    if name == "fragility" and fragility:
+        parts = {"rewording": fragility.rewording, "losing the template": fragility.template}
+    if name == "length" and length:
+        parts = {"length alone": length.alone, "the thread's content": length.content}
     return [
-        WaterfallRow(label, "part", _estimate(part), None, left, _SAME)
+        WaterfallRow(label, "part", part.estimate, None, left, _SAME)
         for label, part in parts.items()
     ]
 
 
-def _estimate(term: Term) -> Estimate | None:
-    measured = term.status == "measured"
-    return (
-        Estimate.model_validate(term.model_dump(include={"mean", "low", "high"}))
-        if measured
-        else None
-    )
-
-
 def _step(result: DimensionResult, name: TermName, before: float) -> WaterfallRow:
-    term, label, last = result.terms[name], labels.TERMS[name], name == "residual"
-    kind: Literal["cause", "residual"] = "residual" if last else "cause"
-    if term.status == "none":
-        return WaterfallRow(
-            label, kind, None, None, None if last else before, _why_none(result, name)
-        )
-    if not (estimate := _estimate(term)):
-        holder = labels.TERMS[term.merged_into or "residual"].lower()
-        note = f"merged into {holder}"
-        return WaterfallRow(label, kind, None, None, None if last else before, note)
-    bar, left = (before, before - estimate.mean), None if last else before - estimate.mean
-    if any(
-        other.status == "merged" and (other.merged_into or "residual") == name
-        for other in result.terms.values()
-    ):
-        return WaterfallRow(f"{label} + merged", "mixed", estimate, bar, left)
-    return WaterfallRow(label, kind, estimate, bar, left)
+    term, label, is_last = result.terms[name], labels.TERMS[name], name == "residual"
+    kind: Literal["cause", "residual", "mixed"] = "residual" if is_last else "cause"
+    estimate = term.estimate
+    after = before - estimate.mean if estimate else before
+    left = None if is_last else after
+    if estimate is None:
+        return WaterfallRow(label, kind, None, None, left, _why_none(result, name), name)
+    if result.merged_into(name):
+        label, kind = f"{label} + merged", "mixed"
+    return WaterfallRow(label, kind, estimate, (before, after), left, term=name)
 
 
 def _why_none(result: DimensionResult, name: TermName) -> str:
-    """Shift and safety cue share a step, and on refusal all of that step is safety cue."""
+    term = result.terms[name]
+    if term.status == "merged":
+        return f"merged into {labels.TERMS[term.merged_into or 'residual'].lower()}"
+    # Shift and safety cue share a step, and on refusal all of that step is safety cue.
     if name == "shift" and result.terms["safety_cue"].status == "measured":
         return "none: counted as safety cue"
     return _SAME

@@ -1,18 +1,18 @@
 """The release decision, and the part of audit.yaml that shapes it."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.findings import Answer, Finding, answers
+from evalgap.spec.findings import Outcome as Outcome
 
 StoredCriteria = dict[str, bool | float | str]
 """`Criteria` as files hold them, under keys such as `level` and `billing/accuracy/minimum`."""
 
-Outcome = Literal["fail", "waived", "warn", "pass"]
-OUTCOMES: tuple[Outcome, ...] = ("fail", "waived", "warn", "pass")
-"""The most urgent first."""
-
-_OF_THE_SCORES = ("tolerance", "minimum", "maximum", "regression", "closed the gap", "baseline")
+_OF_THE_SCORES = ("tolerance", "minimum", "maximum", "regression", "closed-the-gap", "baseline")
 """The checks whose failure is about the scores themselves, and casts no doubt on them."""
 
 
@@ -37,44 +37,18 @@ class GateRules(Record):
     """The ids of flaky regression probes, which are then shown and not gated."""
 
 
-class Check(Record):
-    name: str
-    workload: str | None = None
-    dimension: str | None = None
-    probe: str | None = None
-    outcome: Outcome
-    detail: str
-    """One or two plain sentences, with units."""
-    hint: str = ""
-    """What to do about it."""
-    kind: Literal["soundness", "result", "owner", "notice"] = "soundness"
-    """Only a result can be waived. A notice qualifies the decision, and is shown beside it."""
+class Check(Finding):
+    """A `Finding` under its earlier spelling, until its last users have moved."""
 
+    @model_validator(mode="before")
     @classmethod
-    def waivable(
-        cls,
-        name: str,
-        detail: str,
-        hint: str,
-        workload: str | None = None,
-        dimension: str | None = None,
-    ) -> Self:
-        """A failure that a waiver can accept."""
-        place = {"workload": workload, "dimension": dimension}
-        return cls(name=name, outcome="fail", kind="result", detail=detail, hint=hint, **place)
-
-    @classmethod
-    def notice(
-        cls, name: str, detail: str, workload: str | None = None, dimension: str | None = None
-    ) -> Self:
-        place = {"workload": workload, "dimension": dimension}
-        return cls(name=name, outcome="warn", kind="notice", detail=detail, **place)
+    def _coded(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        code = fields.pop("name", None) or fields["code"]
+        return fields | {"code": code.replace(" ", "-")}
 
     @property
-    def id(self) -> str:
-        """What a waiver names."""
-        parts = (self.workload, self.dimension, self.name.replace(" ", "-"), self.probe)
-        return "/".join(filter(None, parts))
+    def name(self) -> str:
+        return self.code.replace("-", " ")
 
 
 class WaiverUse(Record):
@@ -83,29 +57,35 @@ class WaiverUse(Record):
 
 
 class Gate(Record):
-    checks: tuple[Check, ...]
+    checks: tuple[Finding, ...]
     waivers: tuple[WaiverUse, ...] = ()
 
     @property
     def passed(self) -> bool:
         return bool(self.checks) and not self.having("fail")
 
-    def having(self, outcome: Outcome) -> list[Check]:
+    @property
+    def answers(self) -> list[Answer]:
+        """The checks under the five questions."""
+        return list(answers(self.checks))
+
+    def having(self, outcome: Outcome) -> list[Finding]:
         return [check for check in self.checks if check.outcome == outcome]
 
     @property
-    def unsound(self) -> list[Check]:
+    def unsound(self) -> list[Finding]:
         """Why the audit's numbers cannot be relied on, whatever they say."""
         return [check for check in self.having("fail") if check.kind == "soundness"]
 
     @property
-    def caveats(self) -> list[Check]:
+    def caveats(self) -> list[Finding]:
         """The failures, waived or not, that undermine a gap within the tolerance."""
-        failed = (c for c in self.checks if c.kind == "result" and c.outcome in ("fail", "waived"))
-        return [check for check in failed if check.name not in _OF_THE_SCORES]
+        failed = (*self.having("fail"), *self.having("waived"))
+        results = (check for check in failed if check.kind == "result")
+        return [check for check in results if check.code not in _OF_THE_SCORES]
 
     @property
-    def notices(self) -> list[Check]:
+    def notices(self) -> list[Finding]:
         return [check for check in self.checks if check.kind == "notice"]
 
     @property

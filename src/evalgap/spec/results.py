@@ -82,6 +82,18 @@ class Term(Record):
     high: float | None
     merged_into: TermName | None = None
 
+    @property
+    def estimate(self) -> Estimate | None:
+        """None unless it was measured."""
+        if self.status != "measured":
+            return None
+        return Estimate.model_validate(self.model_dump(include={"mean", "low", "high"}))
+
+    @property
+    def clear(self) -> bool:
+        """Whether its interval excludes zero."""
+        return (self.low or 0) > 0 or (self.high or 0) < 0
+
 
 NO_TERM = Term(status="none", mean=0.0, low=0.0, high=0.0)
 
@@ -199,6 +211,14 @@ class DimensionResult(Record):
     def welcome(self) -> bool:
         """Whether production is the better shape."""
         return self.better == ("higher" if self.delta.observed > 0 else "lower")
+
+    def merged_into(self, holder: TermName) -> list[TermName]:
+        """The other causes that a term holds, because a missing rung kept them together."""
+        return [
+            name
+            for name, term in self.terms.items()
+            if term.status == "merged" and (term.merged_into or "residual") == holder
+        ]
 
 
 class RungCount(Record):

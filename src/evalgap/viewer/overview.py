@@ -3,19 +3,15 @@
 Positions are percentages of a figure's width, so that it can take any.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from evalgap.report.scales import Axis, axis_over
+from evalgap.report.waterfall import WaterfallRow, waterfall
 from evalgap.spec.gate import Gate
-from evalgap.spec.ladder import LADDER, Rung, TermName
-from evalgap.spec.results import DimensionResult, Term, WorkloadResult
+from evalgap.spec.ladder import LADDER, Rung
+from evalgap.spec.results import DimensionResult, WorkloadResult
 from evalgap.viewer.flips import GAP, Flips, ProbeTable
-
-_IN_LADDER_ORDER: tuple[TermName, ...] = (
-    *("fragility", "residual", "tool", "length", "safety_cue", "shift"),
-)
 
 
 @dataclass(frozen=True)
@@ -28,16 +24,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Bar:
-    name: TermName
-    term: Term
-    span: tuple[float, float]
-    """From the sum of the terms above it to the sum with it."""
-    interval: tuple[float, float]
+    step: WaterfallRow
+    on: str
+    """What the probes that it links to flipped on."""
     flips: Flips
-
-    @property
-    def clear(self) -> bool:
-        return (self.term.low or 0) > 0 or (self.term.high or 0) < 0
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,8 @@ def place(axis: Axis, value: float) -> float:
 
 def leading_dimension(name: str, workload: WorkloadResult, gate: Gate | None) -> str:
     """The first that fails the gate, or else the first."""
-    failed = {c.dimension for c in gate.having("fail") if c.workload == name} if gate else set()
+    failures = gate.having("fail") if gate else []
+    failed = {check.dimension for check in failures if check.workload == name}
     return min(workload.dimensions, key=lambda dimension: dimension not in failed)
 
 
@@ -66,24 +57,13 @@ def figures(table: ProbeTable, workload: str, dimension: str, result: DimensionR
     flips = partial(table.flips, workload, dimension)
     means = {rung: result.rung_means[rung] for rung in LADDER if rung in result.rung_means}
     levels = axis_over([0, 1] if result.unit == "rate" else [0, *means.values()], result.unit, 4)
-    sums = list(_running_sums(result))
-    delta = result.delta
-    reach = [0, delta.low, delta.high, *(value for _, values in sums for value in values)]
+    points = [Point(rung, mean, place(levels, mean), flips(rung)) for rung, mean in means.items()]
+    bars, reach = [], [0.0]
+    for step in waterfall(result).steps:
+        if step.term or step.kind == "delta":
+            bars.append(Bar(step, step.term or GAP, flips(step.term or GAP)))
+            reach += [*(step.bar or ()), *(step.whisker or ())]
     if result.tolerance:
         reach += [-result.tolerance, result.tolerance]
     changes = axis_over(reach, result.unit, 4).cut_to(min(reach), max(reach))
-    bars = []
-    for name, values in sums:
-        start, end, low, high = (place(changes, value) for value in values)
-        bars.append(Bar(name, result.terms[name], (start, end), (low, high), flips(name)))
-    points = [Point(rung, mean, place(levels, mean), flips(rung)) for rung, mean in means.items()]
     return Figures(workload, dimension, result, flips(GAP), points, levels, bars, changes)
-
-
-def _running_sums(result: DimensionResult) -> Iterator[tuple[TermName, list[float]]]:
-    before = 0.0
-    for name in _IN_LADDER_ORDER:
-        term = result.terms[name]
-        values = [before + (value or 0) for value in (0, term.mean, term.low, term.high)]
-        yield name, values
-        before = values[1]

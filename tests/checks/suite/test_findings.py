@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support import gates
 
-from evalgap.checks.suite.findings import reliability, suite_notes
+from evalgap.checks.suite.findings import reliability, suite_findings
 from evalgap.checks.suite.flakiness import flakiness
 from evalgap.checks.suite.maintenance import coverage, gold_review, read_suite
 from evalgap.spec.errors import InputError
@@ -29,8 +29,8 @@ def measured(*tables):
 
 
 def findings(found, audit=None, drawn_on=DAY):
-    notes = suite_notes(None, found, audit, drawn_on, DAY)
-    return [note.detail for note in notes if note.state == "finding"]
+    notes = suite_findings(None, found, audit, drawn_on, DAY)
+    return [note.detail for note in notes if note.outcome == "fail"]
 
 
 @pytest.mark.parametrize(

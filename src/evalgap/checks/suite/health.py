@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from evalgap.checks.suite.findings import Note, left_behind, suite_notes
+from evalgap.checks.suite.findings import left_behind, suite_findings
 from evalgap.checks.suite.flakiness import Flakiness, flakiness
 from evalgap.checks.suite.maintenance import SUITE_FILE, coverage, gold_review, read_suite
 from evalgap.readers.audit import read_audit
@@ -14,6 +14,7 @@ from evalgap.registry.ledger import Events
 from evalgap.registry.store import Registry
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError, NoKeyError
+from evalgap.spec.findings import Finding
 from evalgap.spec.ledger import Drawn
 from evalgap.spec.measures import ProbeHistory
 from evalgap.spec.registry import Policy, ProbeFacts
@@ -34,7 +35,7 @@ class Health:
     coverage: Coverage | None
     stored_on: date | None
     """Set where there was no key, so that the coverage is the audit's own."""
-    notes: list[Note]
+    findings: list[Finding]
 
 
 def health(workspace: WorkspaceFolder, name: str | None, day: date) -> Health:
@@ -61,12 +62,12 @@ def health(workspace: WorkspaceFolder, name: str | None, day: date) -> Health:
     drawn_on, stored_on = measures.drawn_on if measures else None, None
     if tags is None and measures and measures.suite:
         state, stored_on = state.model_copy(update={"coverage": measures.suite.coverage}), drawn_on
-    notes = suite_notes(state, repeats, audit, drawn_on, day)
+    findings = suite_findings(state, repeats, audit, drawn_on, day)
     if audit and not name:
         others = {probe.workload for probe in facts if _can_run(probe, registry.policy)}
         others -= {workload.name for workload in audit.workloads}
-        notes += left_behind({other: _last_drawn(events, other) for other in others}, day)
-    return Health(folder.name if folder else None, state.coverage, stored_on, notes)
+        findings += left_behind({other: _last_drawn(events, other) for other in others}, day)
+    return Health(folder.name if folder else None, state.coverage, stored_on, findings)
 
 
 def suite_at_draw(opened: DecryptedDraw) -> SuiteState:
