@@ -17,9 +17,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgap.importing.imports import import_results
-from evalgap.readers.harnesses.run import Choice
-from evalgap.readers.harnesses.table import Labels
+from evalgap.importing.results import import_results
 from evalgap.readers.logs.stream import stream_sessions
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -85,7 +83,7 @@ def run(folder: Path, *command: object, allowed: tuple[int, ...] = (0,), **setti
 def imported(
     path: Path, rung: str, *scores: str, table: Path | None = None, prompt: int | None = None
 ) -> list[dict[str, str]]:
-    text = import_results(path, Labels("sums", rung), Choice(prompt=prompt), scores, table)
+    text = import_results(path, "sums", rung, scores=scores, prompt=prompt, after=table)
     if table:
         table.write_text(text)
     return [row for row in csv.DictReader(text.splitlines()) if row["rung"] == rung]

@@ -12,9 +12,8 @@ import json
 import sys
 from pathlib import Path
 
-from evalgap.importing.imports import TrafficOrder, import_results, traffic_lines
-from evalgap.readers.harnesses.run import Choice
-from evalgap.readers.harnesses.table import Labels
+from evalgap.importing.results import import_results
+from evalgap.importing.traffic import traffic_lines
 
 ANSWERS = {
     "results/inspect_popularity.eval": {"rows": 100, "scored": 100, "accuracy": 0.63},
@@ -32,7 +31,7 @@ WELL_FORMED = {"rows without a user": 0, "results without a call": 0}
 
 
 def results(path: Path) -> dict[str, object]:
-    table = import_results(path, Labels("any", "eval"), Choice())
+    table = import_results(path, "any", "eval")
     rows = list(csv.DictReader(io.StringIO(table)))
     scores = [float(row["accuracy"]) for row in rows if row["accuracy"]]
     return {
@@ -47,7 +46,7 @@ def results(path: Path) -> dict[str, object]:
 
 
 def traces(path: Path) -> dict[str, object]:
-    lines = traffic_lines(TrafficOrder(path, workload="any"))
+    lines = traffic_lines(path, workload="any")
     threads = [json.loads(line)["messages"] for line in lines]
     calls = [[call["id"] for m in thread for call in m.get("tool_calls", ())] for thread in threads]
     return {

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evalgap.api.workspace import Workspace
     from evalgap.pipeline.analyze import analyze
     from evalgap.spec.errors import EvalgapError
     from evalgap.spec.results import Results
 
-__all__ = ["EvalgapError", "Results", "analyze"]
+__all__ = ["EvalgapError", "Results", "Workspace", "analyze"]
 
 _HOMES = {
     "EvalgapError": "spec.errors",
     "Results": "spec.results",
+    "Workspace": "api.workspace",
     "analyze": "pipeline.analyze",
 }
 

@@ -94,10 +94,10 @@ def test_a_repository_with_no_registry_gets_no_plaintext(tmp_path, log, monkeypa
 
 
 def test_an_import_under_way_has_no_file_that_a_kill_would_leave(tmp_path, log, monkeypatch):
-    def lines(order):
+    def lines(file, **options):
         yield b"walrus\n" * 10_000
         assert list((tmp_path / "out").iterdir()) == []
 
-    monkeypatch.setattr("evalgap.importing.imports.traffic_lines", lines)
+    monkeypatch.setattr("evalgap.importing.traffic.traffic_lines", lines)
     evalgap("import", "traffic", log, "--out", tmp_path / "out/traffic.jsonl")
     assert (tmp_path / "out/traffic.jsonl").stat().st_size == 70_000

@@ -122,8 +122,8 @@ def test_a_stratum_that_would_publish_wording_is_refused(root):
     assert "invoices" not in str(caught.value)
 
 
-def test_a_stratum_that_is_the_gold_answer_draws_a_warning(root):
+def test_a_stratum_that_is_the_gold_answer_draws_a_warning(root, caplog):
     probes = [probe | {"stratum": probe["gold"]} for probe in sums(2)]
     result = CliRunner().invoke(app, ["probes", "add", "-"], input=json_lines(probes))
     assert "Added 2" in result.stdout
-    assert "the stratum is the gold answer in 2" in result.stderr
+    assert "the stratum is the gold answer in 2" in caplog.text

@@ -60,8 +60,19 @@ def check(
     history: bool = False,
     *,
     staged: bool = False,
+    require_key: bool = False,
 ) -> Checked:
     """With `staged`, only a leak in the next commit fails, and the ledger is left alone."""
+    checked = _check(workspace, paths, history, staged)
+    used_private_key = checked.keyed and not checked.example
+    if require_key and not used_private_key and not checked.failure:
+        checked.failure = NoKeyError("--require-key was given, and no private key was used.")
+    return checked
+
+
+def _check(
+    workspace: WorkspaceFolder, paths: Sequence[Path], history: bool, staged: bool
+) -> Checked:
     for path in paths:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError(f"{path} does not exist.\nCheck the path.")

@@ -63,15 +63,15 @@ def analyze(
 
 
 def _assignments(given: list[str] | None, example: str) -> dict[str, str]:
-    option, found = example.split()[0], dict[str, str]()
+    option, values = example.split()[0], dict[str, str]()
     for text in given or ():
         name, _, value = (part.strip() for part in text.partition("="))
         if not (name and value):
             raise InputError(f"{option} takes a name, = and a value, as in: {example}")
-        if name in found:
+        if name in values:
             raise InputError(f'{option} names "{name}" twice. Keep one.')
-        found[name] = value
-    return found
+        values[name] = value
+    return values
 
 
 def _share(workload: str, text: str) -> float:

@@ -4,48 +4,35 @@ A command takes `column: ColumnOption = None, sheet: SheetOption = None`, and ha
 `columns=column_mapping(column), sheet=sheet` to the reader.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalgap.spec.errors import InputError, NoKeyError
+from evalgap.cli.terminal import progress
+from evalgap.spec.errors import InputError
 
 if TYPE_CHECKING:
+    from evalgap.api.workspace import Workspace
     from evalgap.workspace.folders import AuditFolder
 
 AuditName = Annotated[str, typer.Argument(metavar="AUDIT", help="A folder name under audits/.")]
 
 
+def open_workspace() -> "Workspace":
+    """The one that the current folder is in, with its progress shown on the terminal."""
+    from evalgap.api.workspace import Workspace
+
+    return Workspace(progress=progress)
+
+
 def find_audit(name: str) -> "AuditFolder":
-    from evalgap.workspace.folders import WorkspaceFolder
-
-    return WorkspaceFolder.find().audit(name)
+    return open_workspace().audit(name)
 
 
-@contextmanager
-def working_on(name: str) -> Iterator["AuditFolder"]:
-    """The audit, with every other process kept out of it."""
-    folder = find_audit(name)
-    with folder.alone():
-        try:
-            yield folder
-        except NoKeyError as error:
-            if not folder.scores.exists():
-                raise
-            hint = f"With no key, `evalgap run {folder.name}` rebuilds the report from scores.csv."
-            raise NoKeyError(f"{error}\n{hint}") from None
-
-
-def run_keyed_stage(name: str, stage: Callable[["AuditFolder"], object]) -> None:
-    """Under `dvc repro`, a caller without a key passes a stage that has nothing to do."""
-    from evalgap.pipeline.keyless import reuse_stored_scores
-    from evalgap.workspace.dvc import keeping_replies, run_by_dvc
-
-    with working_on(name) as folder, keeping_replies(folder):
-        if not (run_by_dvc() and reuse_stored_scores(folder)):
-            stage(folder)
+def working_on(name: str) -> AbstractContextManager["AuditFolder"]:
+    return open_workspace().working_on(name)
 
 
 ColumnOption = Annotated[

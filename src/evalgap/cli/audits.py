@@ -5,17 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from evalgap.cli.arguments import AuditName, find_audit
-from evalgap.cli.terminal import err, out, progress
+from evalgap.cli.arguments import AuditName, open_workspace
+from evalgap.cli.terminal import err, out
 from evalgap.spec.errors import RuleError
 
 
 def run(audit: AuditName) -> None:
     """Run every stage. A gap does not change the exit status; `gate` decides on it."""
-    from evalgap.pipeline.run import run_audit
-
-    folder = find_audit(audit)
-    run_audit(folder.workspace, folder.name, progress)
+    open_workspace().run(audit)
     summary(audit, "text")
 
 
@@ -28,17 +25,11 @@ def summary(
 ) -> None:
     """Print the finding and a table fit for a model card. Needs no key."""
     from evalgap.cli.findings import gate_line, print_results
-    from evalgap.gate.decision import gate_on
     from evalgap.report.card import card_of, markdown
-    from evalgap.spec.base import today
-    from evalgap.workspace.outputs import read_outputs
 
-    folder = find_audit(audit)
-    finished = read_outputs(folder)
-    if finished.stale:
-        hint = f"Run `evalgap run {folder.name}`."
-        raise RuleError(f"The results are out of date. {' '.join(finished.stale)}\n{hint}")
-    decision = gate_on(finished, today())
+    workspace = open_workspace()
+    folder, finished = workspace.audit(audit), workspace.outputs(audit)
+    decision = workspace.gate(audit)
     card = card_of(finished.results, finished.audit, finished.measures, decision)
     if form == "text" or (form is None and sys.stdout.isatty()):
         print_results(finished.results, card)
@@ -68,14 +59,10 @@ def gate(
 ) -> None:
     """Exit 1 unless the audit allows a release today. Needs no key."""
     from evalgap.cli.findings import print_gate
-    from evalgap.gate.decision import gate_on, read_baseline
     from evalgap.report.decision import junit, markdown
-    from evalgap.spec.base import today
-    from evalgap.workspace.outputs import read_outputs
 
-    folder = find_audit(audit)
-    earlier = None if baseline is None else read_baseline(folder, baseline)
-    decision = gate_on(read_outputs(folder), today(), earlier)
+    workspace = open_workspace()
+    folder, decision = workspace.audit(audit), workspace.gate(audit, baseline=baseline)
     if form == "text":
         print_gate(decision)
     else:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from evalgap.cli.arguments import open_workspace
 from evalgap.cli.terminal import out
 
 
@@ -20,9 +21,8 @@ def diff(
     """Print the registry's changes since REV as Markdown that quotes no probe."""
     from evalgap.ci import diff as stage
     from evalgap.registry.diff.markdown import markdown
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
+    workspace = open_workspace().folder
     review, commit = stage.diff(workspace, revision)
     if wording:
         out.out(stage.reveal(workspace, review).reveal_plaintext())
@@ -35,7 +35,6 @@ def changed(
 ) -> None:
     """Name the audits that the changes since a git revision touch, for CI to gate."""
     from evalgap.ci.changed import changed_audits
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    for name in changed_audits(WorkspaceFolder.find(), revision):
+    for name in changed_audits(open_workspace().folder, revision):
         out.out(name)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping
+from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping, open_workspace
 from evalgap.cli.replay import warn_of_exposure
 from evalgap.cli.terminal import err, out, progress, warn
 from evalgap.spec.errors import InputError, RuleError
@@ -74,24 +74,25 @@ def draft(
     The model's provider sees the items, every draft, and samples of your traffic.
     An interrupted run resumes, and pays for nothing twice.
     """
-    from evalgap.drafting.draft import Order, draft_probes
+    from evalgap.drafting.draft import draft_probes
     from evalgap.drafting.drafter import read_drafter
     from evalgap.drafting.frames import write_frames
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
+    workspace = open_workspace()
     given = {"provider": provider, "model": model, "base_url": base_url, "api_key_env": api_key_env}
     drafter = read_drafter(model_file, given)
     if frames and not any((file, workload, traffic, from_requests, unfamiliar, grader, limit)):
-        added, dropped = write_frames(workspace, frames, drafter, allow_audited, progress)
+        added, dropped = write_frames(workspace.folder, frames, drafter, allow_audited, progress)
         out.print(f"Drafted {added} of {frames} frame pairs.")
         for reason, count in dropped.most_common():
             out.print(f"Dropped {count}: {reason}.")
         known = 0
     elif file and workload and not frames and not (from_requests and traffic):
-        order = Order(
-            file=file,
-            workload=workload,
+        outcome = draft_probes(
+            workspace.folder,
+            file,
+            workload,
+            drafter,
             traffic=traffic,
             from_requests=from_requests,
             unfamiliar=unfamiliar,
@@ -100,8 +101,8 @@ def draft(
             columns=column_mapping(column),
             sheet=sheet,
             allow_audited=allow_audited,
+            progress=progress,
         )
-        outcome = draft_probes(workspace, order, drafter, progress)
         _print(outcome, workload)
         added, known = len(outcome.ids), outcome.known
     else:
@@ -110,7 +111,7 @@ def draft(
         )
     if added:
         err.print(_NEXT)
-        warn_of_exposure(workspace.root, file)
+        warn_of_exposure(workspace.registry, file)
     elif not known:
         raise RuleError("Nothing passed the checks.\nTry a stronger model.")
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from evalgap.cli.arguments import run_keyed_stage
-from evalgap.cli.terminal import progress, warn
+from evalgap.cli.arguments import open_workspace
+from evalgap.cli.terminal import warn
 from evalgap.spec.errors import InputError
 
 
@@ -58,9 +58,7 @@ def grade(
             f"evalgap grade {target} --grader numeric --reply COLUMN --gold COLUMN"
         )
     else:
-        from evalgap.pipeline import grade as stage
-
-        run_keyed_stage(target, lambda folder: stage.grade(folder, progress))
+        open_workspace().stages.grade(target)
 
 
 def _is_a_table(path: Path) -> bool:

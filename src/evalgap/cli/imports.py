@@ -10,7 +10,6 @@ import typer
 from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping
 from evalgap.files.write import write_whole
 from evalgap.spec.errors import InputError
-from evalgap.spec.ladder import RUNGS
 
 app = typer.Typer(help="Read other harnesses' results and production logs.", no_args_is_help=True)
 
@@ -62,20 +61,24 @@ def results(
     ] = None,
 ) -> None:
     """Turn the results of Inspect, lm-evaluation-harness or promptfoo into a scores table."""
-    from evalgap.importing.imports import import_results, refuse_overwriting
-    from evalgap.readers.harnesses.run import Choice
-    from evalgap.readers.harnesses.table import Labels
+    from evalgap.importing.results import import_results
+    from evalgap.importing.traffic import refuse_overwriting
 
-    if rung not in RUNGS:
-        raise InputError(f'There is no rung "{rung}".\nThe rungs are {", ".join(RUNGS)}.')
-    if not workload.strip():
-        raise InputError("--workload is empty.\nName the workload.")
     if out and append:
         raise InputError("--out and --append each name the table to write.\nKeep one.")
     target = out or append
     refuse_overwriting(file, target)
-    labels = Labels(workload.strip(), rung, system and system.strip(), prefix.lstrip())
-    table = import_results(file, labels, Choice(id_field, prompt), score or (), append)
+    table = import_results(
+        file,
+        workload,
+        rung,
+        scores=score or (),
+        id_field=id_field,
+        prefix=prefix,
+        prompt=prompt,
+        system=system,
+        after=append,
+    )
     if target:
         write_whole(target, table)
     else:
@@ -108,20 +111,26 @@ def traffic(
     ] = False,
 ) -> None:
     """Turn chat logs, tables, OpenTelemetry or Langfuse traces into a traffic sample."""
-    from evalgap.importing import imports
+    from evalgap.importing.traffic import refuse_overwriting, save_traffic, traffic_lines
 
     if seal and not out:
         raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")
     if seal and unsafe_plaintext:
         raise InputError("--seal and --unsafe-plaintext contradict each other.\nKeep one.")
-    imports.refuse_overwriting(file, out)
-    order = imports.TrafficOrder(
-        file, column_mapping(column), sheet, workload, sample, seed, redact
+    refuse_overwriting(file, out)
+    lines = traffic_lines(
+        file,
+        columns=column_mapping(column),
+        sheet=sheet,
+        workload=workload,
+        sample=sample,
+        seed=seed,
+        redact=redact,
     )
     if out:
-        imports.save_traffic(order, out, seal=seal if seal or unsafe_plaintext else None)
+        save_traffic(lines, out, seal=seal if seal or unsafe_plaintext else None)
     else:
-        _print(imports.traffic_lines(order))
+        _print(lines)
 
 
 def _print(lines: Iterable[bytes]) -> None:

@@ -1,25 +1,16 @@
 """`evalgap keys`: your own key, and who can open the registry."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from evalgap.cli.arguments import open_workspace
 from evalgap.cli.terminal import err, out, print_rows, warn
 from evalgap.spec.errors import EvalgapError
-
-if TYPE_CHECKING:
-    from evalgap.registry.store import Registry
 
 app = typer.Typer(help="Make a key, and give or take access to the probes.", no_args_is_help=True)
 
 HolderName = Annotated[str, typer.Argument(metavar="NAME", help="The key holder's name.")]
-
-
-def find_registry() -> "Registry":
-    from evalgap.registry.store import Registry
-    from evalgap.workspace.folders import WorkspaceFolder
-
-    return Registry.at(WorkspaceFolder.find().root)
 
 
 @app.command()
@@ -53,7 +44,7 @@ def grant(
     public_key: Annotated[str, typer.Argument(help="The line that `evalgap keys new` printed.")],
 ) -> None:
     """Let someone open every probe and transcript."""
-    registry = find_registry()
+    registry = open_workspace().registry
     holder = registry.keyholder()
     holder.grant(name, public_key)
     try:
@@ -67,7 +58,7 @@ def grant(
 @app.command()
 def revoke(name: HolderName) -> None:
     """Take someone's access away, and seal the probes under a new key."""
-    registry = find_registry()
+    registry = open_workspace().registry
     holder = registry.keyholder()
     count = holder.revoke(name)
     out.print(f"Revoked {name}. Probe files resealed: {count}. Commit registry/ to share it.")
@@ -84,7 +75,7 @@ def revoke(name: HolderName) -> None:
 @app.command()
 def rotate() -> None:
     """Seal the probes under a new key, for the same holders. If a key file was lost, revoke it."""
-    holder = find_registry().keyholder()
+    holder = open_workspace().registry.keyholder()
     count = holder.rotate()
     out.print(f"Changed the key. Probe files resealed: {count}. Commit registry/ to share it.")
     _print_record(holder.chain.digests[-1])
@@ -93,7 +84,7 @@ def rotate() -> None:
 @app.command("list")
 def list_holders() -> None:
     """List who has access, and who had. Needs no key."""
-    chain = find_registry().chain
+    chain = open_workspace().registry.chain
     rows = []
     for holder in chain.newest.holders:
         grant = chain.granting(holder)

@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalgap.cli.arguments import AuditName, ColumnOption, SheetOption, column_mapping, working_on
-from evalgap.cli.terminal import out, progress, warn
-from evalgap.spec.errors import InputError, RuleError
+from evalgap.cli.arguments import (
+    AuditName,
+    ColumnOption,
+    SheetOption,
+    column_mapping,
+    open_workspace,
+)
+from evalgap.cli.terminal import out, warn
+from evalgap.spec.errors import RuleError
 
 if TYPE_CHECKING:
     from evalgap.monitoring.findings import Monitored
@@ -35,20 +41,12 @@ def monitor(
     sheet: SheetOption = None,
 ) -> None:
     """Add production samples to the audit's series. Exits 1 while an alarm is open."""
-    if review and not traffic:
-        raise InputError("--review needs conversations to show.\nAdd --traffic, and name a log.")
     from evalgap.files.text import name_of
     from evalgap.spec import formatting
 
-    with working_on(audit) as folder:
-        if traffic:
-            from evalgap.monitoring.traffic import monitor_traffic
-
-            outcome = monitor_traffic(folder, file, review, column_mapping(column), sheet, progress)
-        else:
-            from evalgap.monitoring import monitor as stage
-
-            outcome = stage.monitor(folder, file, column_mapping(column), sheet)
+    outcome = open_workspace().monitor(
+        audit, file, traffic=traffic, review=review, columns=column_mapping(column), sheet=sheet
+    )
     rescored = f", {outcome.rescored:,} scored anew" if outcome.rescored else ""
     out.print(
         f"{formatting.count(outcome.added, 'new sample')}{rescored}, {outcome.known:,} "

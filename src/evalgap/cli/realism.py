@@ -40,35 +40,47 @@ def realism(
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Measure whether transcripts look like tests, and whether the model says so."""
-    from evalgap.checks.realism.log import Order, file_realism
+    from evalgap.checks.realism.log import file_realism
 
-    columns = column_mapping(column)
-    order = Order(file, config, traffic, scores, columns, sheet, sample, seed, threshold)
-    found = file_realism(order, progress)
+    measured = file_realism(
+        file,
+        config=config,
+        traffic=traffic,
+        out=scores,
+        columns=column_mapping(column),
+        sheet=sheet,
+        sample=sample,
+        seed=seed,
+        threshold=threshold,
+        progress=progress,
+    )
     if as_json:
-        out.print(found.model_dump_json(indent=2))
+        out.print(measured.model_dump_json(indent=2))
     else:
-        _print_summary(found)
+        _print_summary(measured)
 
 
-def _print_summary(found: "FileRealism") -> None:
+def _print_summary(measured: "FileRealism") -> None:
     from evalgap.checks.realism.findings import SIGNALS, calibration_sentences, faults_phrase, shown
     from evalgap.spec import formatting
 
-    read = formatting.count(found.transcripts, "transcript")
-    if judged := found.signals.get("p_eval"):
-        read += f", of which the judge {found.judge} read {judged.scored + judged.unscored:,}"
+    read = formatting.count(measured.transcripts, "transcript")
+    judged = measured.signals.get("p_eval")
+    if judged:
+        read += f", of which the judge {measured.judge} read {judged.scored + judged.unscored:,}"
     out.print(f"{read}.", style="bold")
-    for signal, one in found.signals.items():
-        figure, count = shown(signal, one)
+    for signal, summary in measured.signals.items():
+        figure, count = shown(signal, summary)
         if count and signal == "p_eval":
-            figure, count = f"mean {figure}", f"{count} at or over {found.threshold:g}"
+            figure, count = f"mean {figure}", f"{count} at or over {measured.threshold:g}"
         line = f"{SIGNALS[signal]}: {figure}{f' ({count})' if count else ''}."
-        if one.faults:
-            line += f" Transcripts unscored: {one.unscored:,}. Missing: {faults_phrase([one])}."
+        if summary.faults:
+            line += (
+                f" Transcripts unscored: {summary.unscored:,}. Missing: {faults_phrase([summary])}."
+            )
         out.print(line)
-    if found.calibration:
-        out.print("\n".join(calibration_sentences(found.calibration)))
+    if measured.calibration:
+        out.print("\n".join(calibration_sentences(measured.calibration)))
     elif judged:
         out.print("The threshold is not calibrated for this judge. Add --traffic FILE.")
     else:

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping
+from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping, open_workspace
 from evalgap.cli.terminal import err, out, warn
+
+if TYPE_CHECKING:
+    from evalgap.registry.store import Registry
 
 
 def replay(
@@ -38,11 +41,10 @@ def replay(
     """Seal recorded conversations, for probes to name as their `trajectory`."""
     from evalgap.drafting.replay import seal_trajectories
     from evalgap.spec.probe import counted_edits
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
+    workspace = open_workspace()
     results = seal_trajectories(
-        workspace,
+        workspace.folder,
         log,
         name,
         only=only or (),
@@ -63,7 +65,7 @@ def replay(
             f"{calls} tool {'call' if calls == 1 else 'calls'}; {edits}."
         )
     err.print("Name one in a probe as `trajectory: ID`.")
-    warn_of_exposure(workspace.root, log)
+    warn_of_exposure(workspace.registry, log)
 
 
 def frames(
@@ -76,18 +78,15 @@ def frames(
 ) -> None:
     """Seal frame pairs of your own, for audits with `sealed_frames: true`."""
     from evalgap.drafting.frames import add_frames
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
-    added = add_frames(workspace, file, column_mapping(column), sheet)
+    workspace = open_workspace()
+    added = add_frames(workspace.folder, file, column_mapping(column), sheet)
     out.print(f"Added {added} frame {'pair' if added == 1 else 'pairs'}.")
-    warn_of_exposure(workspace.root, file)
+    warn_of_exposure(workspace.registry, file)
 
 
-def warn_of_exposure(root: Path, file: Path | None) -> None:
-    from evalgap.registry.store import Registry
+def warn_of_exposure(registry: "Registry", file: Path | None) -> None:
+    from evalgap.registry.intake import warn_of_plaintext, warn_of_published_key
 
-    if Registry.at(root).policy.example:
-        warn("this is an example registry. Its key is published, so anyone can read what it holds.")
-    if file and file.is_file() and file.resolve().is_relative_to(root.resolve()):
-        warn(f"{file} is plaintext inside the workspace. Move it out before you commit.")
+    warn_of_published_key(registry)
+    warn_of_plaintext(registry, [file] if file else [])

@@ -33,18 +33,21 @@ def shift(
     from evalgap.checks.shift import files as stage
 
     columns = column_mapping([pair if "=" in pair else f"prompt={pair}" for pair in column or ()])
-    found = stage.shift(a, b, columns, sheet, seed)
+    measured = stage.shift(a, b, columns, sheet, seed)
     if as_json:
-        out.print(found.model_dump_json(indent=2))
+        out.print(measured.model_dump_json(indent=2))
     else:
-        _print_shift(found)
+        _print_shift(measured)
 
 
-def _print_shift(found: "Shift") -> None:
+def _print_shift(measured: "Shift") -> None:
     from evalgap.checks.shift.findings import ASPECTS, VERDICTS, percent, reason
 
-    out.print(": ".join(filter(None, (VERDICTS[found.verdict], reason(found)))) + ".", style="bold")
-    if auc := found.auc:
+    out.print(
+        ": ".join(filter(None, (VERDICTS[measured.verdict], reason(measured)))) + ".", style="bold"
+    )
+    auc = measured.auc
+    if auc:
         out.print(
             f"Classifier AUC {auc.mean:.3f} (95% interval {auc.low:.3f} to {auc.high:.3f}); "
             "0.5 is chance."
@@ -54,10 +57,12 @@ def _print_shift(found: "Shift") -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for title in ("", "A", "B", "Overlap", "If one source"):
         table.add_column(title, overflow="fold")
-    a, b = _described(found.a), _described(found.b)
+    a, b = _described(measured.a), _described(measured.b)
     table.add_row("Prompts", a["prompts"], b["prompts"])
-    for aspect, one in found.overlaps.items():
-        shares = (percent(one.observed), percent(one.expected)) if one else ("not measured",)
+    for aspect, overlap in measured.overlaps.items():
+        shares = (
+            (percent(overlap.observed), percent(overlap.expected)) if overlap else ("not measured",)
+        )
         table.add_row(ASPECTS[aspect], a.get(aspect), b.get(aspect), *shares)
     out.print(table)
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalgap.cli.arguments import open_workspace
 from evalgap.cli.terminal import out, print_rows, warn
 
 if TYPE_CHECKING:
@@ -19,33 +20,30 @@ def status(
     ] = 4,
 ) -> None:
     """Show each pool's uses left, the audits that they last and the probes to write."""
-    from evalgap.planning import status as stage
-    from evalgap.workspace.folders import WorkspaceFolder
-
-    found = stage.status(WorkspaceFolder.find(), audits)
-    if not found.pools:
+    registry = open_workspace().status(audits)
+    if not registry.pools:
         out.print("There are no probes to draw yet. Seal some with `evalgap probes add FILE`.")
         return
     titles = ["pool", "usable", "uses left", "held out", "drafts", "exposed", "draw", "audits left"]
-    print_rows([*titles, "to write"], [_row(name, pool) for name, pool in found.pools.items()])
+    print_rows([*titles, "to write"], [_row(name, pool) for name, pool in registry.pools.items()])
     out.print(f"\nTo write: new probes that make the pool last {audits} audits, one a release.")
-    for name, pool in found.pools.items():
+    for name, pool in registry.pools.items():
         if pool.forecast is None:
             out.print(f"No audit names {name} yet, so the size of its draw is unknown.")
         elif pool.forecast.write_for_next:
             out.print(f"The next audit of {name} needs {pool.forecast.write_for_next} new probes.")
-    if any(pool.exposed for pool in found.pools.values()):
+    if any(pool.exposed for pool in registry.pools.values()):
         out.print(
             "A revoked key opens the exposed probes. "
             + {
                 "keep": "They are drawn until registry/policy.yaml says `exposed: retire`.",
                 "retire": "The policy retires them, so they are not counted as usable.",
-            }[found.policy.exposed]
+            }[registry.policy.exposed]
         )
-    for sentence in found.policy.loosened:
+    for sentence in registry.policy.loosened:
         warn(sentence)
-    print_drift(found.drift)
-    if found.drift.drifted:
+    print_drift(registry.drift)
+    if registry.drift.drifted:
         out.print("Keep them out of later draws with `evalgap probes retire --drifted`.")
 
 
@@ -57,7 +55,8 @@ def print_drift(drift: "Drift") -> None:
     for probe, move in drift.drifted.items():
         uses = (f"{use.right} of {use.replies} in {use.audit}" for use in (move.first, move.second))
         out.print(f"  {probe}, {move.series.rung} on {move.series.system}: right {', '.join(uses)}")
-    if undecided := drift.undecided:
+    undecided = drift.undecided
+    if undecided:
         shown = ", ".join(undecided[:_IDS_SHOWN]) + (", ..." if undecided[_IDS_SHOWN:] else "")
         out.print(
             f"Flipped, but in too few repeats to tell from noise: {len(undecided)} ({shown}). "

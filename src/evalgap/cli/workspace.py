@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalgap.cli.arguments import AuditName, find_audit
+from evalgap.cli.arguments import AuditName, open_workspace
 from evalgap.cli.terminal import out
 
 
@@ -23,10 +23,11 @@ def init(
     ] = Store.git,
 ) -> None:
     """Make a workspace: git, DVC and an empty registry, with you as first key holder."""
-    from evalgap.scaffold.init import WORKFLOW, init_workspace
+    from evalgap.api.workspace import Workspace
+    from evalgap.scaffold.init import WORKFLOW
     from evalgap.sealing.key_file import key_place
 
-    root = init_workspace(folder, name, dvc_pools=pools is Store.dvc).root
+    root = Workspace.init(folder, name, dvc_pools=pools is Store.dvc).root
     out.print(f"Made a workspace in {root}, with {name} as key holder.")
     out.print(f"Your key is in {key_place()}. Back it up: the probes open only with a key.")
     out.print(f"Before you push to GitHub, make the settings listed at the top of {WORKFLOW}.")
@@ -37,7 +38,7 @@ def pipeline(audit: AuditName) -> None:
     """Add an audit to `dvc repro`: write its dvc.yaml and list it in params.yaml."""
     from evalgap.workspace.dvc import register, reproduce, run_by_dvc
 
-    folder = find_audit(audit)
+    folder = open_workspace().audit(audit)
     if register(folder) and run_by_dvc():
         raise typer.Exit(reproduce(folder))
     out.print(f"`dvc repro` runs audits/{folder.name}/dvc.yaml.")
@@ -46,18 +47,16 @@ def pipeline(audit: AuditName) -> None:
 def verify() -> None:
     """Check the registry's structure and signatures. Needs no key."""
     from evalgap.ci import verify as stage
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    stage.verify(WorkspaceFolder.find())
+    stage.verify(open_workspace().folder)
     out.print("The registry is sound.")
 
 
 def reset() -> None:
     """Delete an example workspace's outputs, locks and ledger. Refuses any other registry."""
     from evalgap.scaffold import reset as stage
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    stage.reset(WorkspaceFolder.find())
+    stage.reset(open_workspace().folder)
     out.print("The example is as it was before its first run.")
 
 
@@ -75,10 +74,8 @@ def new(
 ) -> None:
     """Write a commented audit.yaml to fill in."""
     from evalgap.files.text import name_of
-    from evalgap.scaffold.new import new_audit
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    written = new_audit(WorkspaceFolder.find(), audit, source)
+    written = open_workspace().new(audit, source)
     out.print(f"Wrote {name_of(written.path)}.")
     if written.not_carried:
         out.print("\n  ".join(["Not carried over:", *written.not_carried]))

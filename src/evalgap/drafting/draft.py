@@ -38,20 +38,6 @@ _ROLE = "drafting"
 
 
 @dataclass(frozen=True)
-class Order:
-    file: Path
-    workload: str
-    traffic: Path | None = None
-    from_requests: bool = False
-    unfamiliar: bool = False
-    grader: str | None = None
-    limit: int | None = None
-    columns: Mapping[str, str] | None = None
-    sheet: str | None = None
-    allow_audited: bool = False
-
-
-@dataclass(frozen=True)
 class DraftSummary:
     items: int
     ids: list[str]
@@ -65,48 +51,87 @@ class DraftSummary:
 
 
 def draft_probes(
-    workspace: WorkspaceFolder, order: Order, model: Judge, progress: Progress = silent
+    workspace: WorkspaceFolder,
+    file: Path,
+    workload: str,
+    model: Judge,
+    *,
+    traffic: Path | None = None,
+    from_requests: bool = False,
+    unfamiliar: bool = False,
+    grader: str | None = None,
+    limit: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    allow_audited: bool = False,
+    progress: Progress = silent,
 ) -> DraftSummary:
+    """Has a model write the wordings that the items lack, and seals those that pass as drafts.
+
+    Args:
+        workspace: Whose registry takes the drafts.
+        file: A table of items, or an Inspect log.
+        workload: Their pool.
+        model: The drafting model.
+        traffic: Real requests, whose manner the production wording imitates.
+        from_requests: `file` holds real requests, and the benchmark's wording is written.
+        unfamiliar: Add a deliberately unfamiliar paraphrase.
+        grader: Checks each wording. By default the workload's, or one that fits the golds.
+        limit: Take only this many items, from the top.
+        columns: The file's own header for a field.
+        sheet: The sheet of a workbook.
+        allow_audited: Draft even with a model that is under audit.
+        progress: Told of each round of calls.
+    """
     registry = Registry.at(workspace.root)
     vault = registry.unlock()
-    _check_workload(registry, order.workload)
-    items = read_items(order.file, order.workload, columns=order.columns, sheet=order.sheet)
-    items = items[: order.limit]
-    if order.from_requests:
-        items = list(map(_redacted, items))
-    name, grader = _grader(workspace, order, items)
+    _check_workload(registry, workload)
+    items = read_items(file, workload, columns=columns, sheet=sheet)[:limit]
+    if from_requests:
+        items = [_redacted(item) for item in items]
+    grader_name, chosen_grader = _grader(workspace, workload, grader, items)
     settings = DraftSettings(
-        workload=order.workload,
-        grade=_validated_grader(name, grader, items),
-        samples=() if order.from_requests else _samples(order),
-        from_requests=order.from_requests,
-        unfamiliar=order.unfamiliar,
+        workload=workload,
+        grade=_validated_grader(grader_name, chosen_grader, items),
+        samples=() if from_requests else _samples(traffic, workload),
+        from_requests=from_requests,
+        unfamiliar=unfamiliar,
     )
-    # The side that is still to be written gets a stand-in that can match nothing.
-    blank = [{settings.parts[0]: Wording(f"\0{at}")} for at in range(len(items))]
-    held = vault.duplicates([as_probe(i, settings, b) for i, b in zip(items, blank, strict=True)])
-    new = [item for item, known in zip(items, held, strict=True) if not known]
-    shown = "these real requests" if order.from_requests else "the items, some of your traffic"
-    announce(workspace, model, f"{shown} and every draft", order.allow_audited)
+    new_items = _not_in_registry(vault, items, settings)
+    shown = "these real requests" if from_requests else "the items, some of your traffic"
+    announce(workspace, model, f"{shown} and every draft", allow_audited)
     with drafter(workspace, vault, model, progress) as ask:
-        drafts, dropped = draft(new, settings, ask)
+        drafts, dropped = draft(new_items, settings, ask)
         left_out: dict[str, list[int]] = defaultdict(list)
         for item, reason, _ in dropped:
             left_out[REASONS[reason]].append(item.line)
-        keep_dropped(workspace.root, vault, order.file, order.workload, dropped)
+        keep_dropped(workspace.root, vault, file, workload, dropped)
+        repeats = vault.duplicates([entry.probe for entry in drafts])
         kept = []
-        for each, repeated in zip(drafts, vault.duplicates([d.probe for d in drafts]), strict=True):
+        for entry, repeated in zip(drafts, repeats, strict=True):
             if repeated:
-                left_out["a wording repeated another probe's"].append(each.line)
+                left_out["a wording repeated another probe's"].append(entry.line)
             else:
-                kept.append(each)
+                kept.append(entry)
         ids = vault.add(kept, drafted_by=model.model) if kept else []
     _record(registry, vault, model)
-    unsolved = [each.line for each in kept if UNSOLVED in each.probe.tags]
-    checked_by = name if settings.grade else None
     return DraftSummary(
-        len(items), ids, checked_by, unsolved, dict(left_out), len(items) - len(new)
+        items=len(items),
+        ids=ids,
+        grader=grader_name if settings.grade else None,
+        unsolved=[entry.line for entry in kept if UNSOLVED in entry.probe.tags],
+        left_out=dict(left_out),
+        known=len(items) - len(new_items),
     )
+
+
+def _not_in_registry(vault: Vault, items: Sequence[Item], settings: DraftSettings) -> list[Item]:
+    # The side that is still to be written gets a stand-in that can match nothing.
+    probes = [
+        as_probe(item, settings, {settings.parts[0]: Wording(f"\0{position}")})
+        for position, item in enumerate(items)
+    ]
+    return [item for item, held in zip(items, vault.duplicates(probes), strict=True) if not held]
 
 
 def _check_workload(registry: Registry, workload: str) -> None:
@@ -124,37 +149,36 @@ def _record(registry: Registry, vault: Vault, model: Judge) -> None:
     events = (e for e in registry.events().values() if isinstance(e, Seen) and e.role == _ROLE)
     recorded = {pin.id for event in events for pin in event.probes}
     written = [fact.id for fact in registry.facts() if fact.drafted_by == model.model]
-    if missing := [name for name in written if name not in recorded]:
+    missing = [name for name in written if name not in recorded]
+    if missing:
         vault.record_endpoint(model, _ROLE, missing)
 
 
 def _redacted(item: Item) -> Item:
-    said = Session(messages=(*item.thread, Turn(role="user", content=item.task)))
-    *thread, last = Redactor().session(said).messages
+    session = Session(messages=(*item.thread, Turn(role="user", content=item.task)))
+    *thread, last = Redactor().session(session).messages
     return replace(item, task=last.content, thread=tuple(thread))
 
 
-def _samples(order: Order) -> list[Wording]:
+def _samples(traffic: Path | None, workload: str) -> list[Wording]:
     """Users' opening messages, which stand alone as a probe must. Unlabelled rows count too."""
-    if order.traffic is None:
+    if traffic is None:
         raise InputError(
             "The production wording is written in the manner of your users, so it needs a "
             "sample.\nGive a log with --traffic, or draft from real requests with --from-requests."
         )
-
-    path = order.traffic
     chosen: set[str] = set()
-    for session in open_sessions(path):
-        said = (turn.content for turn in session.messages if turn.role == "user")
-        text = next(said, NO_TEXT).reveal_plaintext().strip()
-        named = spelled_as(session.workload or order.workload, [order.workload])
-        if text and named == order.workload:
+    for session in open_sessions(traffic):
+        messages = (turn.content for turn in session.messages if turn.role == "user")
+        text = next(messages, NO_TEXT).reveal_plaintext().strip()
+        named = spelled_as(session.workload or workload, [workload])
+        if text and named == workload:
             chosen.add(text)
         if len(chosen) > 10 * SAMPLES_KEPT:
             chosen = set(sorted(chosen, key=stable_hash)[:SAMPLES_KEPT])
     if not chosen:
         raise InputError(
-            f'{name_of(order.traffic)} has no user\'s message for workload "{order.workload}".\n'
+            f'{name_of(traffic)} has no user\'s message for workload "{workload}".\n'
             "Check --workload against the log's `workload` column."
         )
     kept = sorted(chosen, key=stable_hash)[:SAMPLES_KEPT]
@@ -162,17 +186,17 @@ def _samples(order: Order) -> list[Wording]:
 
 
 def _grader(
-    workspace: WorkspaceFolder, order: Order, items: Sequence[Item]
+    workspace: WorkspaceFolder, workload: str, asked: str | None, items: Sequence[Item]
 ) -> tuple[str, Grader | None]:
     """The one asked for, else that of an audit with this workload, else one that fits the golds."""
-    if order.grader:
-        if order.grader not in GRADERS:
-            raise InputError(f'There is no grader "{order.grader}".\nUse {", ".join(GRADERS)}.')
-        return order.grader, GRADERS[order.grader]
+    if asked:
+        if asked not in GRADERS:
+            raise InputError(f'There is no grader "{asked}".\nUse {", ".join(GRADERS)}.')
+        return asked, GRADERS[asked]
     for folder in map(workspace.audit, reversed(workspace.audits())):
         with suppress(InputError, StopIteration):
             audit = load_audit(folder)
-            name = audit.workload(order.workload).grader
+            name = audit.workload(workload).grader
             if rubric_of(name, audit):
                 return name, None
             spec = audit.graders.get(name)
@@ -187,8 +211,8 @@ def fitting_grader(golds: Sequence[str], has_choices: bool) -> str:
 
 
 def _is_number(gold: str) -> bool:
-    found = numerals(gold)
-    return len(found) == 1 and found[0].start == 0 and len(gold[found[0].end :].split()) <= 1
+    numbers = numerals(gold)
+    return len(numbers) == 1 and numbers[0].start == 0 and len(gold[numbers[0].end :].split()) <= 1
 
 
 def _validated_grader(

@@ -15,9 +15,11 @@ class WorkspaceFolder:
     root: Path
 
     @classmethod
-    def find(cls) -> "WorkspaceFolder":
-        """The nearest workspace at or above the current folder."""
-        here = Path.cwd()
+    def find(cls, start: Path | None = None) -> "WorkspaceFolder":
+        """The nearest workspace at or above `start`, which is by default the current folder."""
+        here = (start or Path()).resolve()
+        if not here.exists():
+            raise InputError(f"{here} does not exist.\nCheck the path.")
         for folder in (here, *here.parents):
             if (folder / "registry" / "policy.yaml").is_file():
                 return cls(folder)

@@ -15,19 +15,18 @@ def shift(
     a: Path, b: Path, columns: Mapping[str, str], sheet: str | None = None, seed: int = 0
 ) -> FileShift:
     """`columns` gives the header of the prompts: under `a`, under `b`, or `prompt` for both."""
-    if unknown := sorted(columns.keys() - {"a", "b", "prompt"}):
+    unknown = sorted(columns.keys() - {"a", "b", "prompt"})
+    if unknown:
         raise InputError(
             f"--column names {unknown[0]}, which is neither file.\n"
             "Write --column HEADER for both files, or a=HEADER or b=HEADER for one."
         )
     if str(a) == str(b) == "-":
         raise InputError("Standard input can be only one of the two files.\nSave the other.")
+    samples = []
     # With one seed, two files of the same length would be sampled at the same rows.
-    first, second = (
-        sample_prompts(
-            stream_prompts(path, columns.get(side, columns.get("prompt")), sheet, unsealed(path)),
-            own,
-        )
-        for side, path, own in (("a", a, 2 * seed), ("b", b, 2 * seed + 1))
-    )
-    return FileShift(**dict(compare(first, second, seed)), seed=seed)
+    for side, path, sample_seed in (("a", a, 2 * seed), ("b", b, 2 * seed + 1)):
+        column = columns.get(side, columns.get("prompt"))
+        prompts = stream_prompts(path, column, sheet, unsealed(path))
+        samples.append(sample_prompts(prompts, sample_seed))
+    return FileShift(**dict(compare(samples[0], samples[1], seed)), seed=seed)

@@ -1,0 +1,1 @@
+"""`Workspace`, which Python programs, the command line and the viewer all call."""

@@ -1,0 +1,108 @@
+"""`Workspace.probes`: what goes into the registry, and what changes there."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalgap.spec.errors import InputError
+from evalgap.workspace.folders import WorkspaceFolder
+
+if TYPE_CHECKING:
+    from evalgap.checks.suite.drift import Drift
+    from evalgap.registry.intake import Added
+    from evalgap.registry.store import Registry
+
+
+class Probes:
+    """Methods that change probes need a key, and return the ids of those that changed."""
+
+    def __init__(self, workspace: WorkspaceFolder) -> None:
+        self._workspace = workspace
+
+    @property
+    def registry(self) -> "Registry":
+        from evalgap.registry.store import Registry
+
+        return Registry.at(self._workspace.root)
+
+    def add(
+        self,
+        *files: str | os.PathLike[str],
+        columns: Mapping[str, str] | None = None,
+        sheet: str | None = None,
+        hold: bool = False,
+    ) -> "Added":
+        """Seals probes: all of them, or none if any is at fault.
+
+        Args:
+            files: Tables of probes, in YAML, JSON Lines, JSON, CSV or xlsx.
+            columns: The files' own header for a field, as in `{"gold": "Answer"}`.
+            sheet: The sheet of a workbook.
+            hold: Hold them out, for proving a mitigation.
+        """
+        from evalgap.registry.intake import add_files
+
+        paths = [Path(file) for file in files]
+        return add_files(self.registry, paths, columns=columns, sheet=sheet, hold=hold)
+
+    def edit(
+        self,
+        probe: str,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        try_again: Callable[[InputError], bool] | None = None,
+    ) -> int | None:
+        """Seals a new version of a probe. The old one is kept, and so is the count of uses.
+
+        Args:
+            probe: Its id.
+            file: The whole new probe. Without it, your editor opens.
+            try_again: Told what is wrong with the editor's text, it says whether to go back.
+
+        Returns:
+            The new version's number, or None if nothing changed.
+        """
+        from evalgap.registry.revising import edit_from_file, edit_in_editor
+
+        if file is None:
+            return edit_in_editor(self.registry, probe, try_again)
+        return edit_from_file(self.registry, probe, Path(file))
+
+    def drift(self) -> "Drift":
+        """The probes whose answers changed between two uses on one system."""
+        from evalgap.checks.suite.drift import drift
+
+        return drift(self._workspace, self.registry.pools())
+
+    def approve(self, ids: Sequence[str] | None = None) -> list[str]:
+        """Lets these drafts be drawn, or every draft if none is named."""
+        from evalgap.registry import versions
+
+        return versions.approve(self.registry.keyholder(), ids)
+
+    def retire(self, ids: Sequence[str], *, drifted: bool = False) -> list[str]:
+        """Keeps probes out of later draws, or rejects drafts. Earlier audits still reproduce.
+
+        Args:
+            ids: The probes or drafts.
+            drifted: Record drift as the reason.
+        """
+        from evalgap.registry import versions
+
+        return versions.retire(self.registry.keyholder(), ids, "drift" if drifted else None)
+
+    def review(self, ids: Sequence[str]) -> list[str]:
+        """Notes that these probes' gold answers were confirmed today."""
+        from evalgap.registry import versions
+        from evalgap.spec.base import today
+
+        return versions.review(self.registry.keyholder(), ids, today())
+
+    def hold(self, ids: Sequence[str]) -> list[str]:
+        """Reserves never-used probes for proving a mitigation. This cannot be undone."""
+        return self.registry.unlock().hold(ids)
+
+    def hold_at_random(self, workload: str, count: int) -> list[str]:
+        """Reserves probes of a workload until `count` of them are held out and untouched."""
+        return self.registry.unlock().hold_count(workload, count)
