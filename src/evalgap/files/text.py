@@ -230,8 +230,3 @@ def _open(path: Path, name: str) -> IO[bytes]:
     except OSError as error:
         why = f"cannot be read: {error.strerror}"
     raise InputError(f"{name} {why}.")
-
-
-def unpacker(head: bytes) -> Any:
-    start = io.BytesIO(head)
-    return None if unpacked(start) is start else unpacked
