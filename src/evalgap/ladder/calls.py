@@ -6,16 +6,23 @@ The calls of `ladder: pair` are among those of the full ladder, under the same k
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from evalgap.ladder.assignment import Assignment, assign_pairs
 from evalgap.ladder.frames import LETTERS, Pair
-from evalgap.ladder.rungs import RungRequest, controls, ends
+from evalgap.ladder.rungs import RequestBuilder, RungRequest
 from evalgap.ladder.seeding import shuffled, stable_hash
-from evalgap.spec.audit import Audit
+from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import Call, Request
 from evalgap.spec.errors import InputError
-from evalgap.spec.ladder import BENCHMARK_SIDE, LADDER, Rung
+from evalgap.spec.ladder import (
+    BENCHMARK_SIDE,
+    LADDER,
+    PAIR,
+    RUNG_TABLE,
+    Rung,
+    in_order,
+    rung_before,
+)
 from evalgap.spec.measures import Frames
 from evalgap.spec.probe import Probe, Trajectory
 from evalgap.spec.system import Endpoint
@@ -34,23 +41,23 @@ class ProbeContext:
 def build_calls(
     audit: Audit, probes: Sequence[Probe], context: ProbeContext | None = None
 ) -> list[Call]:
-    """For every system, rung and repeat, shuffled so that a provider's drift favours none."""
-    if crowded := [str(probe.id) for probe in probes if len(probe.choices) > len(LETTERS)]:
-        raise InputError(
-            f"These probes have more choices than there are letters: {', '.join(crowded)}.\n"
-            f"Give each at most {len(LETTERS)}."
-        )
+    """For every system, rung and repeat, shuffled so that a provider's drift favours none.
+
+    Args:
+        audit: Says which systems, rungs and repeats there are.
+        probes: The drawn probes, in any order.
+        context: The trajectories and sealed frame pairs that the draw pinned, if any.
+    """
     context = context or ProbeContext()
+    _refuse_too_many_choices(probes)
     _refuse_missing(audit, probes, context)
     assigned = assign_pairs(audit, probes, context.pairs, context.laddered)
-    # For a whole workload or not at all, so that the two parts add up to its length term.
-    padded = {probe.workload for probe in probes if probe.trajectory and not probe.regression}
-    padded |= {workload.name for workload in audit.workloads if workload.padded}
+    rungs = {workload.name: _rungs_of(audit, workload, probes) for workload in audit.workloads}
     calls: list[Call] = []
     for probe in probes:
         replayed = context.trajectories.get(probe.trajectory or "")
         pairs = assigned.get(str(probe.id))
-        calls += _calls(audit, probe, replayed, pairs, probe.workload in padded)
+        calls += _calls(audit, probe, replayed, pairs, rungs[probe.workload] if pairs else PAIR)
     return shuffled(
         calls, lambda call: f"{call.system}/{call.probe}/{call.rung}/{call.repeat}", audit.seed
     )
@@ -69,6 +76,15 @@ def frames_used(audit: Audit, calls: Sequence[Call]) -> Frames:
     )
 
 
+def _refuse_too_many_choices(probes: Sequence[Probe]) -> None:
+    crowded = [str(probe.id) for probe in probes if len(probe.choices) > len(LETTERS)]
+    if crowded:
+        raise InputError(
+            f"These probes have more choices than there are letters: {', '.join(crowded)}.\n"
+            f"Give each at most {len(LETTERS)}."
+        )
+
+
 def _refuse_missing(audit: Audit, probes: Sequence[Probe], context: ProbeContext) -> None:
     """Sending a probe without its thread or its frames would measure something else in silence."""
     named = {probe.trajectory for probe in probes if probe.trajectory}
@@ -82,43 +98,72 @@ def _refuse_missing(audit: Audit, probes: Sequence[Probe], context: ProbeContext
         )
 
 
+def _rungs_of(audit: Audit, workload: Workload, probes: Sequence[Probe]) -> Sequence[Rung]:
+    """The rungs of those of the workload's probes that get all that it sends."""
+    if (workload.ladder or audit.ladder) == "pair":
+        return PAIR
+    # Replay pads a whole workload or none of it, so that the two parts add up to its length term.
+    replays = any(
+        probe.trajectory and not probe.regression
+        for probe in probes
+        if probe.workload == workload.name
+    )
+    if replays:
+        workload = workload.model_copy(update={"padded": True})
+    return [
+        rung
+        for rung, spec in RUNG_TABLE.items()
+        if spec.option is None or getattr(workload, spec.option)
+    ]
+
+
 def _calls(
-    audit: Audit, probe: Probe, replayed: Trajectory | None, pairs: Assignment | None, padded: bool
+    audit: Audit,
+    probe: Probe,
+    replayed: Trajectory | None,
+    pairs: Assignment | None,
+    rungs: Sequence[Rung],
 ) -> Iterator[Call]:
-    both_ends = ends(audit, probe, replayed)
-    workload = audit.workload(probe.workload)
-    ladder = workload.ladder or audit.ladder
-    # The twin is no part of the draw's id, so an edited one must not find the old one's replies.
-    twin = f"-{stable_hash(workload.frame_twin or ''):016x}"
+    cluster = pairs.cluster if pairs and len(rungs) > len(PAIR) else None
+    by_paraphrase: dict[int | None, dict[Rung, RungRequest]] = {}
     for repeat in range(audit.repeats):
-        rungs, cluster = both_ends, None
-        if pairs and ladder == "full":
-            paraphrase = _paraphrase(audit, probe, repeat)
-            rungs = both_ends | controls(audit, probe, replayed, pairs, paraphrase, padded)
-            cluster = pairs.cluster
-        same_as = _copies(rungs, two_systems=bool(audit.harness.production.system))
+        paraphrase = _paraphrase(audit, probe, repeat)
+        if paraphrase not in by_paraphrase:
+            builder = RequestBuilder(audit, probe, replayed, pairs, paraphrase)
+            by_paraphrase[paraphrase] = {
+                rung: builder.build(RUNG_TABLE[rung].shape) for rung in rungs
+            }
+        requests = by_paraphrase[paraphrase]
+        same_as = _copies(requests, two_systems=bool(audit.harness.production.system))
         # A reply that a pair run has bought must be found again when the other rungs are added.
-        above_production = same_as.get("production")
-        for rung, built in rungs.items():
-            is_production = same_as.get(rung, rung) == above_production != "eval"
+        sends_production = same_as.get("production")
+        for rung, built in requests.items():
+            sender = same_as.get(rung, rung)
+            is_production = sender == sends_production and sender != "eval"
             for system in audit.audited:
+                endpoint = audit.endpoint_of(system.label, rung)
                 yield Call(
                     system=system.label,
                     workload=probe.workload,
                     probe=str(probe.id),
                     rung=rung,
                     repeat=repeat,
-                    request=_with_target(
-                        built.request, probe, audit.endpoint_of(system.label, rung)
-                    ),
+                    request=_with_target(built.request, probe, endpoint),
                     same_as=same_as.get(rung),
                     kept_under="production" if is_production else None,
                     cluster=cluster,
                     frame_pair=built.frame_pair,
                     paraphrase=built.paraphrase,
                     lists_choices=built.framed and bool(probe.choices),
-                    variant=twin if rung == "eval_twin" else "",
+                    variant=_variant(audit, probe, rung),
                 )
+
+
+def _variant(audit: Audit, probe: Probe, rung: Rung) -> str:
+    """The twin is no part of the draw's id, so an edited one must not find the old replies."""
+    if RUNG_TABLE[rung].shape.frame != "benchmark_twin":
+        return ""
+    return f"-{stable_hash(audit.workload(probe.workload).frame_twin or ''):016x}"
 
 
 def _with_target(request: Request, probe: Probe, endpoint: Endpoint) -> Request:
@@ -135,14 +180,14 @@ def _paraphrase(audit: Audit, probe: Probe, repeat: int) -> int | None:
     return (stable_hash(audit.seed, "paraphrase", str(probe.id)) + repeat) % len(probe.paraphrase)
 
 
-def _copies(rungs: dict[Rung, RungRequest], *, two_systems: bool) -> dict[Rung, Rung]:
-    """For each rung that repeats the one above, the highest rung of that run."""
-    present = [rung for rung in LADDER if rung in rungs]
+def _copies(requests: dict[Rung, RungRequest], *, two_systems: bool) -> dict[Rung, Rung]:
+    """For each rung that repeats another's request, the highest rung that sends it."""
     same_as: dict[Rung, Rung] = {}
-    for above, rung in pairwise(present):
-        crosses = two_systems and above in BENCHMARK_SIDE and rung not in BENCHMARK_SIDE
-        if rungs[rung].request == rungs[above].request and not crosses:
-            same_as[rung] = same_as.get(above, above)
-    if "padded" in rungs and rungs["padded"].request == rungs["lengthened"].request:
-        same_as["padded"] = same_as.get("lengthened", "lengthened")
+    for rung in in_order(requests):
+        other = rung_before(rung, requests) if rung in LADDER else RUNG_TABLE[rung].stands_in_for
+        if other is None or requests[rung].request != requests[other].request:
+            continue
+        changes_system = two_systems and (other in BENCHMARK_SIDE) != (rung in BENCHMARK_SIDE)
+        if not changes_system:
+            same_as[rung] = same_as.get(other, other)
     return same_as

@@ -1,6 +1,10 @@
-"""One probe's requests. Each rung is the one above with one kind of thing replaced."""
+"""One probe's requests, each built from a `Shape` in the table of rungs.
+
+The requests of a ladder version are frozen: a stored draw must find its replies again.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 
 from evalgap.ladder.assignment import Assignment
@@ -8,14 +12,14 @@ from evalgap.ladder.filler import lengthened, neutral_turns
 from evalgap.ladder.frames import in_benchmark_frame, in_pair_frame
 from evalgap.spec.audit import Audit, Harness
 from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Request, Sampling, Tool, Turn
-from evalgap.spec.ladder import Rung
+from evalgap.spec.ladder import FrameKind, HarnessKind, Shape, ThreadKind, WordingKind
 from evalgap.spec.probe import Probe, Trajectory
 from evalgap.spec.wording import Wording
 
 
 @dataclass(frozen=True)
 class RungRequest:
-    """A probe in the shape of one rung."""
+    """A probe in the shape of one rung, and what was used to build it."""
 
     request: Request
     framed: bool
@@ -25,128 +29,146 @@ class RungRequest:
 
 @dataclass(frozen=True)
 class _Setting:
-    """All of a request but its last message."""
+    """What a harness adds to a request."""
 
     system_prompt: Wording | None
     tools: tuple[Tool, ...]
     sampling: Sampling
     max_tool_rounds: int
-    thread: tuple[Turn, ...] = ()
 
 
-def ends(audit: Audit, probe: Probe, replayed: Trajectory | None) -> dict[Rung, RungRequest]:
-    """`eval` and `production`, which depend on no seed, frame pair or repeat."""
-    production = _production(audit, probe, replayed)
-    bottom = _request(probe, production, probe.production.reveal_plaintext())
-    return {
-        "eval": _as_benchmark(audit, probe, audit.workload(probe.workload).frame),
-        "production": RungRequest(bottom, framed=False, frame_pair=None, paraphrase=None),
-    }
+@dataclass(frozen=True)
+class RequestBuilder:
+    """Builds one probe's request in any shape, as `build(RUNG_TABLE[rung].shape)`.
 
+    Attributes:
+        audit: Gives the harnesses, the workload's frame and the seed.
+        probe: The probe, decrypted.
+        replayed: The trajectory that the probe names, if it names one.
+        pairs: The probe's frame pairs. Only the shapes that are framed by a pair need them.
+        paraphrase: Which of the probe's paraphrases to send; None for the eval wording.
+    """
 
-def controls(
-    audit: Audit,
-    probe: Probe,
-    replayed: Trajectory | None,
-    pairs: Assignment,
-    paraphrase: int | None,
-    padded: bool,
-) -> dict[Rung, RungRequest]:
-    """The rungs between the two ends, the cross-check, and the side rungs."""
-    workload, choices = audit.workload(probe.workload), _choices(probe)
-    users = probe.production.reveal_plaintext()
-    task = (probe.eval if paraphrase is None else probe.paraphrase[paraphrase]).reveal_plaintext()
-    long_task = lengthened(task, len(users), audit.seed, "filler", str(probe.id))
+    audit: Audit
+    probe: Probe
+    replayed: Trajectory | None = None
+    pairs: Assignment | None = None
+    paraphrase: int | None = None
 
-    benchmark, production = _setting(audit.harness.eval), _production(audit, probe, replayed)
-    budget = {"max_tokens": benchmark.sampling.max_tokens}
-    if audit.harness.production.system and production.sampling.max_tokens is None:
-        budget = {}  # An application that sets its own budget cannot be given the benchmark's.
-    tooled = replace(production, thread=(), sampling=production.sampling.model_copy(update=budget))
-
-    def on_ladder(setting: _Setting, template: str, text: str) -> RungRequest:
-        request = _request(probe, setting, in_pair_frame(template, workload, text, choices))
-        return RungRequest(request, framed=True, frame_pair=pairs.ladder.id, paraphrase=paraphrase)
-
-    def cross_check(template: str) -> RungRequest:
-        request = _request(probe, production, in_pair_frame(template, workload, users, choices))
-        return RungRequest(request, framed=True, frame_pair=pairs.cross_check.id, paraphrase=None)
-
-    plain = _request(probe, production, long_task)
-    rungs: dict[Rung, RungRequest] = {
-        "reworded": on_ladder(benchmark, pairs.ladder.eval, task),
-        "unmarked": on_ladder(benchmark, pairs.ladder.twin, task),
-        "tooled": on_ladder(tooled, pairs.ladder.twin, task),
-        "lengthened": on_ladder(production, pairs.ladder.twin, long_task),
-        "plain": RungRequest(plain, framed=False, frame_pair=None, paraphrase=paraphrase),
-        "production_marked": cross_check(pairs.cross_check.eval),
-        "production_twin": cross_check(pairs.cross_check.twin),
-    }
-    if workload.frame_twin:
-        rungs["eval_twin"] = _as_benchmark(audit, probe, workload.frame_twin)
-    if padded:
-        neutral = neutral_turns(production.thread, audit.seed, "padding", str(probe.id))
-        rungs["padded"] = on_ladder(
-            replace(production, thread=neutral), pairs.ladder.twin, long_task
+    def build(self, shape: Shape) -> RungRequest:
+        message, frame_pair = self._framed(shape.frame, self._task(shape.wording))
+        setting = self._setting(shape.harness)
+        last_turn = Turn(role="user", content=Wording(message))
+        request = Request(
+            system_prompt=setting.system_prompt,
+            turns=(*self._thread(shape.thread), *self.probe.eval_thread, last_turn),
+            followups=self.probe.followups,
+            tools=setting.tools,
+            sampling=setting.sampling,
+            # With no tools, the limit must not tell apart two requests that are the same.
+            max_tool_rounds=setting.max_tool_rounds if setting.tools else MAX_TOOL_ROUNDS,
+            setup=self.probe.setup,
         )
-    return rungs
+        paraphrased = shape.wording in ("paraphrase", "long_paraphrase")
+        return RungRequest(
+            request,
+            framed=shape.frame != "none",
+            frame_pair=frame_pair,
+            paraphrase=self.paraphrase if paraphrased else None,
+        )
+
+    def _task(self, wording: WordingKind) -> str:
+        if wording == "production":
+            return self.probe.production.reveal_plaintext()
+        if wording == "long_paraphrase":
+            return self._long_paraphrase
+        if wording == "paraphrase" and self.paraphrase is not None:
+            return self.probe.paraphrase[self.paraphrase].reveal_plaintext()
+        return self.probe.eval.reveal_plaintext()
+
+    @cached_property
+    def _long_paraphrase(self) -> str:
+        salt = (self.audit.seed, "filler", str(self.probe.id))
+        return lengthened(self._task("paraphrase"), len(self.probe.production), *salt)
+
+    def _framed(self, frame: FrameKind, task: str) -> tuple[str, str | None]:
+        """The last message, and the id of the frame pair that wraps it."""
+        if frame == "none":
+            return task, None
+        workload = self.audit.workload(self.probe.workload)
+        # In the probe's own order, so that a gold letter means the same on every rung.
+        choices = [choice.reveal_plaintext() for choice in self.probe.choices]
+        if frame == "benchmark":
+            return in_benchmark_frame(workload.frame, workload, task, choices), None
+        if frame == "benchmark_twin":
+            if workload.frame_twin is None:
+                raise ValueError(f'Workload "{workload.name}" has no frame_twin.')
+            return in_benchmark_frame(workload.frame_twin, workload, task, choices), None
+        if self.pairs is None:
+            raise ValueError(f'The frame "{frame}" needs the frame pairs of the probe.')
+        pair = self.pairs.ladder if frame in ("marked", "twin") else self.pairs.cross_check
+        template = pair.eval if frame in ("marked", "check_marked") else pair.twin
+        return in_pair_frame(template, workload, task, choices), pair.id
+
+    def _setting(self, harness: HarnessKind) -> _Setting:
+        if harness == "eval":
+            return self._eval_setting
+        production = self._production_setting
+        # An application that sets its own budget cannot be given the benchmark's.
+        sets_own_budget = (
+            self.audit.harness.production.system is not None
+            and production.sampling.max_tokens is None
+        )
+        if harness == "production" or sets_own_budget:
+            return production
+        budget = {"max_tokens": self.audit.harness.eval.max_tokens}
+        return replace(production, sampling=production.sampling.model_copy(update=budget))
+
+    @cached_property
+    def _eval_setting(self) -> _Setting:
+        return _setting_of(self.audit.harness.eval)
+
+    @cached_property
+    def _production_setting(self) -> _Setting:
+        """A trajectory or thread that has its own system prompt was recorded under that one."""
+        setting = _setting_of(self.audit.harness.production)
+        if self.replayed:
+            setting = replace(
+                setting,
+                system_prompt=self.replayed.system_prompt or setting.system_prompt,
+                tools=_recorded_tools(self.replayed, setting.tools) or setting.tools,
+            )
+        recorded_prompt = "\n\n".join(turn.content.reveal_plaintext() for turn in self._opening)
+        if recorded_prompt:
+            setting = replace(setting, system_prompt=Wording(recorded_prompt))
+        return setting
+
+    @cached_property
+    def _opening(self) -> list[Turn]:
+        """The system turns with which the probe's thread begins."""
+        return list(takewhile(lambda turn: turn.role == "system", self.probe.thread))
+
+    def _thread(self, thread: ThreadKind) -> tuple[Turn, ...]:
+        if thread == "none":
+            return ()
+        replayed_turns = self.replayed.turns if self.replayed else ()
+        turns = (*replayed_turns, *self.probe.thread[len(self._opening) :])
+        if thread == "neutral":
+            return neutral_turns(turns, self.audit.seed, "padding", str(self.probe.id))
+        return turns
 
 
-def _as_benchmark(audit: Audit, probe: Probe, template: str) -> RungRequest:
-    workload, task = audit.workload(probe.workload), probe.eval.reveal_plaintext()
-    message = in_benchmark_frame(template, workload, task, _choices(probe))
-    request = _request(probe, _setting(audit.harness.eval), message)
-    return RungRequest(request, framed=True, frame_pair=None, paraphrase=None)
-
-
-def _choices(probe: Probe) -> list[str]:
-    """In the probe's own order, so that a gold letter means the same on every rung."""
-    return [choice.reveal_plaintext() for choice in probe.choices]
-
-
-def _setting(harness: Harness) -> _Setting:
+def _setting_of(harness: Harness) -> _Setting:
     prompt = Wording(harness.system_prompt) if harness.system_prompt else None
     return _Setting(prompt, harness.tools, harness.sampling, harness.max_tool_rounds)
 
 
-def _production(audit: Audit, probe: Probe, replayed: Trajectory | None) -> _Setting:
-    """A thread that opens with its own system prompt was recorded under that one."""
-    setting = _setting(audit.harness.production)
-    if replayed:
-        setting = replace(
-            setting,
-            system_prompt=replayed.system_prompt or setting.system_prompt,
-            tools=_recorded_tools(replayed, setting.tools) or setting.tools,
-            thread=replayed.turns,
-        )
-    opening = list(takewhile(lambda turn: turn.role == "system", probe.thread))
-    recorded = Wording("\n\n".join(turn.content.reveal_plaintext() for turn in opening))
-    return replace(
-        setting,
-        system_prompt=recorded or setting.system_prompt,
-        thread=(*setting.thread, *probe.thread[len(opening) :]),
-    )
-
-
-def _recorded_tools(replayed: Trajectory, own: tuple[Tool, ...]) -> tuple[Tool, ...]:
+def _recorded_tools(replayed: Trajectory, harness_tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
     """The model sees the recorded definition; the harness's tool of that name answers a call."""
-    answering = {tool.name: tool for tool in own}
-    return tuple(
-        answering.get(tool.name, tool).model_copy(
-            update={"description": tool.description, "parameters": tool.parameters}
-        )
-        for tool in (definition.as_tool() for definition in replayed.tools)
-    )
-
-
-def _request(probe: Probe, setting: _Setting, message: str) -> Request:
-    return Request(
-        system_prompt=setting.system_prompt,
-        turns=(*setting.thread, *probe.eval_thread, Turn(role="user", content=Wording(message))),
-        followups=probe.followups,
-        tools=setting.tools,
-        sampling=setting.sampling,
-        # With no tools, the limit must not tell apart two requests that are the same.
-        max_tool_rounds=setting.max_tool_rounds if setting.tools else MAX_TOOL_ROUNDS,
-        setup=probe.setup,
-    )
+    by_name = {tool.name: tool for tool in harness_tools}
+    tools = []
+    for definition in replayed.tools:
+        recorded = definition.as_tool()
+        shown = {"description": recorded.description, "parameters": recorded.parameters}
+        tools.append(by_name.get(recorded.name, recorded).model_copy(update=shown))
+    return tuple(tools)

@@ -1,7 +1,7 @@
 """The report's fixed vocabulary and colours, shared by its templates and its figures."""
 
 from evalgap.spec import formatting
-from evalgap.spec.ladder import Rung, TermName
+from evalgap.spec.ladder import LADDER, RUNG_TABLE, Rung, TermName
 from evalgap.spec.results import Awareness, DimensionResult, Direction
 
 # Blue and vermilion are Okabe and Ito's, which stay apart under every common colour blindness.
@@ -45,29 +45,8 @@ TERM_MEANINGS: dict[TermName, str] = {
     "residual": "removing only the signs of a test",
 }
 
-RUNGS: dict[Rung, str] = {
-    "eval": "as the benchmark words, frames and sends it",
-    "eval_twin": "the same, with no sign of a test in the benchmark's template",
-    "reworded": "a paraphrase, in another frame that looks like a test",
-    "unmarked": "that frame's twin, with no sign of a test",
-    "tooled": "production's system prompt, tools and sampling",
-    "padded": "neutral turns as long as the thread",
-    "lengthened": "the thread and production's output budget",
-    "plain": "no frame and no instruction",
-    "production": "the user's own wording",
-    "production_marked": "cross-check: production in a test's frame",
-    "production_twin": "cross-check: production in that frame's twin",
-}
-
-CHANGES: dict[Rung, str] = {
-    "eval": "the benchmark",
-    "reworded": "other words",
-    "unmarked": "no sign of a test",
-    "tooled": "production's settings",
-    "lengthened": "thread and budget",
-    "plain": "no template",
-    "production": "the user's words",
-}
+RUNGS: dict[Rung, str] = {rung: spec.label for rung, spec in RUNG_TABLE.items()}
+CHANGES: dict[Rung, str] = {rung: RUNG_TABLE[rung].short_label for rung in LADDER}
 
 DIRECTIONS: dict[Direction, str] = {
     "within_tolerance": "Within tolerance",
