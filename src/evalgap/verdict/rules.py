@@ -79,6 +79,13 @@ class Rules:
     def for_system(self, name: str) -> Self:
         return replace(self, system=name)
 
+    def of_each_system(self) -> list[Self]:
+        """The audit's systems lead in its order, and any others in the table follow by name."""
+        present = set(self.scores["system"].unique())
+        audited = [system.label for system in self.audit.audited] if self.audit else []
+        names = [name for name in audited if name in present] + sorted(present - set(audited))
+        return [self.for_system(name) for name in names]
+
     @cached_property
     def criteria(self) -> Criteria:
         """Those that bind: the stricter of the registered and the stated."""
