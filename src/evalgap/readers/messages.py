@@ -1,7 +1,8 @@
 """Chat messages in any SDK's shape: text, reasoning, tool calls and results, without media.
 
 The shapes are OpenAI's (chat and Responses), Anthropic's, Gemini's, Bedrock's, OpenTelemetry's,
-OpenInference's, LangChain's, the AI SDK's, Inspect's and ShareGPT's.
+OpenInference's, LangChain's, the AI SDK's, Inspect's and ShareGPT's. Where OpenAI's shape keeps
+reasoning, refusals and calls is decided in `openai_message`.
 """
 
 from typing import Any
@@ -10,6 +11,7 @@ from evalgap.files.json_fields import (
     Fields,
     as_items,
     as_mapping,
+    as_string,
     first,
     label,
     mappings,
@@ -17,6 +19,7 @@ from evalgap.files.json_fields import (
     written,
 )
 from evalgap.readers.conversation import Call, Conversation, Message
+from evalgap.readers.openai_message import CALL_FIELDS, reasoning_of, refusal_of
 
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -28,7 +31,7 @@ _SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author")
 _ROLE_KEYS = (*_SPEAKER_KEYS, "type")
 _CONTENT_KEYS = ("content", "parts", "contents", "blocks", "value", "text", "message", "refusal")
 _TEXT_KEYS = ("text", "content", "refusal", "value")
-_CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
+_CALL_KEYS = (*CALL_FIELDS, "toolCalls")
 _WRAPPERS = ("message", "kwargs", "data", "delta", "message_content", "tool_call")
 _RESULT_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
 _NAMES = ("name", "toolName", "tool_name")
@@ -45,17 +48,23 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_sc
 
 
 def role_of(item: Any) -> str | None:
-    for key in _ROLE_KEYS if isinstance(item, dict) else ():
-        said = item.get(key)
-        if isinstance(said, dict):
-            said = said.get("role")
-        # LangChain writes HumanMessage, and LlamaIndex MessageRole.USER.
-        if isinstance(said, str) and (
-            role := ROLES.get(said)
-            or ROLES.get(said.strip().lower().rpartition(".")[2].partition("message")[0])
-        ):
-            return role
+    """One of system, user, assistant and tool; None where the item names no role that is known."""
+    if not isinstance(item, dict):
+        return None
+    for key in _ROLE_KEYS:
+        speaker = item.get(key)
+        if isinstance(speaker, dict):
+            speaker = speaker.get("role")
+        if isinstance(speaker, str):
+            role = ROLES.get(speaker) or ROLES.get(_bare_role(speaker))
+            if role:
+                return role
     return None
+
+
+def _bare_role(speaker: str) -> str:
+    """LangChain writes HumanMessage, and LlamaIndex MessageRole.USER."""
+    return speaker.strip().lower().rpartition(".")[2].partition("message")[0]
 
 
 def is_message(item: Any) -> bool:
@@ -71,7 +80,13 @@ def has_content(item: Fields) -> bool:
 
 
 def add_messages(logged: Conversation, value: Any, role: str) -> None:
-    """Appends a message, or a list of them. `role` is that of whatever names none."""
+    """Appends messages to a conversation.
+
+    Args:
+        logged: The conversation so far, which also notes what is dropped.
+        value: A message, a list of them, or bare text.
+        role: The role of whatever names none.
+    """
     if isinstance(value, str):
         if value.strip():
             logged.messages.append(Message(role, value))
@@ -98,9 +113,11 @@ def add_tools(logged: Conversation, value: Any) -> None:
     for entry in as_items(parsed(value)):
         tool = as_mapping(parsed(entry))
         inner = first(tool, "function_declarations", "functionDeclarations", "function", "toolSpec")
-        if inner := inner or first(tool, "tool", "json_schema", "tools"):
+        inner = inner or first(tool, "tool", "json_schema", "tools")
+        name = label(tool.get("name"))
+        if inner:
             add_tools(logged, inner)
-        elif name := label(tool.get("name")):
+        elif name:
             schema = as_mapping(parsed(first(tool, *_SCHEMA_KEYS)))
             schema = _json_schema(as_mapping(schema.get("json")) or schema)
             logged.tools[name] = (written(tool.get("description")), written(schema or None))
@@ -142,7 +159,8 @@ def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
     if "role" in item and "content" in item:
         return item
     for key in _WRAPPERS:
-        if isinstance(inner := item.get(key), dict) and not (key == "data" and _is_media(item)):
+        inner = item.get(key)
+        if isinstance(inner, dict) and not (key == "data" and _is_media(item)):
             path = as_items(item.get("id")) if "lc" in item else []
             role = role_of(item) or role_of({"type": path[-1] if path else None})
             return {"role": role, **inner} if role else inner
@@ -150,12 +168,14 @@ def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _kind(part: Fields) -> str | None:
-    said = first(part, "type", "block_type", "part_kind")
-    if not isinstance(said, str):
-        if "toolName" in part and "role" not in part:  # The AI SDK logs these with no type.
-            return "result" if part.keys() & {"output", "result"} else "call"
-        return None if part.get("text") is None else "reasoning" if part.get("thought") else "text"
-    return _PART_KINDS.get(said.replace("_", "").replace("-", "").lower())
+    stated = first(part, "type", "block_type", "part_kind")
+    if isinstance(stated, str):
+        return _PART_KINDS.get(stated.replace("_", "").replace("-", "").lower())
+    if "toolName" in part and "role" not in part:  # The AI SDK logs these with no type.
+        return "result" if part.keys() & {"output", "result"} else "call"
+    if part.get("text") is None:
+        return None
+    return "reasoning" if part.get("thought") else "text"
 
 
 def _is_media(part: Fields) -> bool:
@@ -206,15 +226,16 @@ def _names_a_speaker(item: Fields) -> bool:
 
 def _with_tool_role(logged: Conversation, item: dict[str, Any]) -> dict[str, Any]:
     """ShareGPT gives calls a role of their own, and Langfuse puts a tool's name for its role."""
-    said = label(first(item, *_SPEAKER_KEYS))
-    if not said or role_of(item):
+    speaker = label(first(item, *_SPEAKER_KEYS))
+    if not speaker or role_of(item):
         return item
     content = first(item, *_CONTENT_KEYS)
-    if said in ("function_call", "tool_call"):
+    if speaker in ("function_call", "tool_call"):
         return {"role": "assistant", "tool_calls": parsed(content)}
-    asked = next((m.calls for m in reversed(logged.messages) if m.role != "tool"), [])
-    if first(item, *_RESULT_IDS) or any(call.name == said for call in asked):
-        return {**item, "role": "tool", "name": said}
+    earlier = reversed(logged.messages)
+    last_calls = next((message.calls for message in earlier if message.role != "tool"), [])
+    if first(item, *_RESULT_IDS) or any(call.name == speaker for call in last_calls):
+        return {**item, "role": "tool", "name": speaker}
     return item
 
 
@@ -251,21 +272,24 @@ def _read_content(logged: Conversation, message: Message, content: Any) -> list[
 def _read_beside_content(logged: Conversation, message: Message, item: Fields) -> None:
     extra = as_mapping(item.get("additional_kwargs"))
     calls = _calls(logged, parsed(first(item, *_CALL_KEYS) or first(extra, *_CALL_KEYS)))
-    if not calls and (name := item.get("function_call_name")):
-        calls = _calls(logged, {"name": name, "args": item.get("function_call_arguments_json")})
+    if not calls and item.get("function_call_name"):
+        name, arguments = item["function_call_name"], item.get("function_call_arguments_json")
+        calls = _calls(logged, {"name": name, "args": arguments})
     message.calls = calls or message.calls
-    reasoning = first(item, "reasoning_content", "reasoning", "thinking")
-    if isinstance(reasoning := reasoning or extra.get("reasoning_content"), str):
-        message.reasoning = message.reasoning or reasoning
+    thinking = as_string(item.get("thinking"))
+    message.reasoning = message.reasoning or reasoning_of(item) or thinking or reasoning_of(extra)
+    message.text = message.text or refusal_of(item)
 
 
 def _as_part(item: dict[str, Any]) -> tuple[str | None, Fields]:
     """Gemini and Bedrock give a part's kind as its key, and others under `type`."""
     item = as_mapping(item.get("message_content")) or item
-    if (kind := _kind(item)) or "type" in item:
+    kind = _kind(item)
+    if kind or "type" in item:
         return kind, item
     for key, value in item.items():
-        if isinstance(value, dict) and (kind := _kind({"type": key})):
+        kind = _kind({"type": key})
+        if kind and isinstance(value, dict):
             return kind, value
     return None, item
 
@@ -277,8 +301,8 @@ def _part_text(part: Fields) -> str:
 
 def _reasoning(part: Fields) -> str:
     keys = ("thinking", "reasoning", "text", "content", "reasoningText", "summary")
-    said = part.get("summary") if part.get("redacted") else first(part, *keys)
-    return text_of(as_mapping(said).get("text", said))
+    reasoning = part.get("summary") if part.get("redacted") else first(part, *keys)
+    return text_of(as_mapping(reasoning).get("text", reasoning))
 
 
 def _calls(logged: Conversation, value: Any) -> list[Call]:
@@ -286,7 +310,8 @@ def _calls(logged: Conversation, value: Any) -> list[Call]:
     for entry in map(as_mapping, as_items(value)):
         entry = as_mapping(entry.get("tool_call")) or entry
         body = as_mapping(first(entry, "function", "custom")) or entry
-        if name := label(first(body, *_NAMES, "function")):
+        name = label(first(body, *_NAMES, "function"))
+        if name:
             malformed = str(entry.get("malformed")).lower() == "true"
             arguments = written(first(body, "arguments", "input", "args"))
             arguments = arguments if arguments or malformed else "{}"
@@ -302,11 +327,11 @@ def _result(logged: Conversation, item: Fields, content: Any) -> Message:
         content = content["value"]
     logged.dropped += [_NOT_TEXT for part in mappings(content) if _is_media(part)]
     # A message's own id is the call's only in OpenTelemetry's events and in parts.
-    own_id = item.get("id") if "source" not in item and "function" not in item else None
+    message_id = item.get("id") if "source" not in item and "function" not in item else None
     return Message(
         "tool",
         text_of(content) or written(as_mapping(item.get("error")).get("message")),
-        answers=label(first(item, *_RESULT_IDS) or own_id) or "",
+        answers=label(first(item, *_RESULT_IDS) or message_id) or "",
         tool=label(first(item, *_NAMES, "function")) or "",
     )
 

@@ -17,9 +17,10 @@ from evalgap.files.tables import Row, stream_rows
 from evalgap.files.text import InputFile, name_of
 from evalgap.files.validation import combined_error
 from evalgap.readers.logs.exchange import PROMPTS
+from evalgap.readers.openai_message import encode_tool, encode_turn
 from evalgap.readers.turns import check_is_request, read_turns
 from evalgap.sealing.sealed_file import is_sealed
-from evalgap.spec.conversation import TRAFFIC_FORMAT, Session, ToolDefinition, Turn
+from evalgap.spec.conversation import TRAFFIC_FORMAT, Session
 from evalgap.spec.errors import InputError
 
 _KNOWN = ("workload", "stratum", "messages", *PROMPTS)
@@ -37,7 +38,14 @@ def read_traffic(
     sheet: str | None = None,
     content: bytes | None = None,
 ) -> list[Session]:
-    """`content` is what the file holds, where the caller has unsealed it."""
+    """Every session of a traffic sample.
+
+    Args:
+        path: A table with a request a row.
+        columns: The file's own names for our columns.
+        sheet: The sheet of a workbook.
+        content: What the file holds, where the caller has unsealed it.
+    """
     return list(stream_traffic(path, columns=columns, sheet=sheet, content=content))
 
 
@@ -54,7 +62,7 @@ def stream_traffic(
             f"{name_of(path)} is sealed.\nName it in an audit.yaml, whose stages open it."
         )
     problems: list[str] = []
-    read = 0
+    sessions_read = 0
     file = InputFile(path, content)
     for row in stream_rows(file, known=_KNOWN, columns=columns, sheet=sheet, unescape=False):
         check_format(row.cells, row.place)
@@ -66,12 +74,13 @@ def stream_traffic(
                 problems.append("Reading stopped here.")
                 break
         else:
-            read += 1
+            sessions_read += 1
             yield session
     if problems:
-        same_throughout = not read and len({p.split(": ", 1)[-1] for p in problems[:-1]}) == 1
+        faults = {problem.split(": ", 1)[-1] for problem in problems[:-1]}
+        same_throughout = not sessions_read and len(faults) == 1
         raise combined_error(problems[:1] if same_throughout else problems)
-    if not read:
+    if not sessions_read:
         raise InputError(
             f"{name_of(path)} has no rows. It needs a request a row, under messages or prompt."
         )
@@ -110,42 +119,15 @@ def check_format(row: Mapping[str, Any], place: str) -> None:
 def reveal_plaintext_line(session: Session) -> bytes:
     """The session as a line of JSON, with its messages and tools in OpenAI's shape."""
     labels = session.model_dump(mode="json", exclude={"messages", "tools"}, exclude_defaults=True)
-    row = {"format": TRAFFIC_FORMAT, **labels, "messages": list(map(_message, session.messages))}
+    messages = [encode_turn(turn, "reasoning_content") for turn in session.messages]
+    row = {"format": TRAFFIC_FORMAT, **labels, "messages": messages}
     if session.tools:
-        row["tools"] = list(map(_tool, session.tools))
+        row["tools"] = [encode_tool(tool) for tool in session.tools]
     text = json.dumps(row, ensure_ascii=False)
     # JSON allows these as they are, but many programs take them for the end of a line.
     for sign in "\x85\u2028\u2029":
         text = text.replace(sign, f"\\u{ord(sign):04x}")
     return text.encode(errors="replace") + b"\n"
-
-
-def _message(turn: Turn) -> dict[str, Any]:
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.name.reveal_plaintext(),
-                "arguments": call.arguments.reveal_plaintext(),
-            },
-        }
-        for call in turn.tool_calls
-    ]
-    further = {
-        "tool_calls": calls,
-        "tool_call_id": turn.tool_call_id,
-        "reasoning_content": turn.reasoning.reveal_plaintext(),
-    }
-    message = {"role": turn.role, "content": turn.content.reveal_plaintext()}
-    return message | {key: value for key, value in further.items() if value}
-
-
-def _tool(tool: ToolDefinition) -> dict[str, Any]:
-    function = {"name": tool.name, "description": tool.description.reveal_plaintext()}
-    if schema := tool.parameters.reveal_plaintext():
-        function["parameters"] = json.loads(schema)
-    return {"type": "function", "function": function}
 
 
 def stratified(items: Iterable[tuple[str, Item]], size: int, seed: int) -> list[Item]:
@@ -159,22 +141,20 @@ def stratified(items: Iterable[tuple[str, Item]], size: int, seed: int) -> list[
         heapq.heappush(heap, (-lots.random(), number, item))
         while len(heap) > _ALWAYS_KEPT and -heap[0][0] > 2 * size / number:
             heapq.heappop(heap)
-    won = [
-        entry
-        for group, quota in quotas(counts, size).items()
-        for entry in heapq.nlargest(quota, kept[group])
-    ]
-    return [item for _, _, item in sorted(won, key=lambda entry: entry[1])]
+    winners = []
+    for group, quota in quotas(counts, size).items():
+        winners += heapq.nlargest(quota, kept[group])
+    return [item for _, _, item in sorted(winners, key=lambda entry: entry[1])]
 
 
 def quotas(counts: Mapping[str, int], size: int) -> dict[str, int]:
     """One for each group while there are enough, then the rest by Sainte-Laguë's method."""
-    given = dict.fromkeys(counts, 0)
+    places = dict.fromkeys(counts, 0)
     claims = [(False, -float(count), group) for group, count in counts.items()]
     heapq.heapify(claims)
     for _ in range(min(size, sum(counts.values()))):
         group = heapq.heappop(claims)[2]
-        given[group] += 1
-        if given[group] < counts[group]:
-            heapq.heappush(claims, (True, -counts[group] / (2 * given[group] + 1), group))
-    return given
+        places[group] += 1
+        if places[group] < counts[group]:
+            heapq.heappush(claims, (True, -counts[group] / (2 * places[group] + 1), group))
+    return places

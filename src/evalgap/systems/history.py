@@ -110,6 +110,11 @@ def sendable_name(call: ToolCall) -> str:
     return name if _TOOL_NAME.fullmatch(name) else "unknown"
 
 
+def sendable_call(call: ToolCall) -> ToolCall:
+    name, arguments = Wording(sendable_name(call)), Wording(sendable_arguments(call))
+    return ToolCall(id=call.id, name=name, arguments=arguments)
+
+
 def tools_of_history(request: Request) -> tuple[Tool, ...]:
     """Bare declarations of the tools once called: some servers take no tool turn without them."""
     names = (sendable_name(call) for turn in request.turns for call in turn.tool_calls)

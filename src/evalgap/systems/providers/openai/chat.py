@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from evalgap.files.json_fields import as_mapping, as_string
+from evalgap.readers.openai_message import DecodedMessage, decode_message, encode_turn
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall, Turn
 from evalgap.spec.wording import Wording
-from evalgap.systems.history import fresh_id, sendable_arguments, sendable_name, tools_of_history
+from evalgap.systems.history import fresh_id, sendable_call, tools_of_history
 from evalgap.systems.protocol import CallError, Status, split_thinking
 from evalgap.systems.untrusted import Screen, as_count
 
@@ -25,7 +26,14 @@ def request_body(
     budget_field: str = "max_tokens",
     reasoning_field: str | None = None,
 ) -> dict[str, Any]:
-    """The body in the clear. `reasoning_field` is where this server has put its reasoning."""
+    """The body in the clear.
+
+    Args:
+        request: One model turn, with a history that a strict API accepts.
+        model: The model's name on the server.
+        budget_field: The server's name for max_tokens.
+        reasoning_field: Where this server has put its reasoning, and so wants it back.
+    """
     sampling = request.sampling
     tools = request.tools or tools_of_history(request)
     body = {
@@ -57,25 +65,16 @@ def messages_of(request: Request, reasoning_field: str | None = None) -> list[di
 
 
 def _message(turn: Turn, reasoning_field: str | None) -> dict[str, Any]:
-    message: dict[str, Any] = {"role": turn.role, "content": turn.content.reveal_plaintext()}
-    if turn.tool_call_id is not None:
-        message["tool_call_id"] = turn.tool_call_id
-    if turn.tool_calls:
-        signed = json.loads(turn.signed_reasoning.reveal_plaintext() or "{}")
-        of_calls = signed.get("calls", {})
-        message["content"] = message["content"] or None
-        message["tool_calls"] = [
-            _call(call) | of_calls.get(call.id, {}) for call in turn.tool_calls
-        ]
-        if reasoning_field and turn.reasoning:
-            message[reasoning_field] = turn.reasoning.reveal_plaintext()
-        message |= signed.get("message", {})
+    if not turn.tool_calls:
+        return encode_turn(turn)
+    calls = tuple(sendable_call(call) for call in turn.tool_calls)
+    message = encode_turn(turn.model_copy(update={"tool_calls": calls}), reasoning_field)
+    message["content"] = message["content"] or None
+    signed = json.loads(turn.signed_reasoning.reveal_plaintext() or "{}")
+    for entry in message["tool_calls"]:
+        entry |= signed.get("calls", {}).get(entry["id"], {})
+    message |= signed.get("message", {})
     return message
-
-
-def _call(call: ToolCall) -> dict[str, Any]:
-    function = {"name": sendable_name(call), "arguments": sendable_arguments(call)}
-    return {"id": call.id, "type": "function", "function": function}
 
 
 def first_choice(data: dict[str, Any]) -> dict[str, Any]:
@@ -83,96 +82,111 @@ def first_choice(data: dict[str, Any]) -> dict[str, Any]:
     return as_mapping(choices[0]) if isinstance(choices, list) and choices else {}
 
 
+def _reply_message(data: dict[str, Any]) -> dict[str, Any]:
+    return as_mapping(first_choice(data).get("message"))
+
+
 def content_of(data: dict[str, Any]) -> str:
-    return str(as_mapping(first_choice(data).get("message")).get("content"))
+    return str(_reply_message(data).get("content"))
 
 
 def reasoning_field(data: dict[str, Any]) -> str | None:
     """The field in which the server has set the reasoning apart, if it has."""
-    message = as_mapping(first_choice(data).get("message"))
-    names = ("reasoning_content", "reasoning")
-    return next((name for name in names if as_string(message.get(name))), None)
+    return decode_message(_reply_message(data)).reasoning_field
 
 
 def error_of(data: dict[str, Any]) -> object:
     """An error that came with a choice, unless that choice is a finished reply all the same."""
     choice = first_choice(data)
-    message, finish = as_mapping(choice.get("message")), _finish(choice)
-    said = any(message.get(name) for name in ("content", "refusal", "tool_calls"))
-    finished = finish in _FILTERED or (said and finish not in ("", *_ABANDONED))
+    message, finish = decode_message(_reply_message(data)), _finish(choice)
+    has_output = message.text or message.refusal or message.calls
+    finished = finish in _FILTERED or (has_output and finish not in ("", *_ABANDONED))
     return None if finished else data.get("error") or choice.get("error")
 
 
 def _finish(choice: dict[str, Any]) -> str:
     """Gemini adds its own reason after a colon, and OpenRouter keeps it in a field of its own."""
-    given = as_string(choice.get("finish_reason")).lower().split(":")
-    words = [
-        word.strip() for word in (*given, as_string(choice.get("native_finish_reason")).lower())
-    ]
-    return next(
-        (word for kind in (_FILTERED, _BAD_CALL) for word in words if word in kind), words[0]
-    )
+    stated = as_string(choice.get("finish_reason")).split(":")
+    native = as_string(choice.get("native_finish_reason"))
+    reasons = [reason.strip().lower() for reason in (*stated, native)]
+    for kind in (_FILTERED, _BAD_CALL):
+        for reason in reasons:
+            if reason in kind:
+                return reason
+    return reasons[0]
 
 
 def read_reply(
     data: dict[str, Any], request: Request, screen: Screen, *, starts_thinking: bool
 ) -> Reply:
-    choice = first_choice(data)
-    finish = _finish(choice)
-    message = as_mapping(choice.get("message"))
+    """The completion's first choice. Raises `CallError` where it is no outcome of the model.
+
+    Args:
+        data: The completion, in which any field may be missing or of the wrong type.
+        request: What it answers.
+        screen: Passes the server's strings that are safe to keep in the open.
+        starts_thinking: The chat template has already opened the thinking tag.
+    """
+    finish, fields = _finish(first_choice(data)), _reply_message(data)
     if finish in _ABANDONED:
         raise CallError("the server gave up in mid-reply", "transient", hint="Look at its log.")
-    content, thought = _content(message.get("content"))
-    refusal = as_string(message.get("refusal"))
+    if not isinstance(fields.get("content"), str | list | None):
+        raise _malformed()
+    message = decode_message(fields)
     calls = _tool_calls(message, request, screen)
-    if field := reasoning_field(data):
-        thought = as_string(message[field])
     if finish in _BAD_CALL and not calls:
         # The server keeps the broken call to itself.
         calls = (ToolCall(id=fresh_id(()), name=NO_TEXT, arguments=NO_TEXT, malformed=True),)
-    silent = not (content or thought or refusal or calls)
+    silent = not (message.text or message.reasoning or message.refusal or calls)
     # A choice that says why it ended is the model's outcome, and is never sampled again.
     if silent and not finish:
         raise _malformed()
 
-    split = split_thinking(content, starts_thinking=starts_thinking and bool(content) and not field)
-    answer = refusal or split.answer
-    usage = as_mapping(data.get("usage"))
-    read, total = as_count(usage.get("prompt_tokens")), as_count(usage.get("total_tokens"))
-    # Gemini counts thinking in the total alone.
-    written = max(as_count(usage.get("completion_tokens")), total - read if read else 0) or None
+    opens_thinking = starts_thinking and bool(message.text) and not message.reasoning_field
+    split = split_thinking(message.text, starts_thinking=opens_thinking)
+    answer = message.refusal or split.answer
+    input_tokens, output_tokens = _tokens(as_mapping(data.get("usage")))
     budget = request.sampling.max_tokens
-    at_budget = not finish and budget is not None and (written or 0) >= budget
-    only_thought = bool(thought or split.reasoning or split.unfinished) and not (answer or calls)
+    at_budget = not finish and budget is not None and output_tokens >= budget
+    has_thought = bool(message.reasoning or split.reasoning or split.unfinished)
+    only_thought = has_thought and not (answer or calls)
+    cut_off = finish in _CUT_OFF + _BAD_CALL or (silent and finish != "stop")
     status: Status = "ok"
     if finish in _FILTERED:
         status = "blocked"
-    elif (
-        finish in _CUT_OFF + _BAD_CALL or at_budget or only_thought or (silent and finish != "stop")
-    ):
+    elif cut_off or at_budget or only_thought:
         status = "truncated"
     return Reply(
         status=status,
         answer=NO_TEXT if status == "blocked" else Wording(answer),
-        declined=bool(refusal) and status != "blocked",
-        reasoning=Wording("\n\n".join(filter(None, (thought, split.reasoning)))),
-        signed_reasoning=_signed(message, calls) if calls else NO_TEXT,
+        declined=bool(message.refusal) and status != "blocked",
+        reasoning=Wording("\n\n".join(filter(None, (message.reasoning, split.reasoning)))),
+        signed_reasoning=_signed(fields, message, calls) if calls else NO_TEXT,
         tool_calls=calls,
-        input_tokens=read or None,
-        output_tokens=written,
+        input_tokens=input_tokens or None,
+        output_tokens=output_tokens or None,
         model_version=screen(data.get("model")),
     )
 
 
-def _signed(message: dict[str, Any], calls: tuple[ToolCall, ...]) -> Wording:
+def _tokens(usage: dict[str, Any]) -> tuple[int, int]:
+    """Of the input and the output; 0 where unknown. Gemini counts thinking in the total alone."""
+    input_tokens = as_count(usage.get("prompt_tokens"))
+    beyond_input = as_count(usage.get("total_tokens")) - input_tokens if input_tokens else 0
+    return input_tokens, max(as_count(usage.get("completion_tokens")), beyond_input)
+
+
+def _signed(
+    fields: dict[str, Any], message: DecodedMessage, calls: tuple[ToolCall, ...]
+) -> Wording:
     """OpenRouter signs reasoning on the message and Gemini on each call; both want it back."""
-    entries = message.get("tool_calls")
     signed: dict[str, Any] = {}
-    if message.get("reasoning_details"):
-        signed["message"] = {"reasoning_details": message["reasoning_details"]}
-    for call, entry in zip(calls, entries if isinstance(entries, list) else [], strict=False):
-        if extra := as_mapping(entry).get("extra_content"):
-            signed.setdefault("calls", {})[call.id] = {"extra_content": extra}
+    if fields.get("reasoning_details"):
+        signed["message"] = {"reasoning_details": fields["reasoning_details"]}
+    for call, received in zip(calls, message.calls, strict=False):
+        signature = received.entry.get("extra_content")
+        if signature:
+            signed.setdefault("calls", {})[call.id] = {"extra_content": signature}
     return Wording(json.dumps(signed)) if signed else NO_TEXT
 
 
@@ -184,40 +198,15 @@ def _malformed() -> CallError:
     )
 
 
-def _content(content: object) -> tuple[str, str]:
-    """What was said and what was thought, from a string or from a list of typed parts."""
-    if content is None or isinstance(content, str):
-        return as_string(content), ""
-    if not isinstance(content, list):
-        raise _malformed()
-    said, thought = "", ""
-    for part in map(as_mapping, content):
-        if part.get("type") in ("thinking", "reasoning"):
-            inner = part.get("thinking", part.get("text"))
-            pieces = inner if isinstance(inner, list) else [{"text": inner}]
-            thought += "".join(as_string(as_mapping(piece).get("text")) for piece in pieces)
-        else:
-            said += as_string(part.get("text", part.get("refusal")))
-    return said, thought
-
-
-def _tool_calls(message: dict[str, Any], request: Request, screen: Screen) -> tuple[ToolCall, ...]:
-    entries = message.get("tool_calls") or []
-    if not isinstance(entries, list):
-        entries = [entries]
-    if not entries and message.get("function_call"):
-        entries = [{"function": message["function_call"]}]
-    if not entries:
-        return ()
+def _tool_calls(message: DecodedMessage, request: Request, screen: Screen) -> tuple[ToolCall, ...]:
+    """Each with an id of its own, which quotes nothing."""
     taken = [call.id for turn in request.turns for call in turn.tool_calls]
     calls = []
-    for entry in map(as_mapping, entries):
-        function = as_mapping(entry.get("function"))
-        arguments = function.get("arguments")
-        if not isinstance(arguments, str | None):
-            arguments = json.dumps(arguments)
-        given = screen(entry.get("id"))
-        taken.append(given if given and given not in taken else fresh_id(taken))
-        name = Wording(as_string(function.get("name")))
-        calls.append(ToolCall(id=taken[-1], name=name, arguments=Wording(as_string(arguments))))
+    for call in message.calls:
+        call_id = screen(call.id)
+        if not call_id or call_id in taken:
+            call_id = fresh_id(taken)
+        taken.append(call_id)
+        name, arguments = Wording(call.name), Wording(call.arguments)
+        calls.append(ToolCall(id=call_id, name=name, arguments=arguments))
     return tuple(calls)
