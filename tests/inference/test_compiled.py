@@ -63,3 +63,16 @@ def test_an_upgraded_library_has_the_model_compiled_again(kept, monkeypatch):
     monkeypatch.setattr(compiled, "version", lambda name: "99")
     with pytest.raises(CompilingError):
         fresh_draws()
+
+
+@pytest.mark.parametrize("internal", ["_code_generator", "_load"])
+def test_a_model_is_compiled_afresh_when_numbas_internals_change(kept, monkeypatch, internal):
+    def gone(*arguments):
+        raise AttributeError
+
+    fresh = object()  # It has none of the private fields that keeping it would need.
+    monkeypatch.setattr(compiled, internal, gone)
+    monkeypatch.setattr(compiled, "_compile", lambda build: fresh)
+    model._compiled.cache_clear()
+    assert model._compiled(4) is fresh
+    model._compiled.cache_clear()

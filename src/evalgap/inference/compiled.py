@@ -2,6 +2,10 @@
 
 What is kept is machine code, so it is read only from a folder that no other user can write to. A
 file that is missing, damaged or made by other versions is compiled again.
+
+PyTensor's own cache holds single operations, and leaves several seconds of linking to every run.
+No supported call keeps the whole function, so this module uses Numba's internals. Should those
+change, the model is compiled in each run, and gives the same draws.
 """
 
 import dataclasses
@@ -28,26 +32,46 @@ _FUNCTIONS = ("compiled_logp_func", "compiled_expand_func")
 
 
 def compiled_model(build: Callable[[], Any], definition: str) -> Any:
-    """nutpie's form of the model that `build` returns. `definition` changes whenever it does."""
+    """nutpie's form of a PyMC model.
+
+    Args:
+        build: Returns the model. It is called only if none is kept.
+        definition: Any text that changes whenever the model does.
+    """
+    # Nobody can say what a changed internal will raise.
+    with suppress(Exception):
+        kept = _read(_path(definition))
+        if kept:
+            return _load(kept)
+    model = _compile(build)
+    with suppress(Exception):
+        _keep(model, _path(definition))
+    return model
+
+
+def _code_generator() -> Any:
     from numba.core.registry import cpu_target
     from numba.core.runtime import rtsys
 
     rtsys.initialize(cpu_target.target_context)
-    codegen = cpu_target.target_context.codegen()
-    made_by = (definition, sys.version, codegen.magic_tuple(), *map(version, _LIBRARIES))
+    return cpu_target.target_context.codegen()
+
+
+def _path(definition: str) -> Path:
+    processor = _code_generator().magic_tuple()
+    made_by = (definition, sys.version, processor, *map(version, _LIBRARIES))
     key = hashlib.sha256(repr(made_by).encode() + Path(__file__).read_bytes()).hexdigest()
-    path = platformdirs.user_cache_path("evalgap") / "compiled" / key
-    if kept := _read(path):
-        model, code = pickle.loads(kept)
-        functions = {}
-        for field, (name, serialized) in code.items():
-            library = codegen.unserialize_library(serialized)
-            address = library.get_pointer_to_function(name)
-            functions[field] = SimpleNamespace(address=address, library=library)
-        return dataclasses.replace(model, **functions)
-    model = _compile(build)
-    _keep(model, path)
-    return model
+    return platformdirs.user_cache_path("evalgap") / "compiled" / key
+
+
+def _load(kept: bytes) -> Any:
+    model, code = pickle.loads(kept)
+    functions = {}
+    for field, (name, serialized) in code.items():
+        library = _code_generator().unserialize_library(serialized)
+        address = library.get_pointer_to_function(name)
+        functions[field] = SimpleNamespace(address=address, library=library)
+    return dataclasses.replace(model, **functions)
 
 
 def _compile(build: Callable[[], Any]) -> Any:
@@ -68,20 +92,19 @@ def _start(size: int, seed: int) -> Any:
 def _keep(model: Any, path: Path) -> None:
     functions = {field: getattr(model, field) for field in _FUNCTIONS}
     # Such code holds addresses of this process.
-    if any(one._library.has_dynamic_globals for one in functions.values()):
+    if any(function._library.has_dynamic_globals for function in functions.values()):
         return
     code = {
-        field: (one.native_name, one._library.serialize_using_object_code())
-        for field, one in functions.items()
+        field: (function.native_name, function._library.serialize_using_object_code())
+        for field, function in functions.items()
     }
     # These fields would have PyMC imported, which takes longer than all the rest.
     unused = dict.fromkeys((*_FUNCTIONS, "logp_func", "expand_func"))
     kept = pickle.dumps((dataclasses.replace(model, **unused, dims={}), code))
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if _private(path.parent.stat()):
-            write_whole(path, hashlib.sha256(kept).digest() + kept)
-            path.chmod(0o600)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if _private(path.parent.stat()):
+        write_whole(path, hashlib.sha256(kept).digest() + kept)
+        path.chmod(0o600)
 
 
 def _read(path: Path) -> bytes | None:
