@@ -154,7 +154,7 @@ def _print_gate(gate: "Gate") -> None:
     from evalgap.spec.formatting import count
 
     if gate.passed:
-        warned = ", ".join(dict.fromkeys(check.name for check in gate.having("warn")))
+        warned = ", ".join(dict.fromkeys(check.code for check in gate.having("warn")))
         _say(f"The gate passes{f', with warnings: {warned}' if warned else ''}.", "bold green")
     else:
         failed, checks = len(gate.having("fail")), count(len(gate.checks), "check")
