@@ -40,11 +40,13 @@ def test_a_secret_key_given_as_a_public_one_is_not_echoed(root, tmp_path, monkey
     assert secret[-30:-5] not in str(caught.value)
 
 
-def test_adding_warns_of_an_example_registry_and_of_plaintext_left_behind(tmp_path, monkeypatch):
+def test_adding_warns_of_an_example_registry_and_of_plaintext_left_behind(
+    tmp_path, monkeypatch, caplog
+):
     create_example_registry(tmp_path / "example", "a phrase")
     enter(tmp_path / "example", monkeypatch)
     (tmp_path / "example/new.yaml").write_text(PROBES)
     result = run(probes.app, "add", "new.yaml")
-    assert "this is an example registry" in result.stderr
-    assert "new.yaml is plaintext inside the workspace" in result.stderr
-    assert MARKER not in result.output
+    assert "this is an example registry" in caplog.text
+    assert "new.yaml is plaintext inside the workspace" in caplog.text
+    assert MARKER not in result.output + caplog.text
