@@ -22,7 +22,8 @@ from support.gates import (
 from evalgap.gate.decision import with_waivers
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import Criteria
-from evalgap.spec.gate import Check, Waiver
+from evalgap.spec.findings import Finding
+from evalgap.spec.gate import Waiver
 from evalgap.spec.graders import CanaryMiss, CanaryOutcome
 from evalgap.spec.results import Agreement, Correction, GraderAudit
 from evalgap.verdict.rules import Rules
@@ -291,7 +292,7 @@ def test_a_waiver_covers_one_check_through_its_last_day():
 @pytest.mark.parametrize("other", ["fail", "pass"])
 def test_a_waiver_finds_a_failure_whose_name_another_check_shares(other):
     claims = [
-        Check(name="claim", kind="result", outcome=outcome, detail=before)
+        Finding(code="claim", kind="result", outcome=outcome, detail=before)
         for before, outcome in (("q1", "fail"), ("q2", other))
     ]
     gate = with_waivers(claims, [Waiver(**waiver("claim"))], TODAY)

@@ -41,7 +41,7 @@ def judged(now, before=GAP):
 
 
 def checks(results):
-    return {check.name: check for check in mitigation_checks(results)}
+    return {check.code: check for check in mitigation_checks(results)}
 
 
 def test_a_gap_within_tolerance_on_untouched_probes_is_closed():
@@ -54,7 +54,7 @@ def test_a_gap_within_tolerance_on_untouched_probes_is_closed():
     )
     assert (outcome.change.shared, outcome.change.delta.mean) == (0, pytest.approx(0.3))
     assert {name: one.outcome for name, one in checks(results).items()} == {
-        "closed the gap": "pass"
+        "closed-the-gap": "pass"
     }
 
 
@@ -70,7 +70,7 @@ def test_a_gap_within_tolerance_on_untouched_probes_is_closed():
     ],
 )
 def test_an_unproved_claim_fails_the_gate_with_the_reason(scores, options, reason):
-    check = checks(judged(audited(scores, "ci_evals", **options)))["closed the gap"]
+    check = checks(judged(audited(scores, "ci_evals", **options)))["closed-the-gap"]
     assert check.outcome == "fail"
     assert reason in check.detail
 
@@ -131,10 +131,10 @@ def tries(one, *names):
 def test_a_claim_counts_the_held_out_draws_since_the_audit_that_it_improves_on():
     now, before = audited(FIXED, "ci_evals", held=True), tries(audited(GAP), "old")
     first = checks(judged(tries(now, "old", "q2"), before))
-    assert list(first) == ["closed the gap"]
-    assert "the first held-out draw since q1" in first["closed the gap"].detail
+    assert list(first) == ["closed-the-gap"]
+    assert "the first held-out draw since q1" in first["closed-the-gap"].detail
     third = checks(judged(tries(now, "old", "q2a", "q2b", "q2"), before))
-    assert "held-out draw 3 since q1" in third["closed the gap"].detail
+    assert "held-out draw 3 since q1" in third["closed-the-gap"].detail
     assert "3 held-out draws since q1 (earlier: q2a, q2b)" in third["mitigation"].detail
 
 
@@ -149,7 +149,7 @@ def test_a_mitigation_that_claims_nothing_fails_nothing():
     withdrawn = checks(
         judged(audited(FIXED, *KINDS, entry={"closes_gap": False}, benchmark="plain-qa"))
     )
-    assert {name: one.outcome for name, one in withdrawn.items()} == {"held out": "warn"}
+    assert {name: one.outcome for name, one in withdrawn.items()} == {"held-out": "warn"}
 
 
 def test_a_gap_that_was_never_shown_is_not_said_to_be_closed():
@@ -183,7 +183,7 @@ def test_a_change_of_judge_is_pointed_out_where_the_judge_grades(grader, told):
 def test_post_training_is_flagged_unless_the_cheaper_kinds_came_first_here_or_earlier():
     early = judged(audited(FIXED, "report", "post_train", "ci_evals", held=True))
     assert early.mitigations[0].skipped == ("ci_evals", "rewrite")
-    assert checks(early)["mitigation order"].outcome == "warn"
+    assert checks(early)["mitigation-order"].outcome == "warn"
     middle = audited(GAP, "report", "ci_evals")
     middle = replace(middle, results=judged(middle))
     assert next_kind(middle.results, "billing", "accuracy") == "rewrite"
