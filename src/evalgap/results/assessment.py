@@ -14,7 +14,7 @@ import pandas as pd
 from evalgap.inference.diagnostics import checked_fit
 from evalgap.inference.posterior import DimensionFit, write_posterior
 from evalgap.inference.sample import Floats
-from evalgap.inference.table import Series, SystemScores, by_system
+from evalgap.inference.table import Series, SystemScores
 from evalgap.inference.task_mix import Traffic
 from evalgap.inference.terms import summarize_likelihood
 from evalgap.ladder.twin import lacks_twin
@@ -22,12 +22,10 @@ from evalgap.results.awareness import statement
 from evalgap.results.comparison import with_comparisons
 from evalgap.results.headline import headline, headline_of_several
 from evalgap.results.measurement import Adjusted, Fitted, adjusted, measure, total
-from evalgap.results.polarity import audited_workload, meaning_of
 from evalgap.results.readings import with_readings
 from evalgap.results.warnings import warnings_of
-from evalgap.spec.audit import Audit
+from evalgap.spec.audit import Audit, audited_workload
 from evalgap.spec.conversation import Sampling
-from evalgap.spec.criteria import level_of_try
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import STEPS, Rung, TermName
 from evalgap.spec.measures import Measures
@@ -40,6 +38,7 @@ from evalgap.spec.results import (
     Total,
     WorkloadResult,
 )
+from evalgap.verdict.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -76,31 +75,24 @@ def assess(
     An audit in which nothing was scored still gets results, which say so and which a gate can
     refuse. A table on its own with nothing to compare is bad input.
     """
-    order = [system.label for system in audit.audited] if audit else []
     if audit:
         shares = {workload.name: workload.traffic_share for workload in audit.workloads}
     measured = measures.workloads if measures else {}
     traffic = {
         name: Traffic(workload.strata, workload.other_strata) for name, workload in measured.items()
     }
-    # More probes mean another draw, which the gate holds to a stricter level.
-    next_levels = {
-        name: level_of_try(settings.level, len(workload.earlier_draws) + 2)
-        for name, workload in measured.items()
-    }
     differences = {name: one.differences for name, one in measured.items()}
     assessor = _Assessor(
         settings,
         audit,
-        tolerance,
         shares or {},
         traffic,
         realism_moves or {},
-        next_levels,
         differences,
     )
     systems, fits = [], []
-    for position, system in enumerate(by_system(scores, order)):
+    rules = Rules.of(scores, settings.level, audit, measures, tolerance)
+    for position, system in enumerate(rules.of_each_system()):
         found, own = assessor.system(system, position)
         systems.append(found)
         fits += own
@@ -120,17 +112,14 @@ def assess(
 class _Assessor:
     settings: FitSettings
     audit: Audit | None
-    tolerance: float
     shares: Mapping[str, float]
     traffic: Mapping[str, Traffic]
     realism_moves: Mapping[str, Collection[TermName]]
-    next_levels: Mapping[str, float]
     differences: Mapping[str, dict[Rung, tuple[str, ...]]]
 
-    def system(
-        self, scores: SystemScores, position: int
-    ) -> tuple[SystemResults, list[DimensionFit]]:
-        series = scores.series()
+    def system(self, rules: Rules, position: int) -> tuple[SystemResults, list[DimensionFit]]:
+        scores, series = rules.table, rules.series
+        assert scores is not None
         groups: dict[str, list[Series]] = {}
         for one in series:
             if one.sample.paired.any():
@@ -147,7 +136,7 @@ class _Assessor:
                 Fitted(one, evidence[i], fit.terms[:, :, i]) for i, one in enumerate(members)
             ]
         measured = [
-            (one, self._measure(one, among, scores))
+            (one, self._measure(one, among, scores, rules))
             for one, among in zip(every_fit, adjusted(every_fit, self.settings.level), strict=True)
         ]
         totals: dict[str, Total] = {}
@@ -170,13 +159,14 @@ class _Assessor:
             warning_codes=tuple(code for code, _ in coded),
         ), fits
 
-    def _measure(self, fitted: Fitted, among: Adjusted, scores: SystemScores) -> DimensionResult:
+    def _measure(
+        self, fitted: Fitted, among: Adjusted, scores: SystemScores, rules: Rules
+    ) -> DimensionResult:
         result = measure(
             fitted,
-            meaning_of(fitted.series, self.audit, self.tolerance),
+            rules.verdict(fitted.series),
             self.settings.level,
             among=among,
-            next_level=self.next_levels.get(fitted.series.workload),
             few_frames=scores.few_frames,
             realism_moves=self.realism_moves.get(fitted.series.workload, ()),
             traffic=self.traffic.get(fitted.series.workload),
