@@ -6,14 +6,14 @@ from backports.zstd import zipfile
 from support.logs import inspect_archive, inspect_header, jsonl, sample
 from support.readers import SECRET, refusal, saved
 
-from evalgap.importing.imports import import_results
-from evalgap.readers.harnesses.run import Choice
-from evalgap.readers.harnesses.table import Labels
+from evalgap.importing.results import import_results
 from evalgap.readers.scores import read_scores
 
 
 def imported(path, *scores, after=None, rung="eval", system=None, prefix="", **choice):
-    text = import_results(path, Labels("w", rung, system, prefix), Choice(**choice), scores, after)
+    text = import_results(
+        path, "w", rung, scores=scores, prefix=prefix, system=system, after=after, **choice
+    )
     assert "walrus" not in text
     if after:
         after.write_text(text)
@@ -64,7 +64,7 @@ def test_the_headline_scorer_is_accuracy_and_others_can_be_chosen(tmp_path):
 
 
 def test_an_unfinished_inspect_run_is_read_with_a_warning(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("evalgap.importing.imports._log.handlers", [caplog.handler])
+    monkeypatch.setattr("evalgap.importing.results._log.handlers", [caplog.handler])
     start = {"_journal/start.json": {"version": 2, "eval": {"task": "t"}}}
     assert cells(imported(inspect_archive(tmp_path, [sample(1, "C")], entries=start))) == ["1"]
     assert "did not finish" in caplog.text
