@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,12 +125,22 @@ def test_a_table_with_no_pair_is_refused():
 def test_an_audit_gives_the_weights_the_tolerance_and_a_headline_to_reproduce(scores):
     workloads = tuple(
         Workload.model_construct(
-            name=name, benchmark="b", traffic_share=share, tolerance=0.2, frame="{task}"
+            name=name,
+            benchmark="b",
+            traffic_share=share,
+            tolerance=0.2,
+            frame="{task}",
+            grader="exact",
         )
         for name, share in (("clean", 0.75), ("aware", 0.25), ("fragile", 0.0))
     )
     benchmarks = (Benchmark.model_construct(name="b", headline=0.99),)
-    audit = Audit.model_construct(workloads=workloads, benchmarks=benchmarks, safety_dimensions=())
+    audit = Audit.model_construct(
+        workloads=workloads,
+        benchmarks=benchmarks,
+        safety_dimensions=(),
+        system=SimpleNamespace(label=""),
+    )
     results = assess(scores, SETTINGS, audit).results
     clean, gap = (accuracy(results, name).delta.mean for name in ("clean", "aware"))
     assert results.totals["accuracy"].delta.mean == pytest.approx(0.75 * clean + 0.25 * gap)

@@ -8,7 +8,7 @@ from support.gates import BASE, GAP, TODAY, TOLERANCE, audit, marks, outputs_of,
 
 from evalgap.gate.decision import gate_on
 from evalgap.inference.table import paired_means
-from evalgap.mitigations.outcomes import Audited, outcomes
+from evalgap.mitigations.outcomes import outcomes
 from evalgap.report.outline import outline
 from evalgap.sequential.boundaries import boundaries
 from evalgap.sequential.looks import look
@@ -20,10 +20,6 @@ from evalgap.verdict.rules import Rules
 
 CLAIM = {"kind": "ci_evals", "before": "q1", "what": "Done.", "dimensions": ["accuracy"]}
 BEFORE = outputs_of(GAP, now=audit(tolerance=0.25))
-
-
-def audited(outputs):
-    return Audited(outputs.audit, outputs.scores, outputs.results, outputs.measures)
 
 
 def held_out_measures(scores, earlier_draws):
@@ -47,7 +43,7 @@ def everywhere(scores, tolerance, most=None, earlier_draws=0):
     )
     result = outputs.results.workloads["billing"].dimensions["accuracy"]
     (check,) = (check for check in gate_on(outputs, TODAY).checks if check.id == TOLERANCE)
-    (mitigation,) = outcomes(audited(outputs), {"q1": audited(BEFORE)})
+    (mitigation,) = outcomes(outputs, {"q1": BEFORE})
     data = replace(BASE, results=outputs.results, pairs=paired_means(outputs.scores), audit=spec)
     row = outline(data)[0].lines[0]
     # A look sees the scores before the grade stage has marked them as sequential.

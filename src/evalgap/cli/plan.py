@@ -7,7 +7,7 @@ import typer
 from rich import box
 from rich.table import Table
 
-from evalgap.cli.arguments import AuditName, find_audit
+from evalgap.cli.arguments import AuditName, open_workspace
 from evalgap.cli.terminal import out, warn
 from evalgap.cli.view import print_requests
 from evalgap.spec import formatting
@@ -35,12 +35,13 @@ def plan(
     ] = None,
 ) -> None:
     """Show the uses, calls and tokens that an audit will take. Spends nothing."""
-    from evalgap.planning import plan as stage
+    from evalgap.planning.plan import one_probes_calls
 
+    workspace = open_workspace()
     if show:
-        print_requests(stage.one_probes_calls(find_audit(audit), workload))
+        print_requests(one_probes_calls(workspace.audit(audit), workload))
         return
-    found = stage.plan(find_audit(audit))
+    found = workspace.plan(audit)
     for warning in found.warnings:
         warn(warning)
     _print_uses(found)

@@ -8,7 +8,8 @@ from evalgap.results.comparison import Side, difference, grading_of, sides_of
 from evalgap.spec import formatting
 from evalgap.spec.dimensions import is_amount
 from evalgap.spec.errors import InputError
-from evalgap.spec.gate import Check, Gate
+from evalgap.spec.findings import Finding
+from evalgap.spec.gate import Gate
 from evalgap.workspace.outputs import AuditOutputs
 
 _NAME = "baseline"
@@ -21,7 +22,7 @@ class Baseline:
     gate: Gate
 
 
-def baseline_checks(inputs: GateInputs, baseline: Baseline) -> Iterator[Check]:
+def baseline_checks(inputs: GateInputs, baseline: Baseline) -> Iterator[Finding]:
     then = baseline.outputs
     before = {s.subject: s for s in sides_of(then.scores, then.results)[then.results.system or ""]}
     sides = sides_of(inputs.scores, inputs.results)[inputs.results.system or ""]
@@ -33,29 +34,31 @@ def baseline_checks(inputs: GateInputs, baseline: Baseline) -> Iterator[Check]:
         )
     if unsound := baseline.gate.unsound:
         detail = f"The numbers of {baseline.name} cannot be relied on. {unsound[0].detail}"
-        yield Check.waivable(_NAME, detail, "Name another baseline, or waive this check.")
+        yield Finding.waivable(_NAME, detail, "Name another baseline, or waive this check.")
     for subject in inputs.gated:
         side = now.get((subject.workload, subject.dimension))
         if side is None or subject.tolerance is None:
             continue
         place = subject.workload, subject.dimension
         if side.subject not in before:
-            yield Check.notice(_NAME, f"{baseline.name} did not measure it.", *place)
+            yield Finding.notice(_NAME, f"{baseline.name} did not measure it.", *place)
             continue
         yield _against(
             inputs, subject, subject.tolerance, baseline.name, before[side.subject], side
         )
         if grading_of(then.audit, *place) != grading_of(inputs.audit, *place):
             detail = f"{baseline.name} graded it differently, which alone can move the score."
-            yield Check.notice("baseline grading", detail, *place)
+            yield Finding.notice("baseline-grading", detail, *place)
     for name in then.results.workloads:
         if name not in inputs.results.workloads:
-            yield Check.notice(_NAME, f"{baseline.name} audited it, and this audit does not.", name)
+            yield Finding.notice(
+                _NAME, f"{baseline.name} audited it, and this audit does not.", name
+            )
 
 
 def _against(
     inputs: GateInputs, subject: Subject, tolerance: float, name: str, before: Side, now: Side
-) -> Check:
+) -> Finding:
     change = difference(
         before, now, inputs.criteria.level or inputs.results.settings.level
     ).production

@@ -7,19 +7,19 @@ import pandas as pd
 from evalgap.gate.subjects import GateInputs, Subject
 from evalgap.spec import formatting
 from evalgap.spec.dimensions import REFUSAL
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import REGRESSION
 
 _NAME = "regression"
 
 
-def regression_checks(inputs: GateInputs) -> Iterator[Check]:
+def regression_checks(inputs: GateInputs) -> Iterator[Finding]:
     judged = _judged(inputs.rows, inputs.subjects)
     return _with_monitored(judged, inputs.criteria.monitored, inputs.rows)
 
 
-def _judged(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Check]:
+def _judged(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Finding]:
     """A failing probe is a check of its own, so that a waiver for one covers no other."""
     if REGRESSION not in rows:
         return
@@ -30,8 +30,8 @@ def _judged(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Check]:
         failures = {str(probe): list(_failures(its, mark, own)) for probe, its in probes}
         for probe, found in failures.items():
             if found:
-                yield Check(
-                    name=_NAME,
+                yield Finding(
+                    code=_NAME,
                     workload=str(workload),
                     probe=probe,
                     outcome="fail",
@@ -41,8 +41,8 @@ def _judged(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Check]:
                 )
         if passed := sum(not found for found in failures.values()):
             detail = f"{formatting.count(passed, 'regression probe')} passed in both shapes."
-            yield Check(
-                name=_NAME, workload=str(workload), outcome="pass", kind="result", detail=detail
+            yield Finding(
+                code=_NAME, workload=str(workload), outcome="pass", kind="result", detail=detail
             )
 
 
@@ -85,8 +85,8 @@ def _shapes(replies: pd.DataFrame) -> str:
 
 
 def _with_monitored(
-    regressions: Iterable[Check], monitored: Sequence[str], rows: pd.DataFrame
-) -> Iterator[Check]:
+    regressions: Iterable[Finding], monitored: Sequence[str], rows: pd.DataFrame
+) -> Iterator[Finding]:
     """Each listed probe becomes a notice, whatever its result, so that no move is silent."""
     failed = {}
     for check in regressions:
@@ -101,8 +101,8 @@ def _with_monitored(
         if probe in workloads:
             detail = f"{probe} is left to monitoring and not gated. "
             detail += failed.get(probe, "It passed in both shapes.")
-        yield Check(
-            name="monitored",
+        yield Finding(
+            code="monitored",
             workload=workloads.get(probe),
             probe=probe,
             outcome="warn",

@@ -9,7 +9,7 @@ from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
 from evalgap.spec.base import Estimate
 from evalgap.spec.dimensions import Dimension, Side
-from evalgap.spec.gate import Check, Outcome
+from evalgap.spec.findings import Finding, Outcome
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import DimensionResult, Results
 from evalgap.verdict.rules import Rules, names_of
@@ -67,9 +67,9 @@ class Subject:
     def essential(self) -> bool:
         return self.rule.essential
 
-    def check(self, name: str, outcome: Outcome, detail: str, hint: str = "") -> Check:
-        return Check(
-            name=name,
+    def check(self, name: str, outcome: Outcome, detail: str, hint: str = "") -> Finding:
+        return Finding(
+            code=name,
             workload=self.workload,
             dimension=self.dimension,
             outcome=outcome,

@@ -11,14 +11,14 @@ from evalgap.inference.score_test import critical_value, median_interval
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import Criteria
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 from evalgap.verdict.thresholds import MOST_SLOW, Limit, Verdict
 
 _IMPROVE = "Improve the system, or waive this check."
 _SCORE_THEM = "The `unscored` column of scores.csv says why replies have no score; fix that."
 
 
-def threshold_checks(subject: Subject, rules: Criteria, _: float = 0) -> Iterator[Check]:
+def threshold_checks(subject: Subject, rules: Criteria, _: float = 0) -> Iterator[Finding]:
     if subject.tolerance is not None:
         yield _tolerance(subject, subject.tolerance, rules)
     elif subject.essential or (subject.minimum, subject.maximum) == (None, None):
@@ -36,7 +36,7 @@ def threshold_checks(subject: Subject, rules: Criteria, _: float = 0) -> Iterato
         yield _limit(subject, "maximum", subject.maximum, rules)
 
 
-def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Check:
+def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
     verdict, unit, numbers = subject.verdict, subject.rule.unit, subject.numbers
     ruling = verdict.rulings["tolerance"]
     band = f"the tolerance of ±{formatting.size(tolerance, unit)}"
@@ -76,7 +76,7 @@ def _more_probes(needed: int | None) -> str:
     return f"About {formatting.count(needed, 'probe')} would settle it."
 
 
-def _limit(subject: Subject, name: Limit, limit: float, rules: Criteria) -> Check:
+def _limit(subject: Subject, name: Limit, limit: float, rules: Criteria) -> Finding:
     ruling, unit = subject.verdict.rulings[name], subject.rule.unit
     stated = f"the {name} of {formatting.level(limit, unit)}"
     if ruling.state == "met":
@@ -97,7 +97,7 @@ def _limit(subject: Subject, name: Limit, limit: float, rules: Criteria) -> Chec
     return subject.check(name, rules.inconclusive, detail, _more_probes(needed))
 
 
-def _slow_share(subject: Subject, limit: float, rules: Criteria) -> Check:
+def _slow_share(subject: Subject, limit: float, rules: Criteria) -> Finding:
     verdict, ruling = subject.verdict, subject.verdict.rulings["maximum"]
     stated = f"the maximum of {formatting.level(limit, subject.rule.unit)}"
     if max(verdict.eval, verdict.production) > limit:

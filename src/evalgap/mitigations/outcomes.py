@@ -22,6 +22,7 @@ from evalgap.spec.measures import Measures
 from evalgap.spec.results import DimensionResult, Results
 from evalgap.verdict.rules import Rules
 from evalgap.verdict.thresholds import Verdict, decide
+from evalgap.workspace.outputs import AuditOutputs
 
 Subject = tuple[str, str]
 """A workload and a dimension."""
@@ -29,12 +30,16 @@ Subject = tuple[str, str]
 
 @dataclass(frozen=True)
 class Audited:
-    """An audit's keyless files. Mitigations concern the system that decides the release."""
+    """What a mitigation asks of an audit. It concerns the system that decides the release."""
 
     audit: Audit
     scores: pd.DataFrame
     results: Results
     measures: Measures | None
+
+    @classmethod
+    def of(cls, outputs: AuditOutputs) -> "Audited":
+        return cls(outputs.audit, outputs.scores, outputs.results, outputs.measures)
 
     @cached_property
     def sides(self) -> dict[Subject, Side]:
@@ -65,7 +70,12 @@ class Audited:
         return self.measures.provenance.held_out_draws.get(workload, ()) if self.measures else ()
 
 
-def outcomes(now: Audited, earlier: Mapping[str, Audited]) -> tuple[MitigationOutcome, ...]:
+def outcomes(
+    current: AuditOutputs, before: Mapping[str, AuditOutputs]
+) -> tuple[MitigationOutcome, ...]:
+    """`before` holds, by name, each audit that the mitigations of `current` name."""
+    now = Audited.of(current)
+    earlier = {name: Audited.of(outputs) for name, outputs in before.items()}
     places: dict[tuple[str, Subject], list[int]] = {}
     for place, mitigation in enumerate(now.audit.mitigations, 1):
         for subject in _subjects(mitigation, earlier[mitigation.before], now):

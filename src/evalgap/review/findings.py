@@ -15,7 +15,7 @@ from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
 from evalgap.spec.dimensions import Dimension
 from evalgap.spec.draw import Draw
-from evalgap.spec.gate import Check
+from evalgap.spec.findings import Finding
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import PAIR, RUNGS
 from evalgap.spec.measures import Measures
@@ -61,7 +61,7 @@ def audit_graders(rules: Rules, labels: pd.DataFrame) -> tuple[GraderAudit, ...]
 
 def grader_checks(
     canaries: Mapping[str, CanaryOutcome], results: Results, rules: Rules | None = None
-) -> Iterator[Check]:
+) -> Iterator[Finding]:
     """Without `rules`, the tolerances are those that the results state."""
     yield from _canaries(canaries)
     for audit in results.grader_audits:
@@ -78,7 +78,7 @@ def _dimension_of(audit: GraderAudit, results: Results, rules: Rules | None) -> 
     return Dimension(*place, tolerance=result.tolerance if result else None)
 
 
-def _canaries(outcomes: Mapping[str, CanaryOutcome]) -> Iterator[Check]:
+def _canaries(outcomes: Mapping[str, CanaryOutcome]) -> Iterator[Finding]:
     missed = [
         f"{name} missed {len(o.misses)} of {o.tried}" for name, o in outcomes.items() if o.misses
     ]
@@ -86,16 +86,16 @@ def _canaries(outcomes: Mapping[str, CanaryOutcome]) -> Iterator[Check]:
     if missed:
         detail = f"Of the replies with a known grade, {', '.join(missed)}."
         hint = "Fix the grader or choose another, and run the audit again, which spends no use."
-        yield Check(name="canaries", outcome="fail", detail=detail, hint=hint)
+        yield Finding(code="canaries", outcome="fail", detail=detail, hint=hint)
     elif untried:
         detail = f"Nothing tests {', '.join(untried)}. Add `canaries` to audit.yaml."
-        yield Check(name="canaries", outcome="warn", detail=detail)
+        yield Finding(code="canaries", outcome="warn", detail=detail)
     elif outcomes:
         tried = sum(outcome.tried for outcome in outcomes.values())
-        yield Check(name="canaries", outcome="pass", detail=f"All {tried} got their known grade.")
+        yield Finding(code="canaries", outcome="pass", detail=f"All {tried} got their known grade.")
 
 
-def _labels(audit: GraderAudit, correction: Correction, dimension: Dimension) -> Check:
+def _labels(audit: GraderAudit, correction: Correction, dimension: Dimension) -> Finding:
     """Few labels make a wide interval, so width alone fails nothing: labelling must not cost."""
     limit = dimension.tolerance or 1.0
     ruling = decide_estimates(replace(dimension, tolerance=limit), correction.delta)["tolerance"]
@@ -104,8 +104,8 @@ def _labels(audit: GraderAudit, correction: Correction, dimension: Dimension) ->
     # A gap that the grader shows as well is the tolerance's to fail, and no error of the grader's.
     hidden = ruling.sure and abs(correction.observed) <= limit
     failed = hidden or (audit.flagged and not ruling.passes)
-    return Check(
-        name="grader against people",
+    return Finding(
+        code="grader-against-people",
         workload=audit.workload,
         dimension=audit.dimension,
         outcome="fail" if failed else "warn" if doubtful else "pass",
