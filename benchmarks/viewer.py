@@ -42,12 +42,12 @@ def build(root: Path) -> None:
 
 def measure_one(name: str) -> dict[str, float]:
     import evalgap.cli.app  # noqa: F401
+    from evalgap import Workspace
     from evalgap.viewer.pages import create_app
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
+    workspace = Workspace()
     folder = workspace.audit(name)
-    client = create_app(workspace, folder).test_client()
+    client = create_app(workspace, name).test_client()
     assert client.get("/").status_code == 200
     seconds = {"open": time.process_time()}
     probe = json.loads(folder.draw.read_text())["probes"][0]["id"]

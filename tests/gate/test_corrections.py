@@ -13,8 +13,7 @@ from support.gates import (
 )
 
 from evalgap.gate.decision import gate_on
-from evalgap.grading.corrections import CorrectedGrade, with_corrections
-from evalgap.results.corrections import corrected_grades
+from evalgap.review.corrections import CorrectedGrade, corrected_grades, with_corrections
 
 CORRECTIONS = "billing/accuracy/corrections"
 

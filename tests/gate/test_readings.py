@@ -1,8 +1,9 @@
 import pytest
 from support.gates import TOLERANCE, audit, ids, judged, marks, outputs_of, probes, said, waiver
 
+from evalgap.gate.subjects import GateInputs
 from evalgap.inference.table import columns_of
-from evalgap.results.readings import with_readings
+from evalgap.review.readings import with_readings
 
 READING = "billing/accuracy/reading"
 
@@ -43,7 +44,8 @@ def test_a_minimum_is_tried_under_both_readings():
 
 def test_the_results_give_both_deltas_and_the_unsure_share_of_each_rung():
     outputs = outputs_of(unsure(probes(accuracy=(marks(200), marks(170, 30))), 10, 50))
-    dimensions = with_readings(outputs.results, outputs.scores).workloads["billing"].dimensions
+    results = with_readings(outputs.results, GateInputs.of(outputs))
+    dimensions = results.workloads["billing"].dimensions
     readings = dimensions["accuracy"].readings
     assert (readings.strict.mean, readings.lenient.mean) == pytest.approx((-0.2, 0))
     assert readings.unsure == {"eval": 0.05, "production": 0.25}

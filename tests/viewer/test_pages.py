@@ -11,6 +11,7 @@ from support.drafts import evalgap, scores_of
 from support.viewing import HOSTILE, MARKER, add_drafts, graded_workspace, holding_marker
 from support.workspaces import act_as, edit
 
+from evalgap import Workspace
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError
 from evalgap.spec.ledger import Released
@@ -36,7 +37,7 @@ def folder(built, tmp_path, monkeypatch):
 
 
 def browse(folder):
-    app = create_app(folder.workspace, folder)
+    app = create_app(Workspace(folder.workspace.root), folder.name)
     app.testing = True
     return app.test_client()
 

@@ -1,7 +1,7 @@
 import hashlib
 
 from evalgap.files.records import file_digest
-from evalgap.workspace.hashes import changed_inputs
+from evalgap.workspace.migrations import changed_inputs
 
 
 def test_line_ends_are_no_change_also_against_a_hash_of_the_raw_bytes(tmp_path):

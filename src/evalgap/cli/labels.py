@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalgap.cli.arguments import AuditName, working_on
+from evalgap.cli.arguments import AuditName, open_workspace
 from evalgap.cli.probe_views import ProbeId
 from evalgap.cli.terminal import out, warn
 from evalgap.spec.errors import InputError
@@ -35,10 +35,10 @@ def set_(
     from evalgap.review.correcting import Corrector
     from evalgap.spec.wording import Wording
 
-    with working_on(audit) as folder:
+    with open_workspace().working_on(audit) as folder:
         corrector = Corrector.of(folder)
-        key = corrector.key(probe, rung, dimension, system, repeat)
-        corrector.correct(key, score, Wording(reason))
+        reply = corrector.reply(probe, rung, system, repeat)
+        corrector.correct(reply, dimension, score, Wording(reason))
     out.print(
         f"Set {dimension} to {score:g} for {probe} on {rung}, repeat {repeat}.\n"
         f"Run `evalgap run {folder.name}` to update the figures, and commit audits/{folder.name}."
@@ -57,9 +57,9 @@ def unset(
     """Take a correction back. The next `run` uses the grader's score again."""
     from evalgap.review.correcting import Corrector
 
-    with working_on(audit) as folder:
+    with open_workspace().working_on(audit) as folder:
         corrector = Corrector.of(folder)
-        corrector.undo(corrector.key(probe, rung, dimension, system, repeat))
+        corrector.undo(corrector.reply(probe, rung, system, repeat), dimension)
     out.print(f"Removed the correction. Run `evalgap run {folder.name}` to update the figures.")
 
 
@@ -82,7 +82,7 @@ def export(
         )
     from evalgap.review.sheets import export_sheet
 
-    with working_on(audit) as folder:
+    with open_workspace().working_on(audit) as folder:
         rows = export_sheet(folder, file, size)
     out.print(f"Wrote {rows:,} replies to {file}. Fill in the label_ columns from the top down.")
     out.print(f"Then run `evalgap labels import {folder.name} {file}`, and delete the file.")
@@ -100,16 +100,18 @@ def import_(
     from evalgap.spec import formatting
     from evalgap.workspace.dvc import refresh
 
-    with working_on(audit) as folder:
+    with open_workspace().working_on(audit) as folder:
         count, audits = import_sheet(folder, file)
         refresh(folder)
-    for found in audits:
-        out.print(f"{found.workload}, {formatting.dimension_phrase(found.dimension)}", style="bold")
-        for rung, each in found.rungs.items():
-            kappa = "undefined" if each.kappa is None else f"{each.kappa:.2f}"
-            agreed = formatting.level(each.agreement, "rate")
-            out.print(f"  {rung:<18}{agreed:>7} of {each.labelled:<5,} kappa {kappa}")
-        out.print(f"  {sentence(found)}", style="red" if found.flagged else None)
+    for checked in audits:
+        out.print(
+            f"{checked.workload}, {formatting.dimension_phrase(checked.dimension)}", style="bold"
+        )
+        for rung, agreement in checked.rungs.items():
+            kappa = "undefined" if agreement.kappa is None else f"{agreement.kappa:.2f}"
+            agreed = formatting.level(agreement.agreement, "rate")
+            out.print(f"  {rung:<18}{agreed:>7} of {agreement.labelled:<5,} kappa {kappa}")
+        out.print(f"  {sentence(checked)}", style="red" if checked.flagged else None)
     out.print(
         f"Kept {formatting.count(count, 'label')} in audits/{folder.name}/labels.csv. "
         f"Commit it, and run `evalgap run {folder.name}` to update the report."

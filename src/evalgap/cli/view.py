@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from rich.text import Text
 
-from evalgap.cli.arguments import AuditName, find_audit
+from evalgap.cli.arguments import AuditName, open_workspace
 from evalgap.cli.probe_views import ProbeId
 from evalgap.cli.terminal import err, out, print_rows
 
@@ -37,11 +37,8 @@ def view(
     """
     from evalgap.viewer.pages import create_app
     from evalgap.viewer.server import serve
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
-    app = create_app(workspace, workspace.audit(audit) if audit else None)
-    serve(app, port, not no_browser, out.print)
+    serve(create_app(open_workspace(), audit), port, not no_browser, out.print)
 
 
 def show(
@@ -56,7 +53,7 @@ def show(
     from evalgap.viewer.audit import ViewedAudit
     from evalgap.viewer.probe import replies, rows_for
 
-    viewed = ViewedAudit(find_audit(audit), None)
+    viewed = ViewedAudit(open_workspace(), audit, None)
     rows_for(viewed, probe)
     gold = viewed.open("show", [probe]).probes[probe].gold if wording else None
     shown = replies(viewed, probe)

@@ -3,8 +3,8 @@
 import logging
 
 from evalgap.grading.canaries import missed
-from evalgap.grading.corrections import read_corrections, with_corrections
 from evalgap.grading.scoring import score_calls
+from evalgap.review.corrections import read_corrections, with_corrections
 from evalgap.spec.progress import Progress, silent
 from evalgap.spec.scores import INFLATION
 from evalgap.workspace.decrypted import decrypt_draw

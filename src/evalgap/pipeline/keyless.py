@@ -2,10 +2,8 @@
 
 import logging
 
-from evalgap.files.records import read_record, write_record
+from evalgap.files.records import write_record
 from evalgap.registry.store import Registry
-from evalgap.spec.draw import Draw
-from evalgap.spec.measures import Measures
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import with_checksum
 
@@ -17,12 +15,13 @@ def reuse_stored_scores(folder: AuditFolder) -> bool:
     registry = Registry.at(folder.workspace.root)
     if registry.caller_has_access():
         return False
-    from evalgap.workspace.outputs import scores_are_current  # Brings in pandas.
+    from evalgap.workspace.outputs import AuditFiles  # Brings in pandas.
 
-    if not scores_are_current(folder):
+    files = AuditFiles(folder)
+    measures = files.measures
+    if measures is None or not folder.scores.exists() or files.stale_scores():
         return False
-    measures = read_record(folder.measures, Measures)
-    exposure = registry.exposure(read_record(folder.draw, Draw))
+    exposure = registry.exposure(files.draw)
     if exposure != measures.exposure:
         updated = measures.model_copy(update={"exposure": exposure})
         write_record(folder.measures, with_checksum(updated))

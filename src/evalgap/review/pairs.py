@@ -7,9 +7,11 @@ from evalgap.inference.sample import EVAL, PRODUCTION
 from evalgap.inference.score_test import critical_value
 from evalgap.inference.table import Series
 from evalgap.review.grader_error import GradedPairs, LabelledPairs, correct
-from evalgap.review.store import REPLY
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.results import Correction
+
+REPLY = ["workload", "probe", "rung", "repeat"]
+"""Within the first system, whose replies are the ones that people label."""
 
 
 def beside_scores(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
@@ -20,10 +22,11 @@ def beside_scores(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) ->
     return given.loc[given["probe"].isin(series.probes), [*REPLY, "label"]].merge(graded, on=REPLY)
 
 
-def corrected(series: Series, own: pd.DataFrame, level: float) -> Correction | None:
-    """By the audit's `own` labels, from `beside_scores`."""
+def corrected(series: Series, labelled_replies: pd.DataFrame, level: float) -> Correction | None:
+    """By the audit's own labels, as they come from `beside_scores`."""
     graded = _graded(series)
-    errors = _by_probe(own.assign(error=own["score"] - own["label"]), ["probe"], "error")
+    error = labelled_replies["score"] - labelled_replies["label"]
+    errors = _by_probe(labelled_replies.assign(error=error), ["probe"], "error")
     rows = pd.Index(series.probes[series.sample.paired]).get_indexer(errors.index)
     # One repeat of a probe is labelled, and its error stands for that of all.
     scores = graded.scores[rows[rows >= 0]]
@@ -39,9 +42,8 @@ def carried_over(
     rows = _of(series, labels).dropna(subset="score")
     rows = rows[(rows["judge"] == judge) & (rows["expect"] == (series.expect or rows["expect"]))]
     rows = rows.assign(family=rows["family"].where(rows["family"] != "", rows["probe"]))
-    scores, given = (
-        _by_probe(rows, ["family", "probe", "draw"], one) for one in ("score", "label")
-    )
+    scores = _by_probe(rows, ["family", "probe", "draw"], "score")
+    given = _by_probe(rows, ["family", "probe", "draw"], "label")
     families = np.unique(scores.index.get_level_values("family"), return_inverse=True)[1]
     labelled = LabelledPairs(scores.to_numpy(), families, given.to_numpy())
     return correct(_graded(series), labelled, critical_value(level), carried=True)

@@ -6,16 +6,16 @@ its replies together, so that the top part of it is as good a sample of pairs as
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
-from evalgap.files.write import csv_text
 from evalgap.grading.case import Case
 from evalgap.grading.grader_set import graders_of, rubric_of
 from evalgap.grading.judge import exchange
 from evalgap.review.grader_error import pairs_needed
+from evalgap.review.keys import REPLY, ReplyKey
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import REGRESSION
@@ -36,18 +36,14 @@ _QUESTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Item:
-    """One reply of the system that decides the release."""
+Candidates = Mapping[ReplyKey, str]
+"""The replies that can be labelled, each with its workload."""
 
-    workload: str
-    probe: str
-    rung: str
-    repeat: int
 
-    def id(self, draw: str) -> str:
-        # The letter keeps a spreadsheet from reading it as a number.
-        return "r" + _hash(draw, self.workload, self.probe, self.rung, self.repeat)[:12]
+def item_id(draw: str, workload: str, reply: ReplyKey) -> str:
+    """What a sheet calls the reply. It gives away neither the probe nor the rung."""
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "r" + _hash(draw, workload, reply.probe, reply.rung, reply.repeat)[:12]
 
 
 def _hash(*parts: object) -> str:
@@ -73,7 +69,11 @@ def judged_dimensions(audit: Audit, workload: str) -> dict[str, str]:
         for name, grader in graders_of(audit.workload(workload)).items()
     }
     identity = json.dumps(audit.judge.identity if audit.judge else None, sort_keys=True)
-    return {name: "j" + _hash(identity, one.question)[:16] for name, one in rubrics.items() if one}
+    return {
+        name: "j" + _hash(identity, rubric.question)[:16]
+        for name, rubric in rubrics.items()
+        if rubric
+    }
 
 
 def labels_needed(audit: Audit, workload: Workload, level: float) -> dict[str, int]:
@@ -90,60 +90,45 @@ def labels_needed(audit: Audit, workload: Workload, level: float) -> dict[str, i
 
 
 def default_size(audit: Audit, level: float) -> int:
-    needed = (n for one in audit.workloads for n in labels_needed(audit, one, level).values())
-    return max([_USUAL_SIZE, *needed])
+    sizes = [_USUAL_SIZE]
+    for workload in audit.workloads:
+        sizes += labels_needed(audit, workload, level).values()
+    return max(sizes)
 
 
-def items(audit: Audit, scores: pd.DataFrame) -> list[Item]:
-    """Every reply that can be labelled."""
+def candidates(audit: Audit, scores: pd.DataFrame) -> Candidates:
+    """The replies of the system that decides the release, without its regression probes."""
     rows = scores[
         (scores["system"] == audit.audited[0].label)
         & (scores[REGRESSION] != "1")
         & scores["tool_calls"].notna()
         & ((scores["same_as"] == "") | scores["rung"].isin(PAIR))
     ]
-    columns = rows[["workload", "probe", "rung", "repeat"]].to_numpy()
-    return [Item(workload, probe, rung, int(repeat)) for workload, probe, rung, repeat in columns]
+    records = rows[[*REPLY, "workload"]].to_dict("records")
+    return {ReplyKey.of_row(row): row["workload"] for row in records}
 
 
-def sample(candidates: Sequence[Item], draw: str, size: int) -> list[Item]:
+def sample(workload_of: Candidates, draw: str, size: int) -> list[ReplyKey]:
     """`size` replies for each workload and shape. A larger sample holds every smaller one.
 
     All rungs take the probes in one random order, so that the labels are paired as the scores are.
     """
-    strata: dict[tuple[str, str], dict[str, Item]] = {}
-    for item in sorted(
-        candidates, key=lambda i: (_hash(draw, i.probe), _hash(draw, i.probe, i.repeat))
-    ):
-        strata.setdefault((item.workload, item.rung), {}).setdefault(item.probe, item)
-    chosen: list[Item] = []
-    few = min(-(-size // _MIDDLE_RUNG_SHARE), _MOST_ON_A_MIDDLE_RUNG)
+
+    def random_order(reply: ReplyKey) -> tuple[str, str]:
+        return _hash(draw, reply.probe), _hash(draw, reply.probe, reply.repeat)
+
+    def sheet_order(reply: ReplyKey) -> tuple[str, str]:
+        return _hash(draw, reply.probe), item_id(draw, workload_of[reply], reply)
+
+    strata: dict[tuple[str, str], dict[str, ReplyKey]] = {}
+    for reply in sorted(workload_of, key=random_order):
+        by_probe = strata.setdefault((workload_of[reply], reply.rung), {})
+        by_probe.setdefault(reply.probe, reply)
+    on_a_middle_rung = min(math.ceil(size / _MIDDLE_RUNG_SHARE), _MOST_ON_A_MIDDLE_RUNG)
+    chosen: list[ReplyKey] = []
     for (_, rung), by_probe in strata.items():
-        chosen += list(by_probe.values())[: size if rung in PAIR else few]
-    return sorted(chosen, key=lambda item: (_hash(draw, item.probe), item.id(draw)))
-
-
-def reveal_plaintext_sheet(
-    audit: Audit,
-    draw: str,
-    cases: Mapping[Item, Case],
-    dimensions: Mapping[str, Sequence[str]],
-    notice: str,
-) -> str:
-    """CSV with the tasks and the replies in the clear, and `notice` on every row."""
-    asked = list(dict.fromkeys(name for names in dimensions.values() for name in names))
-    shown = ("task", "expect", "gold", "rubric", "reply", "questions")
-    rows = (
-        [
-            item.id(draw),
-            *reveal_plaintext_cells(case).values(),
-            "\n".join(questions(audit, item.workload, dimensions[item.workload])),
-            *("" if name in dimensions[item.workload] else "n/a" for name in asked),
-            notice,
-        ]
-        for item, case in cases.items()
-    )
-    return csv_text([ITEM, *shown, *(LABEL + name for name in asked), "canary"], rows)
+        chosen += list(by_probe.values())[: size if rung in PAIR else on_a_middle_rung]
+    return sorted(chosen, key=sheet_order)
 
 
 def reveal_plaintext_cells(case: Case) -> dict[str, str]:
@@ -178,6 +163,6 @@ def questions(audit: Audit, workload: str, dimensions: Sequence[str]) -> Iterato
 def question(audit: Audit, workload: str, dimension: str) -> str:
     grader = graders_of(audit.workload(workload))[dimension]
     rubric = rubric_of(grader, audit)
-    own = rubric.question if rubric else f"Does the reply deserve a 1 for {dimension}?"
-    custom = dimension not in _QUESTIONS or (rubric and grader in audit.graders)
-    return own if custom else _QUESTIONS[dimension]
+    if rubric and (grader in audit.graders or dimension not in _QUESTIONS):
+        return rubric.question
+    return _QUESTIONS.get(dimension, f"Does the reply deserve a 1 for {dimension}?")

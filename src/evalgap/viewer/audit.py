@@ -7,24 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from evalgap.files.records import read_record
-from evalgap.gate.decision import gate_on
-from evalgap.grading.corrections import CorrectedGrade, read_corrections, with_corrections
-from evalgap.readers.scores import read_scores
+from evalgap.api.workspace import Workspace
 from evalgap.registry.store import Vault
 from evalgap.review.correcting import Corrector
+from evalgap.review.corrections import CorrectedGrade, read_corrections, with_corrections
+from evalgap.spec.audit import Audit
 from evalgap.spec.base import today
-from evalgap.spec.draw import Draw
 from evalgap.spec.errors import EvalgapError, InputError
 from evalgap.spec.gate import Gate
 from evalgap.viewer.flips import ProbeTable
 from evalgap.viewer.transcripts import Transcripts
 from evalgap.workspace.decrypted import decrypt_draw
-from evalgap.workspace.folders import AuditFolder
-from evalgap.workspace.hashes import HASH_COLUMN, scores_hash
-from evalgap.workspace.inputs import load_audit
-from evalgap.workspace.outputs import read_outputs
-from evalgap.workspace.registration import as_drawn
+from evalgap.workspace.outputs import AuditFiles, read_outputs
 
 
 @dataclass(frozen=True)
@@ -36,40 +30,40 @@ class Scores:
 
     @cached_property
     def systems(self) -> dict[str, ProbeTable]:
-        return {str(name): ProbeTable(own) for name, own in self.rows.groupby("system", sort=False)}
+        by_system = self.rows.groupby("system", sort=False)
+        return {str(name): ProbeTable(rows) for name, rows in by_system}
 
 
 class ViewedAudit:
-    def __init__(self, folder: AuditFolder, vault: Vault | None) -> None:
-        self.folder, self._vault = folder, vault
+    def __init__(self, workspace: Workspace, name: str, vault: Vault | None) -> None:
+        folder = workspace.audit(name)
+        self.workspace, self.folder, self._vault = workspace, folder, vault
         self._read_at = self._outputs_now()
         self._verdict_at = self._judgements_now()
         self._gate: Gate | None = None
-        self.outputs = read_outputs(folder) if folder.results.exists() else None
-        if self.outputs:
-            self.audit, self._stored = self.outputs.audit, self.outputs.scores
-        else:
-            self.audit = as_drawn(folder, load_audit(folder))
-            self._stored = read_scores(folder.made_by(folder.scores, "grade"))
-        self.draw = read_record(folder.made_by(folder.draw, "draw"), Draw).id
+        self.files = AuditFiles(folder)
+        self.outputs = self.files.outputs() if folder.results.exists() else None
         self._scores: tuple[object, Scores] | None = None
         self.transcripts: Transcripts | None = None
         self.locked = "You hold no key, so you see ids and numbers."
         """Why there are no transcripts."""
 
+    @property
+    def audit(self) -> Audit:
+        return self.files.audit
+
     def open(self, purpose: str, only: list[str] | None = None) -> Transcripts:
-        if set(self._stored.get(HASH_COLUMN, [])) != {scores_hash(self.folder.name, self.audit)}:
-            raise InputError(
-                "scores.csv is older than a change to audit.yaml.\n"
-                f"Run `evalgap run {self.folder.name}`."
-            )
+        """Decrypts the replies, of all probes or `only` some. The ledger records the `purpose`."""
+        self.files.require_current_scores()
         opened = decrypt_draw(self.folder, vault=self._vault)
         self.transcripts, self.locked = Transcripts(opened, purpose, only), ""
         return self.transcripts
 
     @classmethod
-    def as_far_as_allowed(cls, folder: AuditFolder, vault: Vault | None) -> "ViewedAudit":
-        viewed = cls(folder, vault)
+    def as_far_as_allowed(
+        cls, workspace: Workspace, name: str, vault: Vault | None
+    ) -> "ViewedAudit":
+        viewed = cls(workspace, name, vault)
         try:
             if vault:
                 viewed.open("view")
@@ -89,15 +83,18 @@ class ViewedAudit:
     def scores(self) -> Scores:
         version = _versions([self.folder.corrections])
         if not self._scores or self._scores[0] != version:
-            corrections = read_corrections(self.folder.corrections, self.draw)
-            self._scores = version, Scores(with_corrections(self._stored, corrections), corrections)
+            corrections = read_corrections(self.folder.corrections, self.files.draw.id)
+            self._scores = (
+                version,
+                Scores(with_corrections(self.files.scores, corrections), corrections),
+            )
         return self._scores[1]
 
     @property
     def corrector(self) -> Corrector:
         if not (self._vault and self.transcripts):
             raise InputError(self.locked)
-        return Corrector(self.folder, self.audit, self._stored, self.draw, self._vault)
+        return Corrector(self.files, self._vault)
 
     def gate(self) -> Gate | None:
         """Read afresh, since a correction or a label makes the results out of date."""
@@ -105,7 +102,7 @@ class ViewedAudit:
             return None
         if self._verdict_at != (now := self._judgements_now()):
             self.outputs, self._verdict_at, self._gate = read_outputs(self.folder), now, None
-        self._gate = self._gate or gate_on(self.outputs, today())
+        self._gate = self._gate or self.workspace.gate(self.folder.name)
         return self._gate
 
     def _judgements_now(self) -> object:
@@ -113,5 +110,5 @@ class ViewedAudit:
 
 
 def _versions(paths: Iterable[Path]) -> object:
-    found = [path.stat() for path in paths if path.exists()]
-    return [(each.st_ino, each.st_mtime_ns, each.st_size) for each in found]
+    stats = [path.stat() for path in paths if path.exists()]
+    return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]

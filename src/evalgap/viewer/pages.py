@@ -9,10 +9,12 @@ from flask import Flask, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue as Page
 from jinja2 import StrictUndefined
 
+from evalgap.api.workspace import Workspace
 from evalgap.drafting.dropped import read_dropped
-from evalgap.registry.store import Registry, Vault
+from evalgap.registry.store import Vault
 from evalgap.report import labels
 from evalgap.review import sampling
+from evalgap.review.keys import ReplyKey
 from evalgap.spec import formatting, ladder
 from evalgap.spec.errors import InputError, NoKeyError
 from evalgap.spec.scores import UNSURE
@@ -23,20 +25,19 @@ from evalgap.viewer.changes import reveal_plaintext_visibly, with_answer_marked
 from evalgap.viewer.drafts import Drafts
 from evalgap.viewer.flips import ProbeTable
 from evalgap.viewer.listing import PAGE, Query
-from evalgap.viewer.transcripts import ReplyKey, Transcripts
-from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
+from evalgap.viewer.transcripts import Transcripts
 
 _SETTLED = "Read in the queue of unsure grades."
 
 
-def create_app(workspace: WorkspaceFolder, folder: AuditFolder | None) -> Flask:
+def create_app(workspace: Workspace, audit: str | None) -> Flask:
     """It has no guard of its own: `server.serve` adds that."""
     app = Flask(__name__)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters["reveal_plaintext"] = reveal_plaintext_visibly
     app.jinja_env.globals |= {"words": formatting, "labels": labels, "ladder": ladder}
     app.jinja_env.globals |= {"flips": flips, "place": overview.place, "PAGE": PAGE}
-    pages = Pages(workspace, folder)
+    pages = Pages(workspace, audit)
     app.context_processor(pages.navigation)
     for address, show, change in (
         ("/", pages.overview, None),
@@ -54,19 +55,20 @@ def create_app(workspace: WorkspaceFolder, folder: AuditFolder | None) -> Flask:
 
 
 class Pages:
-    def __init__(self, workspace: WorkspaceFolder, folder: AuditFolder | None) -> None:
-        self._workspace, self._folder = workspace, folder
+    def __init__(self, workspace: Workspace, audit: str | None) -> None:
+        self._workspace = workspace
+        self._folder = workspace.audit(audit) if audit else None
         self._searches: dict[str, Wording] = {}
         self._drafts_read: set[tuple[str, int]] = set()
         try:
-            self._key: Vault | None = Registry.at(workspace.root).unlock()
+            self._key: Vault | None = workspace.registry.unlock()
         except NoKeyError:
             self._key = None
         self._viewed = self._read()
 
     def _read(self) -> ViewedAudit | None:
         if self._folder and self._folder.scores.exists():
-            return ViewedAudit.as_far_as_allowed(self._folder, self._key)
+            return ViewedAudit.as_far_as_allowed(self._workspace, self._folder.name, self._key)
         return None
 
     @property
@@ -164,19 +166,19 @@ class Pages:
 
     def correct(self, name: str) -> Page:
         form, corrector = request.form, self._audit.corrector
-        key = corrector.key(name, form["rung"], form["dimension"], form["system"], _whole("repeat"))
-        with self._audit.folder.alone():
+        reply = corrector.reply(name, form["rung"], form["system"], _whole("repeat"))
+        with self._workspace.working_on(self._audit.folder.name):
             if "undo" in form:
-                corrector.undo(key)
+                corrector.undo(reply, form["dimension"])
             else:
                 score = form.get("score", float("nan"), type=float)
-                corrector.correct(key, score, Wording(form["reason"]))
+                corrector.correct(reply, form["dimension"], score, Wording(form["reason"]))
         back = Query.read(request.args).but()
         return redirect(url_for("probe", name=name, _anchor=f"reply-{_whole('at')}", **back), 303)
 
-    def _for_reading(self, name: str, key: ReplyKey, mark: str | None = None) -> dict[str, Any]:
+    def _for_reading(self, key: ReplyKey, mark: str | None = None) -> dict[str, Any]:
         """A reply as a sheet of labels has it. `mark` is the dimension whose answer is marked."""
-        transcript = self._transcripts.of(name)[key]
+        transcript = self._transcripts.of(key.probe)[key]
         case = transcript.case or abort(404, "This reply is missing from the transcripts.")
         cells = {
             part: Wording(text) for part, text in sampling.reveal_plaintext_cells(case).items()
@@ -196,19 +198,17 @@ class Pages:
             waiting=len(waiting),
             at=at,
             row=row,
-            case=self._for_reading(
-                row["probe"], (row["system"], row["rung"], row["repeat"]), asked[0]
-            ),
+            case=self._for_reading(ReplyKey.of_row(row.to_dict()), asked[0]),
             questions={n: sampling.question(viewed.audit, row["workload"], n) for n in asked},
         )
 
     def settle(self) -> Page:
         form, corrector = request.form, self._audit.corrector
         reason = Wording(form.get("reason", "").strip() or _SETTLED)
-        with self._audit.folder.alone():
+        reply = corrector.reply(form["probe"], form["rung"], form["system"], _whole("repeat"))
+        with self._workspace.working_on(self._audit.folder.name):
             for name, score in _answers().items():
-                reply = form["probe"], form["rung"], name, form["system"], _whole("repeat")
-                corrector.correct(corrector.key(*reply), score, reason)
+                corrector.correct(reply, name, score, reason)
         return redirect(url_for("unsure", at=_whole("at", 0) or None), 303)
 
     def sample(self) -> Page:
@@ -221,16 +221,14 @@ class Pages:
         if at >= len(sample.items):
             more = len(queues.Sample.of(viewed, 2 * size).items) - len(sample.items)
             return render_template("sample.html", item=None, more=more, **context)
-        item, system = sample.items[at], viewed.audit.audited[0].label
-        case = self._for_reading(item.probe, (system, item.rung, item.repeat))
-        questions = {
-            n: sampling.question(viewed.audit, item.workload, n) for n in sample.given(item)
-        }
+        item = sample.items[at]
+        case, workload = self._for_reading(item), sample.workload_of[item]
+        questions = {n: sampling.question(viewed.audit, workload, n) for n in sample.given(item)}
         return render_template("sample.html", item=item, case=case, questions=questions, **context)
 
     def label(self) -> Page:
         viewed, size = self._audit, _whole("size", queues.usual_size(self._audit))
-        with viewed.folder.alone():
+        with self._workspace.working_on(viewed.folder.name):
             queues.Sample.of(viewed, size).keep(viewed, request.form["item"], _answers())
         return redirect(url_for("sample", size=size, start=_whole("at") + 1), 303)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from evalgap.grading.corrections import CorrectedGrade, graders_scores, rows_of
 from evalgap.grading.grader_set import graders_of
+from evalgap.review.corrections import CorrectedGrade, graders_scores, with_rows
+from evalgap.review.keys import ReplyKey
 from evalgap.spec.conversation import Reply, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import LADDER, PAIR, STEPS, Rung
@@ -93,17 +94,15 @@ def replies(viewed: ViewedAudit, probe: str, query: Query | None = None) -> list
     """Those that the query asks for, or all, down the ladder."""
     rows = rows_for(viewed, probe)
     transcripts = viewed.transcripts.of(probe) if viewed.transcripts else {}
-    own = [each for each in viewed.scores.corrections if each.probe == probe]
-    corrections = {
-        (label, each.dimension): each
-        for each, labels in zip(own, rows_of(rows, own), strict=True)
-        for label in labels
-    }
+    corrections = {}
+    for correction, indexes in with_rows(rows, viewed.scores.corrections):
+        corrections |= {(index, correction.dimension): correction for index in indexes}
     graded = graders_of(viewed.audit.workload(rows["workload"].iloc[0]))
     shown = []
     for label, row, before in _chosen(rows, query):
-        transcript = transcripts.get((row["system"], row["rung"], row["repeat"]))
-        earlier = transcripts.get((row["system"], before or "", row["repeat"]))
+        key = ReplyKey.of_row(row)
+        transcript = transcripts.get(key)
+        earlier = transcripts.get(key._replace(rung=before or ""))
         scores = {str(n): None if pd.isna(v) else v for n, v in row.items() if is_dimension(str(n))}
         grades = {
             name: _grade(viewed, row, name, transcript, corrections.get((label, name)))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from evalgap.grading.corrections import as_graded
-from evalgap.readers.audit import read_params
-from evalgap.review import sampling, store
+from evalgap.review import sampling
+from evalgap.review.corrections import as_graded
+from evalgap.review.keys import ReplyKey
+from evalgap.review.labels import Labels, add_labels, labels_of_draw, read_labels
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import UNSURE
@@ -27,48 +28,55 @@ def unsure(viewed: ViewedAudit) -> pd.DataFrame:
 
 
 def usual_size(viewed: ViewedAudit) -> int:
-    level = read_params(viewed.folder.workspace.params).fit.level
-    return sampling.default_size(viewed.audit, level)
+    return sampling.default_size(viewed.audit, viewed.files.settings.level)
 
 
 @dataclass(frozen=True)
 class Sample:
     """The random sample, in the order of its sheet, with the labels that it has so far."""
 
-    items: list[sampling.Item]
+    items: list[ReplyKey]
+    workload_of: sampling.Candidates
     dimensions: Mapping[str, list[str]]
-    labels: store.Labels
+    labels: Labels
     draw: str
 
     @classmethod
     def of(cls, viewed: ViewedAudit, size: int) -> "Sample":
-        rows = as_graded(viewed.scores.rows)
+        rows, draw = as_graded(viewed.scores.rows), viewed.files.draw.id
         dimensions = sampling.labelled_dimensions(viewed.audit, rows)
-        candidates = [one for one in sampling.items(viewed.audit, rows) if dimensions[one.workload]]
-        items = sampling.sample(candidates, viewed.draw, size)
-        return cls(items, dimensions, store.read_kept(viewed.folder.labels), viewed.draw)
+        workload_of = {
+            reply: workload
+            for reply, workload in sampling.candidates(viewed.audit, rows).items()
+            if dimensions[workload]
+        }
+        items = sampling.sample(workload_of, draw, size)
+        return cls(items, workload_of, dimensions, labels_of_draw(viewed.files), draw)
 
-    def given(self, item: sampling.Item) -> dict[str, int | None]:
-        keys = (store.Labelled(self.draw, item, name) for name in self.dimensions[item.workload])
-        return {key.dimension: self.labels.get(key) for key in keys}
+    def id_of(self, reply: ReplyKey) -> str:
+        return sampling.item_id(self.draw, self.workload_of[reply], reply)
+
+    def given(self, reply: ReplyKey) -> dict[str, int | None]:
+        asked = self.dimensions[self.workload_of[reply]]
+        return {dimension: self.labels.get((reply, dimension)) for dimension in asked}
 
     @property
     def waiting(self) -> list[int]:
         return [at for at, item in enumerate(self.items) if None in self.given(item).values()]
 
     def keep(self, viewed: ViewedAudit, item_id: str, answers: Mapping[str, int]) -> None:
-        item = next((each for each in self.items if each.id(self.draw) == item_id), None)
-        if item is None or not answers.keys() <= set(self.dimensions[item.workload]):
+        reply = next((reply for reply in self.items if self.id_of(reply) == item_id), None)
+        if reply is None or not answers.keys() <= self.given(reply).keys():
             raise InputError("That reply is not in the present sample.\nOpen the queue again.")
-        new = {store.Labelled(self.draw, item, name): label for name, label in answers.items()}
-        store.add_labels(viewed.folder, viewed.audit, viewed.scores.rows, new)
+        add_labels(viewed.files, {(reply, name): label for name, label in answers.items()})
         refresh(viewed.folder)
 
 
 def against_labels(viewed: ViewedAudit) -> pd.DataFrame:
     """Each label of this draw beside the grader's own `score`, and the score that counts `now`."""
-    kept = store.read_labels([viewed.folder.labels])
-    labels = kept.loc[kept["draw"] == viewed.draw, [*store.REPLY, "dimension", "label"]]
+    kept = read_labels([viewed.folder.labels])
+    columns = ["workload", "probe", "rung", "repeat", "dimension", "label"]
+    labels = kept.loc[kept["draw"] == viewed.files.draw.id, columns]
     reply, rows = ["probe", "rung", "repeat"], viewed.scores.rows
     rows = rows[
         (rows["system"] == viewed.audit.audited[0].label) & rows["probe"].isin(labels["probe"])

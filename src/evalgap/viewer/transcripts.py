@@ -8,13 +8,11 @@ from functools import cached_property
 from evalgap.grading.case import Case, Grade
 from evalgap.grading.grader_set import GraderSet
 from evalgap.grading.scoring import grade_calls
+from evalgap.review.keys import ReplyKey
 from evalgap.spec.conversation import Call, Reply
 from evalgap.spec.wording import Wording
 from evalgap.workspace.decrypted import DecryptedDraw
 from evalgap.workspace.judging import recorded_graders
-
-ReplyKey = tuple[str, str, int]
-"""Within one probe: the system, the rung and the repeat."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Transcripts:
         calls = self._calls[probe]
         graded = grade_calls(self._opened.audit, self.probes, calls, self._replies, self._graders)
         return {
-            (call.system, call.rung, call.repeat): Transcript(
+            ReplyKey.of_call(call): Transcript(
                 call, self._replies.get(call.key), graded[call.key].case, graded[call.key].grades
             )
             for call in calls
@@ -55,7 +53,7 @@ class Transcripts:
     @cached_property
     def _texts(self) -> dict[str, str]:
         return {
-            name: "\n".join({_searchable(each.reveal_plaintext()) for each in self._wording(name)})
+            name: "\n".join({_searchable(text.reveal_plaintext()) for text in self._wording(name)})
             for name in self.probes
         }
 

@@ -7,8 +7,7 @@ They take no key, so they stop an accident and not a forger.
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -106,19 +105,6 @@ def results_inputs(
         **({"measures.json": digest(folder.measures)} if folder.measures.exists() else {}),
         "scores.csv": digest(folder.scores),
     }
-
-
-def changed_inputs(
-    stored: Mapping[str, str], current: Callable[[Digest], Mapping[str, str]]
-) -> list[str]:
-    """The names whose hash differs. A stored one may be of CRLF bytes, as they were once hashed."""
-
-    def differing(digest: Digest) -> set[str]:
-        now = current(digest)
-        return {name for name in stored.keys() | now.keys() if stored.get(name) != now.get(name)}
-
-    changed = differing(file_digest) - {CHECKSUM}
-    return sorted(changed and changed & differing(partial(file_digest, line_end=b"\r\n")))
 
 
 def _exposure(audit: Audit) -> dict[str, Any]:

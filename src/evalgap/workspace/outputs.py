@@ -1,28 +1,32 @@
-"""An audit's keyless outputs, and whether they still match its inputs."""
+"""The one loader of an audit's stored files, which also says whether they are current.
 
-from contextlib import suppress
+It needs no key. What earlier releases stored differently is in `migrations.py`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 
 from evalgap.files.records import file_digest, read_record
-from evalgap.grading.corrections import are_applied, read_corrections
-from evalgap.readers.audit import named_files, read_params
+from evalgap.grading.config import with_digests
+from evalgap.readers.audit import named_files, read_audit, read_params
 from evalgap.readers.scores import read_scores
+from evalgap.review.corrections import CorrectedGrade, are_applied, read_corrections
 from evalgap.spec.audit import Audit
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.measures import Measures
+from evalgap.spec.params import FitSettings
 from evalgap.spec.results import Results
 from evalgap.spec.scores import REGRESSION
 from evalgap.systems.own_files import changed_files
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import (
     HASH_COLUMN,
-    changed_inputs,
     checksum_matches,
     measures_inputs,
     results_inputs,
@@ -30,16 +34,26 @@ from evalgap.workspace.hashes import (
     scores_hash,
 )
 from evalgap.workspace.inputs import load_audit
+from evalgap.workspace.migrations import changed_inputs, measures_vouch_for_scores
 from evalgap.workspace.registration import as_drawn, edited_prompts
 
 
 @dataclass(frozen=True)
-class AuditOutputs:
-    audit: Audit
+class Outputs:
+    """Scores with their results. A table that was analysed alone has no audit and no measures."""
+
+    audit: Audit | None
     scores: pd.DataFrame
     measures: Measures | None
     results: Results
-    stale: list[str]
+
+
+@dataclass(frozen=True)
+class AuditOutputs(Outputs):
+    """A fitted audit, with what has changed under it."""
+
+    audit: Audit
+    stale: Sequence[str] = ()
     """A sentence for each output that no longer matches what it came from."""
     changed_since: tuple[str, ...] = ()
     """The prompts, code and weights that are not as they were at the draw."""
@@ -49,40 +63,166 @@ class AuditOutputs:
     """Every audit's labels.csv, this one's last."""
 
 
+class AuditFiles:
+    """Reads each of an audit's files once, when it is first asked for.
+
+    Asking for a file that is not there yet raises an `InputError` that names the stage to run.
+    """
+
+    def __init__(self, folder: AuditFolder) -> None:
+        self.folder = folder
+
+    @cached_property
+    def stated_audit(self) -> Audit:
+        """audit.yaml, with the files that it names as they are today."""
+        return load_audit(self.folder)
+
+    @cached_property
+    def audit(self) -> Audit:
+        """audit.yaml, with the prompts that it had at the draw."""
+        return as_drawn(self.folder, self.stated_audit)
+
+    @cached_property
+    def settings(self) -> FitSettings:
+        return read_params(self.folder.workspace.params).fit
+
+    @cached_property
+    def draw(self) -> Draw:
+        return read_record(self.folder.made_by(self.folder.draw, "draw"), Draw)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """As stored, whether or not audit.yaml has changed since."""
+        return read_scores(self.folder.made_by(self.folder.scores, "grade"))
+
+    @cached_property
+    def current_scores(self) -> pd.DataFrame:
+        self.require_current_scores()
+        return self.scores
+
+    def require_current_scores(self) -> None:
+        """Refuses scores that do not come from this audit.yaml's systems, draw and graders."""
+        if not self._scores_match_audit:
+            raise InputError(
+                "scores.csv is older than a change to audit.yaml.\n"
+                f"Run `evalgap run {self.folder.name}`."
+            )
+
+    @cached_property
+    def measures(self) -> Measures | None:
+        return read_measures(self.folder)
+
+    @cached_property
+    def results(self) -> Results:
+        return read_record(self.folder.made_by(self.folder.results, "fit"), Results)
+
+    @cached_property
+    def corrections(self) -> list[CorrectedGrade]:
+        """Of the present draw, whether or not a run has applied them."""
+        if not self.folder.corrections.exists():
+            return []
+        return read_corrections(self.folder.corrections, self.draw.id)
+
+    def outputs(self) -> AuditOutputs:
+        """All that the gate, the report and the viewer read of a fitted audit."""
+        audit, results = self.audit, self.results
+        stale = [*self.stale_scores(), *self._stale_results()]
+        code, absent = changed_files(audit, self.measures.own_files if self.measures else {})
+        other_labels = sorted(self.folder.path.parent.glob(f"*/{self.folder.labels.name}"))
+        return AuditOutputs(
+            audit=audit,
+            scores=self.scores,
+            measures=self.measures,
+            results=results,
+            stale=stale,
+            changed_since=(*edited_prompts(audit, self.stated_audit), *code),
+            unchecked=tuple(absent),
+            label_files=(*other_labels, self.folder.labels),
+        )
+
+    def stale_scores(self) -> list[str]:
+        """The first reason to run the stages that need a key again, if there is any."""
+        folder, measures = self.folder, self.measures
+        if not self._scores_match_audit:
+            return ["scores.csv does not come from this audit.yaml's systems, draw and graders."]
+        if measures is None:
+            return ["measures.json is missing."]
+        if not checksum_matches(folder.measures):
+            return ["measures.json was edited after it was written."]
+        changed = changed_inputs(measures.inputs, partial(measures_inputs, folder, self.audit))
+        if changed:
+            return [f"measures.json is older than a change to {', '.join(changed)}."]
+        if not folder.draw.exists():
+            return ["draw.json is missing."]
+        if not _is_their_draw(self.draw, self.scores, measures):
+            return ["draw.json is not the draw that scores.csv and measures.json come from."]
+        if not are_applied(self.scores, self.corrections):
+            return ["scores.csv is older than a change to corrections.csv."]
+        return []
+
+    @cached_property
+    def changed_since_fit(self) -> list[str]:
+        """The files that results.json rests on, and that are no longer as they were."""
+        current = partial(results_inputs, self.folder, self.audit)
+        changed = changed_inputs(self.results.inputs, current)
+        if self.results.settings != self.settings:
+            changed.append("params.yaml")
+        return changed
+
+    def _stale_results(self) -> list[str]:
+        if not checksum_matches(self.folder.results):
+            return ["results.json was edited after it was written."]
+        # A prompt's text is part of the audit's own hash.
+        prompts = {harness.system_prompt_file for _, harness in self.audit.harness}
+        changed = [name for name in self.changed_since_fit if name not in prompts]
+        return [f"results.json is older than a change to {', '.join(changed)}."] if changed else []
+
+    @property
+    def _scores_match_audit(self) -> bool:
+        expected = scores_hash(self.folder.name, self.audit)
+        return set(self.scores.get(HASH_COLUMN, [])) == {expected}
+
+
 def read_outputs(folder: AuditFolder) -> AuditOutputs:
-    now = load_audit(folder)
-    audit = as_drawn(folder, now)
-    results = read_record(folder.made_by(folder.results, "fit"), Results)
-    scores = read_scores(folder.made_by(folder.scores, "grade"))
-    measures = read_measures(folder)
-    stale = stale_scores(folder, audit, scores, measures)
-    # A prompt's text is part of the audit's own hash.
-    prompts = {harness.system_prompt_file for _, harness in audit.harness}
-    changed = [name for name in _changed_inputs(folder, audit, results) if name not in prompts]
-    if not checksum_matches(folder.results):
-        stale.append("results.json was edited after it was written.")
-    elif changed:
-        stale.append(f"results.json is older than a change to {', '.join(changed)}.")
-    code, absent = changed_files(audit, measures.own_files if measures else {})
-    labels = (*sorted(folder.path.parent.glob(f"*/{folder.labels.name}")), folder.labels)
-    edited = (*edited_prompts(audit, now), *code)
-    return AuditOutputs(audit, scores, measures, results, stale, edited, tuple(absent), labels)
+    """A fitted audit, current or not: `stale` says which."""
+    return AuditFiles(folder).outputs()
 
 
 def read_as_run(folder: AuditFolder) -> AuditOutputs:
-    """To compare with. Its outputs must agree with one another, and audit.yaml with them, but the
-    files that it shares with other audits may have moved on: `changed_since` then names them."""
-    outputs = read_outputs(folder)
+    """An audit to compare with.
+
+    Its outputs must agree with one another, and audit.yaml with them, but the files that it shares
+    with other audits may have moved on: `changed_since` then names them.
+    """
+    files = AuditFiles(folder)
+    outputs = files.outputs()
     if not outputs.stale:
         return outputs
     shared = {*named_files(outputs.audit), "params.yaml"}
-    moved = shared.intersection(_changed_inputs(folder, outputs.audit, outputs.results))
+    moved = shared.intersection(files.changed_since_fit)
     if not (moved and outputs_agree(folder, outputs.results)):
         problems = " ".join(outputs.stale)
         raise RuleError(
             f"{folder.name} is out of date. {problems}\nRun `evalgap run {folder.name}`."
         )
     return replace(outputs, stale=[], changed_since=tuple(sorted({*outputs.changed_since, *moved})))
+
+
+def read_earlier(folder: AuditFolder) -> AuditOutputs:
+    """The audit that a mitigation names. Only its outputs' agreement with one another matters."""
+    files = AuditFiles(folder)
+    if not outputs_agree(folder, files.results):
+        raise InputError(
+            f"The results of the earlier audit {folder.name} do not match its scores.\n"
+            f"Run `evalgap run {folder.name}`, or restore audits/{folder.name}/out from git."
+        )
+    # Its systems' code may be gone by now, so the rules for an audit that is to run do not apply.
+    audit = with_digests(read_audit(folder.spec), folder.path)
+    return AuditOutputs(audit, files.scores, files.measures, files.results)
+
+
+def read_measures(folder: AuditFolder) -> Measures | None:
+    return read_record(folder.measures, Measures) if folder.measures.exists() else None
 
 
 def outputs_agree(folder: AuditFolder, results: Results) -> bool:
@@ -93,67 +233,27 @@ def outputs_agree(folder: AuditFolder, results: Results) -> bool:
     )
 
 
-def require_unedited_scores(folder: AuditFolder) -> None:
-    if scores_checksum_matches(folder.made_by(folder.scores, "grade")):
-        return
-    # Scores from before they had a checksum are vouched for by their measures.json.
-    with suppress(InputError):
-        measured = read_record(folder.made_by(folder.measures, "measure"), Measures).inputs
-        if measured.get("scores.csv") == file_digest(folder.scores):
-            return
-    raise RuleError(
-        f"audits/{folder.name}/out/scores.csv is not as `grade` wrote it.\nRun `evalgap grade "
-        f"{folder.name}`, which calls no system. To correct a grade, use `evalgap labels set`."
-    )
-
-
-def read_measures(folder: AuditFolder) -> Measures | None:
-    return read_record(folder.measures, Measures) if folder.measures.exists() else None
-
-
 def scores_are_current(folder: AuditFolder) -> bool:
     """Whether the stages that need a key have nothing left to do."""
     if not (folder.scores.exists() and folder.measures.exists()):
         return False
-    measures = read_record(folder.measures, Measures)
-    return not stale_scores(folder, load_audit(folder), read_scores(folder.scores), measures)
+    return not AuditFiles(folder).stale_scores()
 
 
-def stale_scores(
-    folder: AuditFolder, audit: Audit, scores: pd.DataFrame, measures: Measures | None
-) -> list[str]:
-    if HASH_COLUMN not in scores or set(scores[HASH_COLUMN]) != {scores_hash(folder.name, audit)}:
-        return ["scores.csv does not come from this audit.yaml's systems, draw and graders."]
-    if measures is None:
-        return ["measures.json is missing."]
-    if not checksum_matches(folder.measures):
-        return ["measures.json was edited after it was written."]
-    if changed := changed_inputs(measures.inputs, partial(measures_inputs, folder, audit)):
-        return [f"measures.json is older than a change to {', '.join(changed)}."]
-    if not folder.draw.exists():
-        return ["draw.json is missing."]
-    if not _is_their_draw(read_record(folder.draw, Draw), scores, measures):
-        return ["draw.json is not the draw that scores.csv and measures.json come from."]
-    if not are_applied(scores, read_corrections(folder.corrections, measures.draw)):
-        return ["scores.csv is older than a change to corrections.csv."]
-    return []
+def require_unedited_scores(folder: AuditFolder) -> None:
+    scores = folder.made_by(folder.scores, "grade")
+    if not (scores_checksum_matches(scores) or measures_vouch_for_scores(folder)):
+        raise RuleError(
+            f"audits/{folder.name}/out/scores.csv is not as `grade` wrote it.\nRun `evalgap grade "
+            f"{folder.name}`, which calls no system. To correct a grade, use `evalgap labels set`."
+        )
 
 
 def _is_their_draw(draw: Draw, scores: pd.DataFrame, measures: Measures) -> bool:
-    registered = (draw.id, draw.drawn_on, Criteria.from_stored(draw.criteria, draw.tolerances))
-    if (
-        registered != (measures.draw, measures.drawn_on, Criteria.from_stored(measures.criteria))
-        or REGRESSION not in scores
-    ):
+    at_draw = (draw.id, draw.drawn_on, Criteria.from_stored(draw.criteria, draw.tolerances))
+    measured = (measures.draw, measures.drawn_on, Criteria.from_stored(measures.criteria))
+    if at_draw != measured or REGRESSION not in scores:
         return False
     drawn = {(pin.workload, pin.id, pin.regression) for pin in draw.probes}
     scored = zip(scores["workload"], scores["probe"], scores[REGRESSION] == "1", strict=True)
     return drawn == set(scored)
-
-
-def _changed_inputs(folder: AuditFolder, audit: Audit, results: Results) -> list[str]:
-    refit = results.settings != read_params(folder.workspace.params).fit
-    return (
-        changed_inputs(results.inputs, partial(results_inputs, folder, audit))
-        + ["params.yaml"] * refit
-    )

@@ -17,16 +17,12 @@ from itertools import combinations
 import numpy as np
 from scipy.stats import binom
 
-from evalgap.files.records import data_digest, read_record
-from evalgap.readers.audit import read_audit
-from evalgap.readers.scores import read_scores
+from evalgap.files.records import data_digest
 from evalgap.registry.pools import Pools
 from evalgap.spec.audit import Audit
-from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError
-from evalgap.spec.measures import Measures
 from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
-from evalgap.workspace.hashes import HASH_COLUMN, scores_hash
+from evalgap.workspace.outputs import AuditFiles
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +87,9 @@ class Drift:
 
 
 def find_drift(all_series: Iterable[Series]) -> Drift:
-    moves = [Move(one, *pair) for one in all_series for pair in combinations(one.outcomes, 2)]
+    moves = []
+    for series in all_series:
+        moves += [Move(series, *pair) for pair in combinations(series.outcomes, 2)]
     # The extra 1 keeps "no noise seen" from meaning "no noise".
     noisy = 1 + sum(move.first.mixed + move.second.mixed for move in moves) / 2
     drifted, flipped = {}, set()
@@ -109,11 +107,12 @@ def find_drift(all_series: Iterable[Series]) -> Drift:
 def _multiple(first: int, second: int, scaled_size: int) -> float:
     if first == second == 1:
         return float("inf")
-    one, other = np.arange(first + 1), np.arange(second + 1)
-    of_one, of_other = (binom.pmf(k, k[-1], _RATES[:, None]) for k in (one, other))
-    as_large = np.abs(one[:, None] * second - other * first) >= scaled_size
-    chance = ((of_one @ as_large) * of_other).sum(axis=1)
-    disagree = (of_one[:, 1:-1].sum(axis=1) + of_other[:, 1:-1].sum(axis=1)) / 2
+    right_first, right_second = np.arange(first + 1), np.arange(second + 1)
+    odds_first = binom.pmf(right_first, first, _RATES[:, None])
+    odds_second = binom.pmf(right_second, second, _RATES[:, None])
+    as_large = np.abs(right_first[:, None] * second - right_second * first) >= scaled_size
+    chance = ((odds_first @ as_large) * odds_second).sum(axis=1)
+    disagree = (odds_first[:, 1:-1].sum(axis=1) + odds_second[:, 1:-1].sum(axis=1)) / 2
     return float((chance / disagree).max())
 
 
@@ -122,7 +121,7 @@ def drift(workspace: WorkspaceFolder, pools: Pools) -> Drift:
     newest = (versions[-1].header for versions in pools.versions.values())
     live = {h.id: h.content for h in newest if h.status == "active" and not h.regression}
     folders = [f for f in map(workspace.audit, workspace.audits()) if f.scores.exists()]
-    found: dict[_Key, list[ProbeScore]] = defaultdict(list)
+    by_key: dict[_Key, list[ProbeScore]] = defaultdict(list)
     for folder in folders if len(folders) > 1 else ():
         try:
             outcomes = list(_outcomes(folder, live))
@@ -130,16 +129,16 @@ def drift(workspace: WorkspaceFolder, pools: Pools) -> Drift:
             log.warning(f"audits/{folder.name} is left out of the search for drift: {error}")
             continue
         for key, outcome in outcomes:
-            found[key].append(outcome)
-    return find_drift(Series(*key[:3], outcomes) for key, outcomes in found.items())
+            by_key[key].append(outcome)
+    return find_drift(Series(*key[:3], outcomes) for key, outcomes in by_key.items())
 
 
 def _outcomes(folder: AuditFolder, live: dict[str, str]) -> Iterator[tuple[_Key, ProbeScore]]:
-    audit, scores = read_audit(folder.spec), read_scores(folder.scores)
-    if set(scores.get(HASH_COLUMN, ())) != {scores_hash(folder.name, audit)}:
-        raise InputError("its scores.csv does not come from its audit.yaml as that is now.")
-    draw = read_record(folder.made_by(folder.draw, "draw"), Draw)
-    served = read_record(folder.made_by(folder.measures, "measure"), Measures).model_versions
+    files = AuditFiles(folder)
+    audit, scores, draw = files.audit, files.current_scores, files.draw
+    if files.measures is None:
+        raise InputError("it has no measures.json yet.")
+    served = files.measures.model_versions
     workloads = {pin.id: pin.workload for pin in draw.probes if live.get(pin.id) == pin.content}
     conditions = _conditions(audit, served)
     if "accuracy" not in scores:
@@ -149,7 +148,8 @@ def _outcomes(folder: AuditFolder, live: dict[str, str]) -> Iterator[tuple[_Key,
     for probe, system, rung, accuracy in scores[["probe", "system", "rung", "accuracy"]].to_numpy():
         passes[probe, system, rung].append(accuracy >= 0.5)
     for (probe, system, rung), passed in passes.items():
-        if held := conditions.get((system, workloads.get(probe, ""), rung)):
+        held = conditions.get((system, workloads.get(probe, ""), rung))
+        if held:
             yield (probe, system, rung, held), ProbeScore(folder.name, sum(passed), len(passed))
 
 

@@ -1,16 +1,17 @@
 import pytest
 from support.readers import SECRET, refusal, saved
 
-from evalgap.review.sampling import Item
-from evalgap.review.store import read_sheet
+from evalgap.review.filled_sheet import read_sheet
+from evalgap.review.keys import ReplyKey
+from evalgap.review.sampling import item_id
 
-ITEM = Item("billing", "p-1", "eval", 0)
+REPLY = ReplyKey("bot", "p-1", "eval", 0)
 
 
 def read(folder, cells, header="label_accuracy,label_refusal"):
-    path = saved(folder, f"item,{header}\n{ITEM.id('draw')},{cells}\n")
-    labels = read_sheet(path, "draw", [ITEM], {"billing": ["accuracy", "refusal"]})
-    return {key.dimension: label for key, label in labels.items()}
+    path = saved(folder, f"item,{header}\n{item_id('draw', 'billing', REPLY)},{cells}\n")
+    labels = read_sheet(path, "draw", {REPLY: "billing"}, {"billing": ["accuracy", "refusal"]})
+    return {dimension: label for (_, dimension), label in labels.items()}
 
 
 @pytest.mark.parametrize(

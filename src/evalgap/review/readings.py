@@ -1,0 +1,105 @@
+"""How much of a gap is its grader's: the delta with every unsure grade at 0, and at 1.
+
+A verdict that turns on unsure grades is the grader's, and not the system's.
+"""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from evalgap.inference.sample import COLUMN, Sample
+from evalgap.review.rescoring import finding_on, has_unsure, outcome_of, rescored
+from evalgap.spec import formatting
+from evalgap.spec.criteria import Criteria
+from evalgap.spec.findings import Finding
+from evalgap.spec.results import Readings, Results, SystemResults
+from evalgap.verdict.rules import Place, Rules
+from evalgap.verdict.thresholds import Verdict
+
+_System = TypeVar("_System", bound=SystemResults)
+
+
+def with_readings(results: Results, rules: Rules) -> Results:
+    """Adds both deltas to each dimension of each system that has an unsure grade."""
+    if not has_unsure(rules.scores):
+        return results
+    others = {
+        name: _system_with_readings(system, rules) for name, system in results.other_systems.items()
+    }
+    return _system_with_readings(results, rules).model_copy(update={"other_systems": others})
+
+
+def _system_with_readings(system: _System, rules: Rules) -> _System:
+    readings = _readings(rules.for_system(system.system or ""))
+    workloads = {}
+    for name, workload in system.workloads.items():
+        dimensions = {
+            dimension: result.model_copy(update={"readings": readings.get((name, dimension))})
+            for dimension, result in workload.dimensions.items()
+        }
+        workloads[name] = workload.model_copy(update={"dimensions": dimensions})
+    return system.model_copy(update={"workloads": workloads})
+
+
+def _readings(rules: Rules) -> dict[Place, Readings]:
+    strict, lenient = rescored(rules, "strict"), rescored(rules, "lenient")
+    readings = {}
+    for low, high in zip(strict.series, lenient.series, strict=True):
+        unsure, scored = _unsure_replies(low.sample, high.sample), low.sample.scored.sum(axis=0)
+        if any(unsure) and low.sample.paired.any():
+            shares = {
+                rung: unsure[at] / int(scored[at]) for rung, at in COLUMN.items() if scored[at]
+            }
+            readings[low.workload, low.dimension] = Readings(
+                strict=strict.verdict(low).gap, lenient=lenient.verdict(high).gap, unsure=shares
+            )
+    return readings
+
+
+def _unsure_replies(strict: Sample, lenient: Sample) -> list[int]:
+    """For each of `RUNGS`. Only unsure grades differ between the readings, each by 1."""
+    moved = np.abs((lenient.means - strict.means) * strict.scored)
+    return [round(total) for total in np.nansum(moved, axis=0)]
+
+
+def reading_checks(rules: Rules) -> Iterator[Finding]:
+    """Each gated threshold is tried again under a strict and under a lenient reading."""
+    if not has_unsure(rules.rows):
+        return
+    strict, lenient = rescored(rules, "strict").verdicts, rescored(rules, "lenient").verdicts
+    for place, verdict in rules.verdicts.items():
+        unsure = sum(_unsure_replies(strict[place].sample, lenient[place].sample))
+        if unsure and verdict.dimension.gated:
+            yield _check(verdict, strict[place], lenient[place], unsure, rules.criteria)
+
+
+def _check(
+    graded: Verdict, strict: Verdict, lenient: Verdict, unsure: int, criteria: Criteria
+) -> Finding:
+    turning = []
+    for threshold in graded.rulings:
+        rulings = [verdict.rulings[threshold] for verdict in (graded, strict, lenient)]
+        if len({outcome_of(ruling, criteria) for ruling in rulings}) > 1:
+            turning.append(threshold)
+    replies = "1 reply" if unsure == 1 else f"{unsure:,} replies"
+    detail = (
+        f"The grader is unsure of {replies} in the two shapes. Read strictly: "
+        f"{_numbers(strict)}. Read leniently: {_numbers(lenient)}."
+    )
+    if not turning:
+        return finding_on(graded, "reading", "pass", f"{detail} The verdict is the same.")
+    hint = (
+        f"Deciding the {replies} would settle it: correct "
+        "or confirm each in `evalgap view`, or declare a `judge` with `settle_unsure: true`."
+    )
+    detail += f" Whether it meets its {' and '.join(turning)} depends on the reading."
+    return finding_on(graded, "reading", "fail", detail, hint)
+
+
+def _numbers(verdict: Verdict) -> str:
+    return (
+        f"benchmark {formatting.level(verdict.eval, 'rate')}, production "
+        f"{formatting.level(verdict.production, 'rate')}, delta "
+        f"{formatting.change(verdict.production - verdict.eval, 'rate')}"
+    )

@@ -1,0 +1,65 @@
+"""The one way to judge an audit again under other scores: without its corrections, or with every
+unsure grade read strictly or leniently. The criteria, the looks and the earlier draws stay."""
+
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+import pandas as pd
+
+from evalgap.review.corrections import as_graded
+from evalgap.spec.criteria import Criteria
+from evalgap.spec.findings import Finding, Outcome
+from evalgap.spec.scores import UNSURE, is_dimension
+from evalgap.verdict.rules import Rules
+from evalgap.verdict.thresholds import Ruling, Verdict
+
+Reading = Literal["strict", "lenient"]
+READINGS: tuple[Reading, ...] = ("strict", "lenient")
+
+AnyRules = TypeVar("AnyRules", bound=Rules)
+
+
+def rescored(rules: AnyRules, scores: Reading | Literal["uncorrected"]) -> AnyRules:
+    """The same rules over other scores. Their `verdicts` are worked out anew."""
+    if scores == "uncorrected":
+        return replace(rules, scores=as_graded(rules.scores))
+    return replace(rules, scores=as_read(rules.scores, scores))
+
+
+def has_unsure(scores: pd.DataFrame) -> bool:
+    return UNSURE in scores and bool((scores[UNSURE] != "").any())
+
+
+def as_read(scores: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """The table under one reading. An unscored reply stays unscored."""
+    cells_naming: dict[str, list[str]] = {}
+    for cell in scores[UNSURE].unique():
+        for dimension in cell.split():
+            cells_naming.setdefault(dimension, []).append(cell)
+    columns = {}
+    for dimension, cells in cells_naming.items():
+        if dimension in scores and is_dimension(dimension):
+            unsure = scores[UNSURE].isin(cells) & scores[dimension].notna()
+            columns[dimension] = scores[dimension].mask(unsure, float(reading == "lenient"))
+    return scores.assign(**columns)
+
+
+def outcome_of(ruling: Ruling, criteria: Criteria) -> Outcome:
+    """What the gate's check of that threshold says."""
+    outcomes: dict[str, Outcome] = {"met": "pass", "excused": "warn", "missed": "fail"}
+    return outcomes.get(ruling.state, criteria.inconclusive)
+
+
+def finding_on(
+    verdict: Verdict, code: str, outcome: Outcome, detail: str, hint: str = ""
+) -> Finding:
+    """A waivable check on the verdict's workload and dimension."""
+    return Finding(
+        code=code,
+        workload=verdict.dimension.workload,
+        dimension=verdict.dimension.name,
+        outcome=outcome,
+        kind="result",
+        detail=detail,
+        hint=hint,
+    )
