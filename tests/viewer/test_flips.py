@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from evalgap.spec.ladder import LADDER, PAIR, TERMS
-from evalgap.viewer.flips import ProbeTable, rung_before
+from evalgap.spec.ladder import LADDER, PAIR, TERMS, rung_before
+from evalgap.viewer.flips import ProbeTable
 
 ALONG_THE_LADDER = {
     "steady": "1111111",

@@ -116,8 +116,8 @@ def _print_ladder(shown: Sequence["ShownReply"], gold: "Wording | None") -> None
 
 def print_requests(calls: Sequence["Call"]) -> None:
     """Of one probe, system and repeat."""
+    from evalgap.spec.ladder import in_order, rung_before
     from evalgap.viewer.changes import parts
-    from evalgap.viewer.flips import in_order, rung_before
 
     by_rung = {call.rung: call for call in calls}
     out.print(f"{calls[0].probe} of {calls[0].workload}. No use is spent and nothing is sent.")

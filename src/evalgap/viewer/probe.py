@@ -12,12 +12,12 @@ from evalgap.review.corrections import CorrectedGrade, graders_scores, with_rows
 from evalgap.review.keys import ReplyKey
 from evalgap.spec.conversation import Reply, Turn
 from evalgap.spec.errors import InputError
-from evalgap.spec.ladder import LADDER, PAIR, STEPS, Rung
+from evalgap.spec.ladder import LADDER, PAIR, STEPS, Rung, in_order, rung_before
 from evalgap.spec.scores import CORRECTED, TRUNCATED, UNSURE, is_dimension
 from evalgap.spec.wording import Wording
 from evalgap.viewer.audit import ViewedAudit
 from evalgap.viewer.changes import Part, Spans, conversation, parts, with_answer_marked
-from evalgap.viewer.flips import column_of, in_order, rung_before
+from evalgap.viewer.flips import column_of
 from evalgap.viewer.listing import Query
 from evalgap.viewer.transcripts import Transcript
 
