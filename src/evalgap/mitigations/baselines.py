@@ -1,17 +1,13 @@
 """Sets an audit's results against the earlier audits that its mitigations name. Needs no key."""
 
-from evalgap.mitigations.outcomes import Audited, outcomes
+from evalgap.mitigations.outcomes import outcomes
 from evalgap.spec.results import Results
 from evalgap.workspace.baselines import baseline_names
 from evalgap.workspace.folders import AuditFolder
-from evalgap.workspace.outputs import read_earlier
+from evalgap.workspace.outputs import AuditOutputs, read_earlier
 
 
-def with_mitigations(folder: AuditFolder, now: Audited) -> Results:
-    earlier = {name: _read(folder.workspace.audit(name)) for name in baseline_names(now.audit)}
+def with_mitigations(folder: AuditFolder, now: AuditOutputs) -> Results:
+    names = baseline_names(now.audit)
+    earlier = {name: read_earlier(folder.workspace.audit(name)) for name in names}
     return now.results.model_copy(update={"mitigations": outcomes(now, earlier)})
-
-
-def _read(folder: AuditFolder) -> Audited:
-    earlier = read_earlier(folder)
-    return Audited(earlier.audit, earlier.scores, earlier.results, earlier.measures)

@@ -6,9 +6,7 @@ from functools import partial
 from evalgap.checks.realism.findings import moved_terms
 from evalgap.files.records import write_record
 from evalgap.gate.decision import gate_at_draw
-from evalgap.gate.subjects import with_binding_tolerances
 from evalgap.mitigations.baselines import with_mitigations
-from evalgap.mitigations.outcomes import Audited
 from evalgap.report.metrics import write_metrics, write_plots
 from evalgap.results.assessment import assess
 from evalgap.review.corrections import corrected_grades
@@ -23,18 +21,24 @@ log = logging.getLogger(__name__)
 
 def fit(folder: AuditFolder) -> Results:
     files = AuditFiles(folder)
-    audit, settings, scores, measures = files.audit, files.settings, files.scores, files.measures
-    bound = with_binding_tolerances(audit, settings.level, measures, scores)
-    moved = moved_terms(measures)
+    audit, scores, measures = files.audit, files.scores, files.measures
     assessed = partial(
-        assess, settings=settings, audit=bound, measures=measures, realism_moves=moved
+        assess,
+        settings=files.settings,
+        audit=audit,
+        measures=measures,
+        realism_moves=moved_terms(measures),
     )
     assessment = assessed(scores)
-    results = assessment.results.model_copy(update={"inputs": results_inputs(folder, audit)})
-    against_people = grader_audits(files)
     corrected = corrected_grades(scores, files.corrections, lambda table: assessed(table).results)
-    results = results.model_copy(update={"grader_audits": against_people, "corrections": corrected})
-    results = with_mitigations(folder, Audited(audit, scores, results, measures))
+    results = assessment.results.model_copy(
+        update={
+            "inputs": results_inputs(folder, audit),
+            "grader_audits": grader_audits(files),
+            "corrections": corrected,
+        }
+    )
+    results = with_mitigations(folder, AuditOutputs(audit, scores, measures, results))
     for warning in results.warnings:
         log.warning(warning)
     assessment.save_posterior(folder.out / "posterior.nc")

@@ -1,7 +1,6 @@
 """Write the report from the committed files. Needs no key."""
 
 from evalgap.gate.decision import gate_at_draw
-from evalgap.inference.table import paired_means
 from evalgap.monitoring.series import watched
 from evalgap.report.data import ReportData
 from evalgap.report.render import write_report
@@ -14,7 +13,6 @@ def report(folder: AuditFolder) -> None:
     data = ReportData(
         name=folder.name,
         results=finished.results,
-        pairs=paired_means(finished.scores),
         audit=finished.audit,
         measures=finished.measures,
         gate=gate_at_draw(finished),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from evalgap.inference.table import paired_means
 from evalgap.monitoring.findings import Monitored
 from evalgap.spec.audit import Audit
 from evalgap.spec.gate import Gate
@@ -15,10 +16,14 @@ from evalgap.spec.results import Results
 class ReportData:
     name: str
     results: Results
-    pairs: pd.DataFrame
+    pairs: pd.DataFrame = None  # type: ignore[assignment]
     """A row a probe and dimension: system, workload, dimension, probe, eval, production."""
     audit: Audit | None = None
     measures: Measures | None = None
     gate: Gate | None = None
     scores: pd.DataFrame | None = None
     monitored: Monitored | None = None
+
+    def __post_init__(self) -> None:
+        if self.pairs is None:
+            object.__setattr__(self, "pairs", paired_means(self.scores))
