@@ -8,7 +8,6 @@ from datetime import date
 import numpy as np
 from scipy.special import ndtri
 
-from evalgap.inference.table import REFUSAL_WHEN_EXPECTED
 from evalgap.monitoring.alarm import (
     BASELINE_DAYS,
     WEEK,
@@ -23,6 +22,7 @@ from evalgap.monitoring.mix import at_baseline_mix, baseline_days, mix_change, o
 from evalgap.monitoring.rollouts import Rollout, Versions, rollouts, share, suspects
 from evalgap.spec import formatting
 from evalgap.spec.criteria import Criteria
+from evalgap.spec.dimensions import REFUSAL_WHEN_EXPECTED
 from evalgap.spec.monitoring import PARTS, Batch, Part
 from evalgap.spec.results import DimensionResult, Results
 

@@ -13,7 +13,8 @@ from evalgap.files.dates import is_day_first, parse_datetime
 from evalgap.files.headers import spelled_as
 from evalgap.files.tables import read_table
 from evalgap.readers.redaction import FINDERS
-from evalgap.readers.scores import RATES, ScoreColumns
+from evalgap.readers.scores import ScoreColumns
+from evalgap.spec.dimensions import GRADED
 from evalgap.spec.errors import InputError
 from evalgap.spec.monitoring import PARTS, Observation, Sample, short_hash
 
@@ -62,7 +63,7 @@ def read_samples(
     for name in sorted(present.keys() - numbers.keys()):
         reader.problems.append(f"{table.place}: {name} holds text. Write numbers, or leave it out.")
     for name, values in numbers.items():
-        if units[name] == "rate" and name not in RATES:
+        if units[name] == "rate" and name not in GRADED:
             outside = ((values < 0) | (values > 1)).nonzero()[0]
             reader.fault(outside, f"{name} is outside 0 to 1. Write it as 0.85 or 85%.")
     for part, column in labels.items():

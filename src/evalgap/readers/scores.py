@@ -27,8 +27,6 @@ from evalgap.spec.scores import (
     is_dimension,
 )
 
-RATES = GRADED
-
 _TEXT_WORDS = {
     *("answer", "comment", "comments", "completion", "error", "gold", "id", "input", "model"),
     *("name", "note", "notes", "output", "prediction", "prompt", "question", "reason"),
