@@ -1,6 +1,5 @@
 """Which probes moved, and on which step: the scores table by probe. Needs no key."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,29 +9,11 @@ import pandas as pd
 from evalgap.inference.sample import COLUMN
 from evalgap.inference.table import REFUSAL, REFUSAL_WHEN_EXPECTED, Series, by_system, columns_of
 from evalgap.inference.terms import summarize_likelihood
-from evalgap.spec.ladder import LADDER, RUNGS, Rung
+from evalgap.spec.ladder import RUNGS, Rung, rung_before
 from evalgap.spec.scores import CORRECTED, REGRESSION, TRUNCATED, UNSURE
 
 GAP = "gap"
 """From `eval` to `production`, where a rung or a term could stand."""
-
-_BESIDE: dict[str, Rung] = {
-    "eval_twin": "eval",
-    "padded": "tooled",
-    "production_marked": "production",
-    "production_twin": "production_marked",
-}
-
-
-def in_order(rungs: Collection[str]) -> list[Rung]:
-    """The ladder from the top, then the rungs beside it."""
-    return [rung for rung in dict.fromkeys((*LADDER, *RUNGS)) if rung in rungs]
-
-
-def rung_before(rung: Rung, sent: Collection[str]) -> Rung | None:
-    """The one that this rung differs from in one kind of thing."""
-    above = LADDER[: LADDER.index(rung)] if rung in LADDER else [_BESIDE.get(rung)]
-    return next((other for other in reversed(above) if other in sent), None)
 
 
 def column_of(dimension: str) -> str:
@@ -79,7 +60,8 @@ class ProbeTable:
     @cached_property
     def series(self) -> dict[tuple[str, str], Series]:
         """By workload and dimension, as the results count them."""
-        return {(one.workload, one.dimension): one for one in next(by_system(self._rows)).series()}
+        table = next(by_system(self._rows))
+        return {(series.workload, series.dimension): series for series in table.series()}
 
     def means(self, dimension: str) -> pd.DataFrame:
         """A row a probe and a column a rung, over the repeats."""
@@ -105,10 +87,12 @@ class ProbeTable:
             sent = [rung for rung in RUNGS if sample.replies[:, COLUMN[rung]].any()]
             change = step(rung_before(on, sent) or on, on)
         else:
-            for each in summarize_likelihood(sample).steps:
-                cue = np.nan_to_num(sample.cue) if each.splits and sample.cue is not None else 0
-                change += (step(each.above, each.below) - cue) * (each.term == on)
-                change += cue * (on == "safety_cue")
+            for part in summarize_likelihood(sample).steps:
+                cue = np.nan_to_num(sample.cue) if part.splits and sample.cue is not None else 0
+                if on == part.term:
+                    change += step(part.above, part.below) - cue
+                if on == "safety_cue":
+                    change += cue
         return pd.Series(change, series.probes)[np.abs(change) > 1e-9]
 
     def flips(self, workload: str, dimension: str, on: str) -> Flips:
