@@ -10,7 +10,6 @@ import pandas as pd
 from evalgap.files.records import write_record
 from evalgap.files.text import name_of
 from evalgap.files.validation import nearest
-from evalgap.inference.table import paired_means
 from evalgap.readers.scores import read_scores
 from evalgap.results.assessment import assess
 from evalgap.spec.criteria import LOOSEST_TOLERANCE, too_loose
@@ -67,7 +66,9 @@ def analyze(
 
         write_record(folder / "results.json", assessment.results)
         assessment.save_posterior(folder / "posterior.nc")
-        data = ReportData(source.name, assessment.results, paired_means(scores), scores=scores)
+        data = ReportData(
+            name=source.name, results=assessment.results, scores=scores, audit=None, measures=None
+        )
         write_report(data, folder)
     return assessment.results
 
