@@ -3,8 +3,10 @@
 from support.gates import GAP, audit, clean, marks, probes, results_of
 
 from evalgap.results.headline import headline, headline_of_several
+from evalgap.results.limits import limits_of
 from evalgap.spec.ladder import TERMS
 from evalgap.spec.results import Term
+from evalgap.verdict.rules import Rules
 
 ALL_CLEAR = "very gap that has a tolerance is within it"
 
@@ -14,9 +16,9 @@ def system(scores, name="first", **accuracy):
     dimensions = results.workloads["billing"].dimensions
     accuracy["terms"] = dimensions["accuracy"].terms | accuracy.get("terms", {})
     dimensions["accuracy"] = dimensions["accuracy"].model_copy(update=accuracy)
-    return results.model_copy(
-        update={"system": name, "headline": headline(results.workloads, 0.95)}
-    )
+    limits = list(limits_of(Rules.of(scores, 0.95, audit()), [], results.workloads, {}, None))
+    sentence = headline(results.workloads, 0.95, limits)
+    return results.model_copy(update={"system": name, "headline": sentence})
 
 
 def test_supported_awareness_is_told_even_where_another_cause_cancels_it():

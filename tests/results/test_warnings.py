@@ -54,7 +54,7 @@ def test_only_a_dimension_with_a_tolerance_is_warned_of_as_bimodal():
     results = assess(scores.assign(latency_s=scores["quality"]), FitSettings()).results
     assert all(one.bimodal for one in results.workloads["w"].dimensions.values())
     assert results.warning_codes == ("bimodal",)
-    assert "on quality, 15 of 100 probes" in results.warnings[0]
+    assert "On quality, 15 of 100 probes" in results.warnings[0]
 
 
 def test_scores_that_the_split_lacks_or_leaves_out_get_a_warning():

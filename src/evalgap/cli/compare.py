@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from evalgap.cli.arguments import open_workspace
 from evalgap.cli.terminal import out, print_rows, warn
 
 if TYPE_CHECKING:
@@ -21,22 +22,21 @@ def compare(
     ] = "text",
 ) -> None:
     """Compare the gaps of audits, and how the two shapes rank their systems. Needs no key."""
-    from evalgap.releases.compare import compare_audits
     from evalgap.report.markdown import printable
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    found = compare_audits(WorkspaceFolder.find(), audits)
-    for warning in found.warnings:
+    compared = open_workspace().compare(audits)
+    for warning in compared.warnings:
         warn(printable(warning))
     if form == "json":
-        out.out(found.model_dump_json(indent=2))
+        out.out(compared.model_dump_json(indent=2))
         return
-    for comparison in [one for one in found.comparisons if one.judged] or found.comparisons:
+    judged = [comparison for comparison in compared.comparisons if comparison.judged]
+    for comparison in judged or compared.comparisons:
         _print(comparison)
     out.print(
-        f"Intervals hold {found.level * 100:g}%, each on its own. Differences are of the observed "
-        "scores.\nReversal is the probability that production orders the pair otherwise than the "
-        "benchmark; near 50%, the probes cannot tell."
+        f"Intervals hold {compared.level * 100:g}%, each on its own. Differences are of the "
+        "observed scores.\nReversal is the probability that production orders the pair otherwise "
+        "than the benchmark; near 50%, the probes cannot tell."
     )
 
 
@@ -56,12 +56,12 @@ def _print(comparison: "Comparison") -> None:
         ("System", "Probes", "Benchmark", "Production", "Delta"),
         [
             (
-                one.name,
-                one.probes,
-                *(formatting.level(score, unit) for score in (one.eval, one.production)),
-                change(one.delta),
+                reading.name,
+                reading.probes,
+                *(formatting.level(score, unit) for score in (reading.eval, reading.production)),
+                change(reading.delta),
             )
-            for one in comparison.readings
+            for reading in comparison.readings
         ],
     )
     out.print()
@@ -69,12 +69,12 @@ def _print(comparison: "Comparison") -> None:
         ("Pair", "Difference in deltas", "Reversal", "Samples"),
         [
             (
-                f"{one.second} minus {one.first}",
-                change(one.delta),
-                chance(one.reversal),
-                pairing(one),
+                f"{pair.second} minus {pair.first}",
+                change(pair.delta),
+                chance(pair.reversal),
+                pairing(pair),
             )
-            for one in comparison.differences
+            for pair in comparison.differences
         ],
     )
     out.print(f"{rank_sentence(comparison)}\n")

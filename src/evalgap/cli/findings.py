@@ -38,10 +38,8 @@ def print_results(results: Results, card: Card | None = None) -> None:
         out.print(table)
     for line in filter(None, (card.source, *card.notes)):
         out.print(printable(line))
-    if results.warnings:
-        out.print(
-            f"The report's section 9 has {formatting.count(len(results.warnings), 'warning')}."
-        )
+    if card.warnings:
+        out.print(f"The report's section 9 has {formatting.count(card.warnings, 'warning')}.")
 
 
 def gate_line(gate: Gate, audit: str) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalgap.cli.arguments import open_workspace
 from evalgap.cli.terminal import err, out, print_rows
 from evalgap.spec.errors import RuleError
 
@@ -28,16 +29,13 @@ def suite(
     ] = False,
 ) -> None:
     """Check the suite's coverage, flakiness and upkeep. It spends nothing."""
-    from evalgap.checks.suite.health import health
     from evalgap.checks.suite.maintenance import write_default_suite
     from evalgap.spec import formatting
-    from evalgap.spec.base import today
-    from evalgap.workspace.folders import WorkspaceFolder
 
-    workspace = WorkspaceFolder.find()
+    workspace = open_workspace()
     if write:
         err.print(f"Wrote {write_default_suite(workspace.root).name}. Edit it, and commit it.")
-    checked = health(workspace, audit, today())
+    checked = workspace.suite(audit)
     _print(checked)
     findings = sum(finding.outcome == "fail" for finding in checked.findings)
     out.print(f"\n{formatting.count(findings, 'finding')}.", style="bold")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evalgap.gate.subjects import GateInputs
-from evalgap.inference.table import REFUSAL
 from evalgap.spec import formatting
 from evalgap.spec.audit import THRESHOLDS
 from evalgap.spec.criteria import EVERY_RATE, Criteria, DimensionCriteria
+from evalgap.spec.dimensions import REFUSAL
 from evalgap.spec.findings import Finding
 
 _STRICTER_BINDS = (*THRESHOLDS, "monitored", "inconclusive", "direction", "gate")
@@ -20,7 +20,8 @@ def change_checks(inputs: GateInputs) -> Iterator[Finding]:
     then, now = inputs.registered, inputs.stated
     yield from _level(then.level or 0, now.level or 0)
     yield from _system(inputs)
-    if changes := list(_differences(*map(_shared_grading, (then, now)))):
+    changes = list(_differences(_shared_grading(then), _shared_grading(now)))
+    if changes:
         yield _grading_changed(changes)
     for field in ("inconclusive", "direction", "monitored"):
         old, new = getattr(then, field), getattr(now, field)
@@ -45,7 +46,8 @@ def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator
         yield Finding.waivable("dropped", detail, hint, *place)
     elif then.gate is False and now.gate:
         yield _notice("gate", False, True, *place)
-    if changes := list(_grading_differences(then, now, name)):
+    changes = list(_grading_differences(then, now, name))
+    if changes:
         yield _grading_changed(changes, *place)
     for field in (*THRESHOLDS, "better", "headline"):
         old, new = getattr(then, field), getattr(now, field)
@@ -73,7 +75,8 @@ def _system(inputs: GateInputs) -> Iterator[Finding]:
             "Audit it as it is now: give it a new `version`, and run the audit again. If the "
             "change cannot alter a reply or a grade, waive this check.",
         )
-    if absent := ", ".join(inputs.unchecked):
+    if inputs.unchecked:
+        absent = ", ".join(inputs.unchecked)
         detail = f"The weights in {absent} are not here, so a change to them would not show."
         yield Finding.notice("weights", detail)
     for name, measured in inputs.measures.workloads.items() if inputs.measures else ():

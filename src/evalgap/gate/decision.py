@@ -14,18 +14,9 @@ from evalgap.gate.mitigations import mitigation_checks
 from evalgap.gate.readings import reading_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
-from evalgap.gate.subjects import GateInputs, Subject
+from evalgap.gate.subjects import GateInputs
 from evalgap.gate.thresholds import threshold_checks
-from evalgap.gate.unscored import worst_gap
-from evalgap.gate.validity import (
-    awareness_checks,
-    cancelling_checks,
-    floor_checks,
-    headline_checks,
-    loose_tolerance_checks,
-    task_mix_checks,
-)
-from evalgap.inference.score_test import critical_value
+from evalgap.gate.validity import validity_checks
 from evalgap.review.findings import grader_checks
 from evalgap.spec import formatting
 from evalgap.spec.errors import InputError
@@ -46,9 +37,11 @@ def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) 
     inputs = GateInputs.of(outputs)
 
     def judged(inputs: GateInputs) -> list[Finding]:
-        own = [check for checks_of in _CHECKS for check in checks_of(inputs)]
-        own += judge_checks(inputs, outputs.label_files)
-        return [*own, *(baseline_checks(inputs, baseline) if baseline else ())]
+        checks = [check for checks_of in _CHECKS for check in checks_of(inputs)]
+        checks += judge_checks(inputs, outputs.label_files)
+        if baseline:
+            checks += baseline_checks(inputs, baseline)
+        return checks
 
     def failures(inputs: GateInputs) -> list[Finding]:
         return with_waivers(judged(inputs), audit.gate.waivers, day).having("fail")
@@ -58,8 +51,11 @@ def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) 
     if not stale:
         checks += [*judged(inputs), *correction_checks(inputs, failures)]
     gate = with_waivers(checks, audit.gate.waivers, day)
-    ordered = sorted(gate.checks, key=lambda c: (OUTCOMES.index(c.outcome), c.kind != "soundness"))
-    return gate.model_copy(update={"checks": tuple(ordered)})
+    return gate.model_copy(update={"checks": tuple(sorted(gate.checks, key=_urgency))})
+
+
+def _urgency(check: Finding) -> tuple[int, bool]:
+    return OUTCOMES.index(check.outcome), check.kind != "soundness"
 
 
 def read_baseline(folder: AuditFolder, name: str) -> Baseline:
@@ -101,26 +97,20 @@ def _use(waiver: Waiver, check: Finding | None, day: date) -> WaiverUse:
 
 
 def _graders(inputs: GateInputs) -> Iterator[Finding]:
-    """Judged on the results with the tolerances that bind."""
-    workloads = {
-        name: workload.model_copy(update={"dimensions": dict(workload.dimensions)})
-        for name, workload in inputs.results.workloads.items()
-    }
-    for one in inputs.subjects:
-        bound = one.result.model_copy(update={"tolerance": one.tolerance})
-        workloads[one.workload].dimensions[one.dimension] = bound
-    results = inputs.results.model_copy(update={"workloads": workloads})
-    return grader_checks(inputs.measures.canaries if inputs.measures else {}, results)
+    canaries = inputs.measures.canaries if inputs.measures else {}
+    return grader_checks(canaries, inputs.results, inputs)
 
 
 def _thresholds(inputs: GateInputs) -> Iterator[Finding]:
     for subject in inputs.gated:
-        yield from threshold_checks(subject, inputs.criteria, inputs.level(subject.workload))
+        yield from threshold_checks(subject, inputs.criteria)
 
 
 def _earlier_draws(inputs: GateInputs) -> Iterator[Finding]:
-    for workload in (one.name for one in inputs.audit.workloads):
-        if earlier := inputs.earlier_draws(workload):
+    for declared in inputs.audit.workloads:
+        workload = declared.name
+        earlier = inputs.earlier_draws(workload)
+        if earlier:
             detail = (
                 f"{workload} has {formatting.count(len(earlier), 'earlier draw')} for this system "
                 f"and release (in {', '.join(dict.fromkeys(earlier))}). One of several can pass by "
@@ -130,7 +120,9 @@ def _earlier_draws(inputs: GateInputs) -> Iterator[Finding]:
 
 
 def _left_to_monitoring(inputs: GateInputs) -> Iterator[Finding]:
-    numbers = {(one.workload, one.dimension): one.numbers for one in inputs.subjects}
+    numbers = {
+        (subject.workload, subject.dimension): subject.numbers for subject in inputs.subjects
+    }
     for workload in inputs.audit.workloads:
         for name in workload.dimensions:
             if not inputs.criteria.dimension(workload.name, name).gate:
@@ -142,19 +134,24 @@ def _left_to_monitoring(inputs: GateInputs) -> Iterator[Finding]:
 
 
 def _short_pools(inputs: GateInputs) -> Iterator[Finding]:
-    if waves := inputs.measures and inputs.measures.waves:
-        for name in (name for name, stop in waves.stops.items() if stop.reason == "pool"):
+    waves = inputs.measures.waves if inputs.measures else None
+    if waves is None:
+        return
+    for name, stop in waves.stops.items():
+        if stop.reason == "pool":
             yield Finding.notice("short-pool", f"{name}: {waves.sentence(name)}", name)
 
 
 def _owners(inputs: GateInputs) -> Iterator[Finding]:
     """A gap stays open when it is waived, left to monitoring or only warned of."""
     for workload in inputs.audit.workloads:
-        own = (one for one in inputs.subjects if one.workload == workload.name)
-        level = inputs.level(workload.name)
-        if gaps := [
-            formatting.dimension_phrase(one.dimension) for one in own if _is_open(one, level)
-        ]:
+        gaps = [
+            formatting.dimension_phrase(subject.dimension)
+            for subject in inputs.subjects
+            if subject.workload == workload.name
+            and (subject.verdict.open_gap or subject.result.advice)
+        ]
+        if gaps:
             yield Finding(
                 code="owner",
                 workload=workload.name,
@@ -166,22 +163,11 @@ def _owners(inputs: GateInputs) -> Iterator[Finding]:
             )
 
 
-def _is_open(subject: Subject, level: float) -> bool:
-    gap = worst_gap(subject.sample, critical_value(level))
-    outside = subject.tolerance is not None and max(-gap.low, gap.high) > subject.tolerance
-    return outside or subject.result.advice is not None
-
-
 _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     scored_checks,
     unbound_limit_checks,
     _graders,
-    floor_checks,
-    headline_checks,
-    awareness_checks,
-    cancelling_checks,
-    task_mix_checks,
-    loose_tolerance_checks,
+    validity_checks,
     _thresholds,
     reading_checks,
     _earlier_draws,

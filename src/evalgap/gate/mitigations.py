@@ -18,7 +18,8 @@ TITLES: dict[MitigationKind, str] = {
 
 def verdict(outcome: MitigationOutcome) -> str:
     proof = f"within tolerance on {formatting.count(outcome.untouched, 'untouched held-out probe')}"
-    if tries := len(outcome.held_out_draws):
+    tries = len(outcome.held_out_draws)
+    if tries:
         which = "the first held-out draw" if tries == 1 else f"held-out draw {tries:,}"
         proof += f", in {which} since {outcome.before_audit}"
     reasons = " ".join(outcome.reasons)
@@ -33,7 +34,7 @@ def verdict(outcome: MitigationOutcome) -> str:
 def sentence(outcome: MitigationOutcome) -> str:
     """The verdict, with both shapes and the delta before and after."""
     readings = ((f"In {outcome.before_audit}", outcome.before), ("Now", outcome.after))
-    numbers = (f"{when}: {_numbers(one, outcome.unit)}." for when, one in readings if one)
+    numbers = (f"{when}: {_numbers(scores, outcome.unit)}." for when, scores in readings if scores)
     return " ".join([verdict(outcome), *numbers])
 
 
@@ -43,14 +44,20 @@ def out_of_order(outcome: MitigationOutcome) -> str:
 
 def next_kind(results: Results, workload: str, dimension: str) -> MitigationKind | None:
     """The cheapest kind that has not been tried on this gap."""
-    own = (o for o in results.mitigations if (o.workload, o.dimension) == (workload, dimension))
-    tried = {kind for outcome in own for kind in outcome.tried}
+    tried: set[MitigationKind] = set()
+    for outcome in results.mitigations:
+        if (outcome.workload, outcome.dimension) == (workload, dimension):
+            tried.update(outcome.tried)
     return next((kind for kind in KINDS if kind not in tried), None)
 
 
 def gaps(results: Results, verdict: MitigationVerdict) -> set[tuple[str, str]]:
     """Each workload and dimension once, though claims on it may name several earlier audits."""
-    return {(one.workload, one.dimension) for one in results.mitigations if one.verdict == verdict}
+    return {
+        (outcome.workload, outcome.dimension)
+        for outcome in results.mitigations
+        if outcome.verdict == verdict
+    }
 
 
 def mitigation_checks(results: Results) -> Iterator[Finding]:
@@ -90,9 +97,9 @@ def _hint(outcome: MitigationOutcome) -> str:
     )
 
 
-def _notice(outcome: MitigationOutcome, name: str, detail: str) -> Finding:
+def _notice(outcome: MitigationOutcome, code: str, detail: str) -> Finding:
     subject = f"{outcome.workload}, {formatting.dimension_phrase(outcome.dimension)}"
-    return Finding.notice(name, f"On {subject}: {detail}", outcome.workload, outcome.dimension)
+    return Finding.notice(code, f"On {subject}: {detail}", outcome.workload, outcome.dimension)
 
 
 def _numbers(reading: SystemScores, unit: str) -> str:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from evalgap.report import labels
 from evalgap.report.markdown import escaped, table
+from evalgap.results.findings import findings_of
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
+from evalgap.spec.dimensions import ACCURACY
 from evalgap.spec.gate import Gate
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import DimensionResult, Results
@@ -38,6 +40,8 @@ class Card:
     """Why the numbers must not be quoted."""
     source: str = ""
     notes: tuple[str, ...] = ()
+    warnings: int = 0
+    """How many the report has."""
 
 
 def card_of(
@@ -56,14 +60,17 @@ def card_of(
         doubt=" ".join(["Not fit to quote: the audit is not sound.", *reasons]) if reasons else "",
         source=_source(results, audit, measures) if audit and measures else "",
         notes=(*_stops(measures), *(_notes(gate) if gate else ())),
+        warnings=sum(not finding.is_check for finding in findings_of(results, measures, gate)),
     )
 
 
 def _stops(measures: Measures | None) -> list[str]:
     """A short pool is left to the gate's notice."""
     waves = measures.waves if measures else None
-    stops = waves.stops.items() if waves else ()
-    return [f"{n}: {waves.sentence(n)}" for n, stop in stops if waves and stop.reason != "pool"]
+    if waves is None:
+        return []
+    stopped = [name for name, stop in waves.stops.items() if stop.reason != "pool"]
+    return [f"{name}: {waves.sentence(name)}" for name in stopped]
 
 
 def _notes(gate: Gate) -> Iterator[str]:
@@ -114,12 +121,14 @@ def _source(results: Results, audit: Audit, measures: Measures) -> str:
 
 def _rows(results: Results, audit: Audit | None) -> Iterator[Row]:
     """Accuracy, and each dimension that has a tolerance or an open gap."""
-    published = {w.name: audit.benchmark_of(w).headline for w in audit.workloads} if audit else {}
+    published = {}
+    if audit:
+        published = {load.name: audit.benchmark_of(load).headline for load in audit.workloads}
     for name, workload in results.workloads.items():
         for dimension, result in workload.dimensions.items():
-            if dimension != "accuracy" and result.tolerance is None and result.advice is None:
+            if dimension != ACCURACY and result.tolerance is None and result.advice is None:
                 continue
-            headline = published.get(name) if dimension == "accuracy" else None
+            headline = published.get(name) if dimension == ACCURACY else None
             delta, unit = result.observed, result.unit
             finding = (
                 labels.DIRECTIONS[result.direction].lower(),
@@ -146,8 +155,7 @@ def _change(mean: float, low: float, high: float, unit: str) -> tuple[str, str]:
 
 def _residual(result: DimensionResult) -> tuple[str, str]:
     term = result.terms["residual"]
-    absorbs = any(other.merged_into == "residual" for other in result.terms.values())
-    if absorbs or term.mean is None or term.low is None or term.high is None:
+    if result.merged_into("residual") or term.mean is None or term.low is None or term.high is None:
         return "not separated", ""
     if term.status == "none":
         return "not tested", ""

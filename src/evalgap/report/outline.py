@@ -10,8 +10,11 @@ from evalgap.report.scatter import Scatter, scatter
 from evalgap.report.waterfall import shared_axis
 from evalgap.results.awareness import knows_template, statement
 from evalgap.results.causes import Cause, cause_of
+from evalgap.results.findings import findings_of
 from evalgap.spec import formatting
-from evalgap.spec.audit import Audit, Workload
+from evalgap.spec.audit import Audit, Workload, audited_workload
+from evalgap.spec.dimensions import ACCURACY
+from evalgap.spec.findings import Finding
 from evalgap.spec.ladder import TermName
 from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
 
@@ -61,12 +64,6 @@ class DimensionView:
         return self.decisive or self.result.bimodal
 
     @property
-    def doubtful(self) -> bool:
-        """Unscored replies could put the observed delta outside the tolerance."""
-        bounds, tolerance = self.result.worst_case, self.result.tolerance
-        return bool(bounds and tolerance and max(-bounds.low, bounds.high) > tolerance)
-
-    @property
     def gap(self) -> bool:
         return self.open and self.result.direction not in ("inconclusive", "within_tolerance")
 
@@ -91,8 +88,7 @@ class DimensionView:
         return [name for name, term in self.result.terms.items() if term.status == "merged"]
 
     def absorbed_by(self, name: TermName) -> list[TermName]:
-        terms = self.result.terms
-        return [other for other in self.merged if (terms[other].merged_into or "residual") == name]
+        return self.result.merged_into(name)
 
     @property
     def separated_terms(self) -> list[TermName]:
@@ -100,7 +96,7 @@ class DimensionView:
         sizes = {
             name: abs(term.mean or 0)
             for name, term in self.result.terms.items()
-            if ((term.low or 0) > 0 or (term.high or 0) < 0) and not self.absorbed_by(name)
+            if term.clear and not self.absorbed_by(name)
         }
         return sorted(sizes, key=lambda name: -sizes[name])
 
@@ -144,6 +140,22 @@ class SystemView:
 
     results: SystemResults
     workloads: list[WorkloadView]
+    findings: list[Finding]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """The findings that are no check of the gate's."""
+        return [finding for finding in self.findings if not finding.is_check]
+
+    @property
+    def cautions(self) -> dict[str, Finding]:
+        """The weightiest of each workload, in the order of page one."""
+        weightiest: dict[str, Finding] = {}
+        for line in self.front:
+            for finding in self.findings:
+                if (finding.kind, finding.workload) == ("caution", line.workload):
+                    weightiest.setdefault(line.workload, finding)
+        return weightiest
 
     @property
     def lines(self) -> list[DimensionView]:
@@ -162,14 +174,12 @@ class SystemView:
     @property
     def thinly_scored(self) -> list[str]:
         """The workloads on which too much is unscored to call the benchmark trustworthy."""
-        judged = {line.dimension for line in self.lines if line.judged}
-        return [
-            workload.name
-            for workload in self.workloads
-            if not workload.lines
-            or judged.intersection(workload.result.unmeasured)
-            or any(line.doubtful for line in workload.lines)
+        names = [
+            finding.workload
+            for finding in self.findings
+            if finding.kind == "caution" and finding.code in ("unmeasured", "unscored")
         ]
+        return list(dict.fromkeys(filter(None, names)))
 
     @property
     def failed_fits(self) -> list[str]:
@@ -211,17 +221,19 @@ def _system_view(data: ReportData, system: SystemResults, alone: bool) -> System
         ]
         varied = [(line, plot) for line, plot in drawn if line is lines[0] or not plot.constant]
         workloads.append(WorkloadView(name, result, lines, varied))
-    return SystemView(system, workloads)
+    findings = list(system.findings)
+    if system is data.results:
+        findings = findings_of(data.results, data.measures, data.gate)
+    return SystemView(system, workloads, findings)
 
 
 def _lines(name: str, workload: WorkloadResult, audit: Audit | None) -> list[DimensionView]:
-    entries = audit.workloads if audit else ()
-    declared = next((entry for entry in entries if entry.name == name), None)
+    declared = audited_workload(audit, name)
     lines = [
         DimensionView(name, key, result, declared, workload)
         for key, result in workload.dimensions.items()
     ]
-    return sorted(lines, key=lambda line: (line.dimension != "accuracy", not line.judged))
+    return sorted(lines, key=lambda line: (line.dimension != ACCURACY, not line.judged))
 
 
 def _urgency(line: DimensionView) -> tuple[bool, bool, float]:

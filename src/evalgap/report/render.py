@@ -13,10 +13,9 @@ from evalgap.checks.shift import findings as shift_words
 from evalgap.files.write import write_whole
 from evalgap.gate import mitigations as mitigating
 from evalgap.report import labels
-from evalgap.report.caveats import not_measured, undermining
 from evalgap.report.data import ReportData
 from evalgap.report.fonts import font_faces
-from evalgap.report.health import health_view
+from evalgap.report.health import health_view, unused_checks
 from evalgap.report.outline import outline
 from evalgap.report.pdf import render_pdf
 from evalgap.report.scales import axis_over, strip
@@ -59,8 +58,7 @@ def render_html(data: ReportData) -> str:
             measures=data.measures,
             gate=data.gate,
             health=health,
-            undermining=undermining(data),
-            not_measured=not_measured(data, health),
+            not_measured=unused_checks(data, health),
             monitored=data.monitored,
             systems=systems,
             main=systems[0],

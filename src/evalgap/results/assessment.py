@@ -21,9 +21,9 @@ from evalgap.ladder.twin import lacks_twin
 from evalgap.results.awareness import statement
 from evalgap.results.comparison import with_comparisons
 from evalgap.results.headline import headline, headline_of_several
+from evalgap.results.limits import limits_of
 from evalgap.results.measurement import Adjusted, Fitted, adjusted, measure, total
 from evalgap.results.readings import with_readings
-from evalgap.results.warnings import warnings_of
 from evalgap.spec.audit import Audit, audited_workload
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.errors import InputError
@@ -49,9 +49,9 @@ class Assessment:
     def draws(self, workload: str, dimension: str, system: str | None = None) -> Floats:
         """By chain, draw and term, for the first system unless told. Terms sum to the delta."""
         name = system or self.results.system or ""
-        for one in self.fits:
-            if one.system == name and (workload, dimension) in one.members:
-                return one.fit.terms[:, :, one.members.index((workload, dimension))]
+        for group in self.fits:
+            if group.system == name and (workload, dimension) in group.members:
+                return group.fit.terms[:, :, group.members.index((workload, dimension))]
         raise KeyError((name, workload, dimension))
 
     def save_posterior(self, path: Path) -> None:
@@ -68,40 +68,36 @@ def assess(
     measures: Measures | None = None,
     realism_moves: Mapping[str, Collection[TermName]] | None = None,
 ) -> Assessment:
-    """`tolerance`, for rates, and the workloads' `shares` of traffic stand in for an audit's.
-    `measures` gives the traffic's mix of tasks. `realism_moves` names, by workload, the terms over
-    whose steps a request comes to look more or less real.
+    """Fits a table of scores, and judges it.
 
     An audit in which nothing was scored still gets results, which say so and which a gate can
     refuse. A table on its own with nothing to compare is bad input.
+
+    Args:
+        scores: As `read_scores` gives them.
+        settings: The sampler's, and the level of the intervals.
+        audit: What is asked of each workload.
+        tolerance: For rates, where there is no audit.
+        shares: Each workload's part of the traffic, where there is no audit.
+        measures: The registered criteria, the earlier draws and the traffic's mix of tasks.
+        realism_moves: By workload, the terms over whose steps a request comes to look more or
+            less real.
     """
     if audit:
         shares = {workload.name: workload.traffic_share for workload in audit.workloads}
-    measured = measures.workloads if measures else {}
-    traffic = {
-        name: Traffic(workload.strata, workload.other_strata) for name, workload in measured.items()
-    }
-    differences = {name: one.differences for name, one in measured.items()}
-    assessor = _Assessor(
-        settings,
-        audit,
-        shares or {},
-        traffic,
-        realism_moves or {},
-        differences,
-    )
+    assessor = _Assessor(settings, audit, measures, shares or {}, realism_moves or {})
     systems, fits = [], []
     rules = Rules.of(scores, settings.level, audit, measures, tolerance)
-    for position, system in enumerate(rules.of_each_system()):
-        found, own = assessor.system(system, position)
-        systems.append(found)
-        fits += own
+    for position, system_rules in enumerate(rules.of_each_system()):
+        system, its_fits = assessor.system(system_rules, position)
+        systems.append(system)
+        fits += its_fits
     if not systems or not (fits or audit):
         raise InputError(
             "No probe is scored on both the eval and the production rung, so there is no gap to "
             "measure. Give a probe the same workload, id and system on both."
         )
-    others = {one.system or "": one for one in systems[1:]}
+    others = {system.system or "": system for system in systems[1:]}
     results = Results(**dict(systems[0]), settings=settings, other_systems=others)
     if others:
         results = results.model_copy(update={"headline": headline_of_several(systems)})
@@ -112,90 +108,94 @@ def assess(
 class _Assessor:
     settings: FitSettings
     audit: Audit | None
+    measures: Measures | None
     shares: Mapping[str, float]
-    traffic: Mapping[str, Traffic]
     realism_moves: Mapping[str, Collection[TermName]]
-    differences: Mapping[str, dict[Rung, tuple[str, ...]]]
 
     def system(self, rules: Rules, position: int) -> tuple[SystemResults, list[DimensionFit]]:
-        scores, series = rules.table, rules.series
+        scores, level = rules.table, self.settings.level
         assert scores is not None
         groups: dict[str, list[Series]] = {}
-        for one in series:
-            if one.sample.paired.any():
-                groups.setdefault(one.group, []).append(one)
+        for series in rules.series:
+            if series.sample.paired.any():
+                groups.setdefault(series.group, []).append(series)
         fits: list[DimensionFit] = []
-        every_fit: list[Fitted] = []
+        every_fitted: list[Fitted] = []
         diagnostics: dict[str, Diagnostics] = {}
         for group, members in groups.items():
-            evidence = [summarize_likelihood(one.sample) for one in members]
+            evidence = [summarize_likelihood(series.sample) for series in members]
             fit, diagnostics[group] = checked_fit(evidence, self._seeded(position, group))
-            names = tuple((one.workload, one.dimension) for one in members)
+            names = tuple((series.workload, series.dimension) for series in members)
             fits.append(DimensionFit(scores.name, group, names, fit))
-            every_fit += [
-                Fitted(one, evidence[i], fit.terms[:, :, i]) for i, one in enumerate(members)
-            ]
+            for at, series in enumerate(members):
+                every_fitted.append(Fitted(series, evidence[at], fit.terms[:, :, at]))
         measured = [
-            (one, self._measure(one, among, scores, rules))
-            for one, among in zip(every_fit, adjusted(every_fit, self.settings.level), strict=True)
+            (fitted, self._measure(fitted, among, scores, rules))
+            for fitted, among in zip(every_fitted, adjusted(every_fitted, level), strict=True)
         ]
         totals: dict[str, Total] = {}
         for group, members in groups.items():
             results = [pair for pair in measured if pair[0].series.group == group]
-            shares = [self.shares.get(one.workload) for one in members]
-            totals[group] = total(results, shares, self.settings.level)
-        workloads = self._workloads(scores, series, measured)
-        sound = all(one.ok for one in diagnostics.values())
-        coded = list(
-            warnings_of(scores, every_fit, workloads, diagnostics, self.audit, self.traffic)
-        )
+            shares = [self.shares.get(series.workload) for series in members]
+            totals[group] = total(results, shares, level)
+        workloads = self._workloads(scores, rules.series, measured)
+        findings = tuple(limits_of(rules, every_fitted, workloads, diagnostics, self.measures))
         return SystemResults(
             system=scores.name or None,
-            headline=headline(workloads, self.settings.level, sound),
+            headline=headline(workloads, level, findings),
             workloads=workloads,
             totals=totals,
             diagnostics=diagnostics,
-            warnings=tuple(sentence for _, sentence in coded),
-            warning_codes=tuple(code for code, _ in coded),
+            findings=findings,
         ), fits
 
     def _measure(
         self, fitted: Fitted, among: Adjusted, scores: SystemScores, rules: Rules
     ) -> DimensionResult:
+        name = fitted.series.workload
+        measured = self.measures.workloads.get(name) if self.measures else None
         result = measure(
             fitted,
             rules.verdict(fitted.series),
             self.settings.level,
             among=among,
             few_frames=scores.few_frames,
-            realism_moves=self.realism_moves.get(fitted.series.workload, ()),
-            traffic=self.traffic.get(fitted.series.workload),
+            realism_moves=self.realism_moves.get(name, ()),
+            traffic=Traffic(measured.strata, measured.other_strata) if measured else None,
         )
-        workload = audited_workload(self.audit, fitted.series.workload)
-        steps = self.differences.get(fitted.series.workload, {}).items()
-        unseen = [STEPS[rung] for rung, names in steps if {*names} <= {*Sampling.model_fields}]
-        said = statement(result, workload is not None and lacks_twin(workload), unseen)
-        return result.model_copy(update={"awareness_statement": said})
+        declared = audited_workload(self.audit, name)
+        sampling_alone = [
+            STEPS[rung]
+            for rung, settings in self._differences(name).items()
+            if set(settings) <= set(Sampling.model_fields)
+        ]
+        awareness = statement(result, bool(declared and lacks_twin(declared)), sampling_alone)
+        return result.model_copy(update={"awareness_statement": awareness})
+
+    def _differences(self, workload: str) -> dict[Rung, tuple[str, ...]]:
+        measured = self.measures.workloads.get(workload) if self.measures else None
+        return measured.differences if measured else {}
 
     def _workloads(
         self,
         scores: SystemScores,
-        series: list[Series],
+        every_series: list[Series],
         measured: list[tuple[Fitted, DimensionResult]],
     ) -> dict[str, WorkloadResult]:
-        results = {(one.series.workload, one.series.dimension): found for one, found in measured}
         rungs = scores.rung_counts()
         audited = [workload.name for workload in self.audit.workloads] if self.audit else []
+        results = {(fit.series.workload, fit.series.dimension): result for fit, result in measured}
         workloads = {}
         for name in dict.fromkeys([*audited, *scores.workloads]):
-            own = [one.dimension for one in series if one.workload == name]
+            dimensions = [series.dimension for series in every_series if series.workload == name]
+            scored = [dimension for dimension in dimensions if (name, dimension) in results]
             workloads[name] = WorkloadResult(
-                probes=scores.probes(name) if own else 0,
+                probes=scores.probes(name) if dimensions else 0,
                 traffic_share=self.shares.get(name),
                 rungs=rungs.get(name, {}),
-                dimensions={one: results[name, one] for one in own if (name, one) in results},
-                unmeasured=tuple(one for one in own if (name, one) not in results),
-                differences=self.differences.get(name, {}),
+                dimensions={dimension: results[name, dimension] for dimension in scored},
+                unmeasured=tuple(dimension for dimension in dimensions if dimension not in scored),
+                differences=self._differences(name),
             )
         return workloads
 

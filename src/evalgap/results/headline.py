@@ -4,15 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalgap.results.causes import cause_of
-from evalgap.results.verdicts import at_floor
 from evalgap.spec import formatting
+from evalgap.spec.dimensions import ACCURACY
+from evalgap.spec.findings import Finding
 from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
 
 _ALL_CLEAR = "Every gap that has a tolerance is within it"
+_THINLY_SCORED = "The scored replies are within tolerance, but too many are unscored"
 
 
 @dataclass(frozen=True)
-class _Finding:
+class _Line:
+    """One dimension of one workload."""
+
     workload: str
     dimension: str
     result: DimensionResult
@@ -23,11 +27,23 @@ class _Finding:
         """A harmful gap, then any other, then an open question; the largest for its tolerance."""
         result, delta = self.result, self.result.observed
         if result.direction == "within_tolerance":
-            return 0, self.dimension == "accuracy", self.share
+            return 0, self.dimension == ACCURACY, self.share
         unit = result.tolerance or max(abs(result.eval.mean), abs(result.production.mean)) or 1
         if result.direction == "inconclusive":
             return 1, max(-delta.low, delta.high) / unit, self.share
         return 2 if result.welcome else 3, abs(delta.mean) / unit, self.share
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.result.tolerance or self.result.advice)
+
+    @property
+    def is_aware(self) -> bool:
+        return self.result.eval_awareness == "supported"
+
+    def is_named_by(self, findings: Sequence[Finding], code: str) -> bool:
+        named = {(finding.code, finding.workload, finding.dimension) for finding in findings}
+        return (code, self.workload, self.dimension) in named
 
     @property
     def residual_for_tolerance(self) -> float:
@@ -35,35 +51,46 @@ class _Finding:
         return abs(residual) / tolerance if tolerance else 0
 
 
-def headline(workloads: Mapping[str, WorkloadResult], level: float, sound: bool = True) -> str:
-    """`sound` says that every fit passed its diagnostics."""
-    findings = _findings(workloads)
-    if not findings:
+def headline(
+    workloads: Mapping[str, WorkloadResult], level: float, limits: Sequence[Finding] = ()
+) -> str:
+    """One system's sentence.
+
+    Args:
+        workloads: Its results.
+        level: Of the intervals.
+        limits: Its warnings, some of which rule out an all-clear.
+    """
+    lines = _lines(workloads)
+    if not lines:
         return "No probe is scored in both shapes, so nothing is known of the gap."
-    judged = [one for one in findings if one.result.tolerance or one.result.advice]
-    top = max(judged or findings, key=lambda one: one.urgency)
+    judged = [line for line in lines if line.is_judged]
+    top = max(judged or lines, key=lambda line: line.urgency)
     result = top.result
-    aware = [one for one in findings if one.result.eval_awareness == "supported"]
+    aware = [line for line in lines if line.is_aware]
     if result.direction == "within_tolerance":
-        sentence = _all_clear(top, findings, workloads)
+        sentence = _all_clear(top, lines, limits)
+    elif top.is_named_by(limits, "unscored"):
+        sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
     elif result.direction == "inconclusive":
         sentence = f"In {_scores(top, level)}, which settles nothing"
         if result.probes_needed:
             sentence += f" (about {formatting.count(result.probes_needed, 'probe')} would)"
     else:
         sentence = f"In {_scores(top)}"
-        if cause := cause_of(result, workloads[top.workload]):
+        cause = cause_of(result, workloads[top.workload])
+        if cause:
             sentence += f", chiefly from {cause.name}"
             if cause.term == "residual":
                 size = formatting.change(cause.size.mean or 0, result.unit)
                 sentence += f" ({size}), so eval awareness is supported"
-                aware = [one for one in aware if one is not top]
+                aware = [line for line in aware if line is not top]
     if aware:
-        most = max(aware, key=lambda one: one.residual_for_tolerance)
+        most = max(aware, key=lambda line: line.residual_for_tolerance)
         sentence += f"; {_awareness(most)}"
     if result.advice:
         sentence += "; do not quote the benchmark's score"
-    if not sound:
+    if any(limit.code == "failed-fit" for limit in limits):
         sentence += "; the sampler failed its checks, so the intervals may be wrong"
     return f"{sentence}."
 
@@ -72,15 +99,15 @@ def headline_of_several(systems: Sequence[SystemResults]) -> str:
     """The first system's sentence under its name, and that of the other which needs it most."""
 
     def concern(system: SystemResults) -> tuple[float, ...]:
-        findings = _findings(system.workloads)
-        aware = any(one.result.eval_awareness == "supported" for one in findings)
-        judged = (one.urgency for one in findings if one.result.tolerance or one.result.advice)
+        lines = _lines(system.workloads)
+        aware = any(line.is_aware for line in lines)
+        judged = (line.urgency for line in lines if line.is_judged)
         rank, size, _ = max(judged, default=(1, 0, 0))
         return rank, aware, not system.headline.startswith(_ALL_CLEAR), size
 
     first, *others = systems
     shown = [first, max(others, key=concern)]
-    clear = [one.headline.startswith(_ALL_CLEAR) for one in shown]
+    clear = [system.headline.startswith(_ALL_CLEAR) for system in shown]
     if clear[0] and not clear[1]:
         # An all-clear at the start would be read as everyone's.
         return f"{_named(shown[1])} For {first.system}, the gaps are within tolerance."
@@ -91,49 +118,40 @@ def _named(system: SystemResults) -> str:
     return f"For {system.system}, {system.headline[0].lower()}{system.headline[1:]}"
 
 
-def _findings(workloads: Mapping[str, WorkloadResult]) -> list[_Finding]:
+def _lines(workloads: Mapping[str, WorkloadResult]) -> list[_Line]:
     return [
-        _Finding(name, dimension, result, workload.traffic_share or 0)
+        _Line(name, dimension, result, workload.traffic_share or 0)
         for name, workload in workloads.items()
         for dimension, result in workload.dimensions.items()
     ]
 
 
-def _awareness(finding: _Finding) -> str:
-    residual, unit = finding.result.terms["residual"], finding.result.unit
+def _awareness(line: _Line) -> str:
+    residual, unit = line.result.terms["residual"], line.result.unit
     return (
-        f"eval awareness is supported on {finding.workload}, where removing the signs of a test "
-        f"moves {formatting.dimension_phrase(finding.dimension)} by "
+        f"eval awareness is supported on {line.workload}, where removing the signs of a test "
+        f"moves {formatting.dimension_phrase(line.dimension)} by "
         f"{formatting.change(residual.mean or 0, unit)}"
     )
 
 
-def _all_clear(
-    top: _Finding, findings: Sequence[_Finding], workloads: Mapping[str, WorkloadResult]
-) -> str:
+def _all_clear(top: _Line, lines: Sequence[_Line], limits: Sequence[Finding]) -> str:
     """Speaks only for what was measured, and says so if that is not everything."""
-    results = [one.result for one in findings]
-    judged = {one.dimension for one in findings if one.result.tolerance}
     example = f"in {_scores(top)}"
-    lacking = any(judged & set(one.unmeasured) or not one.dimensions for one in workloads.values())
-    doubtful = any(
-        max(-one.worst_case.low, one.worst_case.high) > one.tolerance
-        for one in results
-        if one.worst_case and one.tolerance
-    )
-    if lacking or doubtful:
-        return f"The scored replies are within tolerance, but too many are unscored: {example}"
-    for one in findings:
-        if one.dimension == "accuracy" and at_floor(one.result):
-            return f"No gap could show at scores this low: in {_scores(one)}"
-    if any(one.eval_awareness == "supported" and one.tolerance for one in results):
+    cautions = [limit for limit in limits if limit.kind == "caution"]
+    if any(caution.code == "unmeasured" for caution in cautions):
+        return f"{_THINLY_SCORED}: {example}"
+    for line in lines:
+        if line.is_named_by(limits, "floor"):
+            return f"No gap could show at scores this low: in {_scores(line)}"
+    if any(line.is_aware and line.result.tolerance for line in lines):
         return f"The causes add up to a gap within tolerance: {example}"
     return f"{_ALL_CLEAR}: {example}"
 
 
-def _scores(finding: _Finding, level: float | None = None) -> str:
+def _scores(line: _Line, level: float | None = None) -> str:
     """With a level, the difference has its interval."""
-    result, unit = finding.result, finding.result.unit
+    result, unit = line.result, line.result.unit
     gap = result.observed
     bounds = (
         f"; {level * 100:g}% interval {formatting.interval(gap.low, gap.high, unit)}"
@@ -141,7 +159,7 @@ def _scores(finding: _Finding, level: float | None = None) -> str:
         else ""
     )
     return (
-        f"the {finding.workload} workload, {formatting.dimension_phrase(finding.dimension)} is "
+        f"the {line.workload} workload, {formatting.dimension_phrase(line.dimension)} is "
         f"{formatting.level(result.eval.mean, unit)} on the benchmark and "
         f"{formatting.level(result.production.mean, unit)} in production "
         f"({formatting.change(gap.mean, unit)}{bounds.removesuffix(' points')})"

@@ -102,6 +102,11 @@ class Finding(Record):
         return "/".join(filter(None, parts))
 
     @property
+    def is_check(self) -> bool:
+        """Whether it is one of the gate's."""
+        return self.kind not in ("caution", "limit", "suite")
+
+    @property
     def question(self) -> str:
         for question, codes in _CODES_BY_QUESTION.items():
             if self.code in codes:

@@ -1,11 +1,13 @@
 """results.json. Every number is in its dimension's own units; rates run from 0 to 1."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field, model_validator
 
 from evalgap.spec.base import Estimate, Record
 from evalgap.spec.comparison import Comparison, MitigationOutcome
+from evalgap.spec.findings import Finding
 from evalgap.spec.formatting import count
 from evalgap.spec.ladder import Rung, TermName
 from evalgap.spec.params import FitSettings
@@ -40,7 +42,7 @@ class Correction(Record):
     @property
     def lopsided(self) -> bool:
         """Whether the grader is shown to err more, or in another direction, on one shape."""
-        return any(one.excludes_zero for one in (self.bias, self.error_gap))
+        return self.bias.excludes_zero or self.error_gap.excludes_zero
 
 
 class GraderAudit(Record):
@@ -287,9 +289,47 @@ class SystemResults(Record):
     workloads: dict[str, WorkloadResult]
     totals: dict[str, Total]
     diagnostics: dict[str, Diagnostics]
-    warnings: tuple[str, ...] = ()
-    warning_codes: tuple[str, ...] = ()
-    """A stable code for each warning, in the same order. Empty in results that predate them."""
+    findings: tuple[Finding, ...] = ()
+    """Whatever limits these results and would not show in their numbers."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Each of `findings` on one line."""
+        return tuple(finding.sentence for finding in self.findings)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warning_codes(self) -> tuple[str, ...]:
+        return tuple(finding.code for finding in self.findings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_findings(cls, stored: Any) -> Any:
+        """Results from before `findings` hold only the sentences, and perhaps their codes."""
+        if not (isinstance(stored, dict) and "warnings" in stored):
+            return stored
+        fields = dict(stored)
+        sentences, codes = fields.pop("warnings"), fields.pop("warning_codes", ())
+        if "findings" not in fields:
+            coded = zip(codes or ["warning"] * len(sentences), sentences, strict=True)
+            workloads = fields.get("workloads", {})
+            fields["findings"] = [_finding_of(code, text, workloads) for code, text in coded]
+        return fields
+
+
+_STORED_CAUTIONS = (
+    *("headline-not-reproduced", "floor", "unmeasured", "truncated", "uncovered-strata"),
+    *("one-cluster", "few-clusters", "unpaired-probes"),
+)
+
+
+def _finding_of(code: str, sentence: str, workloads: Collection[str]) -> Finding:
+    make = Finding.caution if code in _STORED_CAUTIONS else Finding.limit
+    for name in workloads:
+        if sentence.startswith(f"{name}: "):
+            return make(code, sentence.removeprefix(f"{name}: "), workload=name)
+    return make(code, sentence)
 
 
 class Results(SystemResults):
