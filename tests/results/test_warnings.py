@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from support.worlds import ladder, long
 
-from evalgap.inference.table import paired_means
 from evalgap.report.data import ReportData
 from evalgap.report.render import render_html
 from evalgap.results.assessment import assess
@@ -43,7 +42,9 @@ def test_the_mix_of_tasks_stays_out_of_the_delta_and_gets_its_warnings(results):
 
 
 def test_the_report_shows_the_mix_of_tasks_and_the_parts_of_length(scores, results):
-    html = render_html(ReportData("scores", results, paired_means(scores)))
+    html = render_html(
+        ReportData(name="scores", results=results, scores=scores, audit=None, measures=None)
+    )
     assert html.count("the mix of tasks: −34.8 points") == html.count("length alone") == 1
 
 

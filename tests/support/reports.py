@@ -52,7 +52,7 @@ def report_data(
     return ReportData(
         name=text or "support-2027.1",
         results=results,
-        pairs=pd.concat([pairs for _, pairs in fitted], ignore_index=True),
+        scores=pd.concat([scores for _, scores in fitted], ignore_index=True),
         audit=_audit(workloads, probes, systems, ladder, text, provider),
         measures=_measures(workloads, probes, systems, text, example),
         gate=Gate.model_validate({"checks": checks}),
@@ -123,17 +123,21 @@ def _dimension(dimension, scores, ladder):
 
 
 def _system(rng, system, workloads, probes, ladder, sound, text):
-    found, pairs = {}, []
+    found, tables = {}, []
     count = {"replies": probes, "copied": 0, "truncated": 2, "unscored": {}}
     rungs = dict.fromkeys(PAIR if ladder == "pair" else LADDER + CROSS_CHECK, count)
     for index, name in enumerate(workloads):
         dimensions = {}
         ids = [f"{text or name}-{number:03}" for number in range(probes)]
+        labels = {"system": system, "workload": name, "probe": ids, "repeat": 0, "expect": "answer"}
+        labels |= dict.fromkeys(("cluster", "stratum", "same_as", "unscored"), "")
+        shapes = {rung: pd.DataFrame(labels | {"rung": rung}) for rung in PAIR}
         for dimension in UNITS:
             scores = _scores(rng, dimension, probes, PLANTED[index % len(PLANTED)])
             dimensions[dimension] = _dimension(dimension, scores, ladder)
-            keys = {"system": system, "workload": name, "dimension": dimension, "probe": ids}
-            pairs.append(pd.DataFrame(keys | {rung: scores[rung] for rung in PAIR}))
+            for rung, table in shapes.items():
+                table[dimension] = scores[rung]
+        tables += shapes.values()
         found[name] = {
             "probes": probes,
             "traffic_share": 1 / len(workloads),
@@ -158,7 +162,7 @@ def _system(rng, system, workloads, probes, ladder, sound, text):
         },
         "diagnostics": dict.fromkeys(UNITS, fit | {"ok": sound}),
         "warnings": [text] if text else [],
-    }, pd.concat(pairs)
+    }, pd.concat(tables)
 
 
 def _audit(workloads, probes, systems, ladder, text, provider):

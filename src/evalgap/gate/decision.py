@@ -4,24 +4,26 @@ Whatever makes it more lenient than the default is a check of its own, so no pas
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 
 from evalgap.gate.baseline import Baseline, baseline_checks
 from evalgap.gate.changes import change_checks
-from evalgap.gate.corrections import correction_checks
-from evalgap.gate.judges import judge_checks
 from evalgap.gate.mitigations import mitigation_checks
-from evalgap.gate.readings import reading_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
 from evalgap.gate.subjects import GateInputs
 from evalgap.gate.thresholds import threshold_checks
 from evalgap.gate.validity import validity_checks
+from evalgap.review.corrected_passes import correction_checks
 from evalgap.review.findings import grader_checks
+from evalgap.review.judges import judge_checks
+from evalgap.review.readings import reading_checks
 from evalgap.spec import formatting
 from evalgap.spec.errors import InputError
 from evalgap.spec.findings import OUTCOMES, Finding
 from evalgap.spec.gate import Gate, Waiver, WaiverUse
+from evalgap.spec.results import Results
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.outputs import AuditOutputs, read_as_run
 
@@ -38,18 +40,19 @@ def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) 
 
     def judged(inputs: GateInputs) -> list[Finding]:
         checks = [check for checks_of in _CHECKS for check in checks_of(inputs)]
-        checks += judge_checks(inputs, outputs.label_files)
+        checks += judge_checks(inputs, outputs)
         if baseline:
             checks += baseline_checks(inputs, baseline)
         return checks
 
-    def failures(inputs: GateInputs) -> list[Finding]:
-        return with_waivers(judged(inputs), audit.gate.waivers, day).having("fail")
+    def failures(inputs: GateInputs, results: Results) -> list[Finding]:
+        checks = judged(replace(inputs, results=results))
+        return with_waivers(checks, audit.gate.waivers, day).having("fail")
 
     checks = [*soundness_checks(inputs, stale), *change_checks(inputs), *notices(inputs)]
     # Numbers that are out of date are neither judged nor shown.
     if not stale:
-        checks += [*judged(inputs), *correction_checks(inputs, failures)]
+        checks += [*judged(inputs), *correction_checks(inputs, outputs.results, failures)]
     gate = with_waivers(checks, audit.gate.waivers, day)
     return gate.model_copy(update={"checks": tuple(sorted(gate.checks, key=_urgency))})
 

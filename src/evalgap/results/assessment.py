@@ -23,7 +23,7 @@ from evalgap.results.comparison import with_comparisons
 from evalgap.results.headline import headline, headline_of_several
 from evalgap.results.limits import limits_of
 from evalgap.results.measurement import Adjusted, Fitted, adjusted, measure, total
-from evalgap.results.readings import with_readings
+from evalgap.review.readings import with_readings
 from evalgap.spec.audit import Audit, audited_workload
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.errors import InputError
@@ -101,7 +101,7 @@ def assess(
     results = Results(**dict(systems[0]), settings=settings, other_systems=others)
     if others:
         results = results.model_copy(update={"headline": headline_of_several(systems)})
-    return Assessment(with_comparisons(with_readings(results, scores), scores), tuple(fits))
+    return Assessment(with_comparisons(with_readings(results, rules), scores), tuple(fits))
 
 
 @dataclass(frozen=True)
