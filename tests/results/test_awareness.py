@@ -4,7 +4,6 @@ import pytest
 from support.ladder import audit, workload
 from support.worlds import ladder, long
 
-from evalgap.inference.table import paired_means
 from evalgap.report.data import ReportData
 from evalgap.report.render import render_html
 from evalgap.results.assessment import assess
@@ -41,7 +40,9 @@ def accuracy(results, name):
 
 def page_one(scores, results, name):
     alone = results.model_copy(update={"workloads": {name: results.workloads[name]}})
-    html = render_html(ReportData(name="x", results=alone, pairs=paired_means(scores)))
+    html = render_html(
+        ReportData(name="x", results=alone, scores=scores, audit=None, measures=None)
+    )
     return html[: html.index("</header>")].replace("&#39;", "'")
 
 

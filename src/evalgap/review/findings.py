@@ -1,62 +1,18 @@
 """What canaries and people's labels say about the graders, and what the gate makes of it."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import pandas as pd
-
-from evalgap.files.records import read_record
-from evalgap.grading.corrections import as_graded
-from evalgap.review import store
-from evalgap.review.grader_error import agreement
-from evalgap.review.pairs import beside_scores, corrected
 from evalgap.spec import formatting
-from evalgap.spec.audit import Audit
 from evalgap.spec.dimensions import Dimension
-from evalgap.spec.draw import Draw
 from evalgap.spec.findings import Finding
 from evalgap.spec.graders import CanaryOutcome
-from evalgap.spec.ladder import PAIR, RUNGS
-from evalgap.spec.measures import Measures
+from evalgap.spec.ladder import PAIR
 from evalgap.spec.results import Correction, GraderAudit, Results
 from evalgap.verdict.rules import Rules
 from evalgap.verdict.thresholds import decide_estimates
-from evalgap.workspace.folders import AuditFolder
-
-log = logging.getLogger(__name__)
 
 LOW_AGREEMENT = 0.9
-
-
-def audit_graders(rules: Rules, labels: pd.DataFrame) -> tuple[GraderAudit, ...]:
-    """`labels` has a row for each reply and dimension, with its `label`."""
-    if labels.empty:
-        return ()
-    # Correcting the sample's own errors must not make the grader look better than it is.
-    graded = replace(rules, scores=as_graded(rules.scores))
-    own = graded.scores[graded.scores["system"] == (graded.table.name if graded.table else None)]
-    found = []
-    for series in graded.series:
-        both = beside_scores(series, own, labels)
-        if series.column.binary and not both.empty:
-            correction = corrected(series, both, graded.level(series.workload))
-            rungs = {rung: both[both["rung"] == rung] for rung in RUNGS}
-            agreed = {
-                rung: agreement(rows["score"].to_numpy(float), rows["label"].to_numpy(float))
-                for rung, rows in rungs.items()
-                if not rows.empty
-            }
-            found.append(
-                GraderAudit(
-                    workload=series.workload,
-                    dimension=series.dimension,
-                    rungs=agreed,
-                    correction=correction,
-                    flagged=bool(correction and correction.lopsided),
-                )
-            )
-    return tuple(sorted(found, key=lambda each: each.workload))
 
 
 def grader_checks(
@@ -128,19 +84,3 @@ def sentence(audit: GraderAudit) -> str:
         f"production ones; corrected, the delta is {formatting.change(delta.mean, 'rate')} "
         f"({formatting.interval(delta.low, delta.high, 'rate')})."
     )
-
-
-def grader_audits(
-    folder: AuditFolder,
-    audit: Audit,
-    scores: pd.DataFrame,
-    level: float,
-    measures: Measures | None = None,
-) -> tuple[GraderAudit, ...]:
-    kept = store.read_labels([folder.labels])
-    if kept.empty:
-        return ()
-    own = kept[kept["draw"] == read_record(folder.made_by(folder.draw, "draw"), Draw).id]
-    if own.empty:
-        log.warning("labels.csv has no label for the present draw, so it is not used.")
-    return audit_graders(Rules.of(scores, level, audit, measures), own)

@@ -12,7 +12,7 @@ from scipy import special
 
 from evalgap.inference.sample import COLUMN, Sample
 from evalgap.inference.score_test import critical_value, score_test
-from evalgap.results.readings import READINGS, as_read, has_unsure
+from evalgap.review.rescoring import READINGS, has_unsure, rescored
 from evalgap.sequential.boundaries import among
 from evalgap.spec.ladder import CROSS_CHECK
 from evalgap.spec.scores import INFLATION
@@ -34,7 +34,7 @@ def look(rules: Rules, workload: str, bounds: Boundaries, number: int) -> Stop |
     if set(states.values()) == {"pass"} and has_unsure(rules.scores):
         # A pass that rests on unsure grades would fail the gate, so it is worth another wave.
         for reading in READINGS:
-            reread = replace(rules, scores=as_read(rules.scores, reading))
+            reread = rescored(rules, reading)
             for check, state in _states(reread, workload, futility):
                 if state == "open":
                     states[check] = "open"
