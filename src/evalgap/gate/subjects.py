@@ -5,19 +5,15 @@ from functools import cached_property
 from typing import Self
 
 from evalgap.inference.sample import Sample
-from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
-from evalgap.spec.base import Estimate
 from evalgap.spec.dimensions import Dimension, Side
 from evalgap.spec.findings import Finding, Outcome
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import DimensionResult, Results
-from evalgap.verdict.rules import Rules, names_of
+from evalgap.verdict.rules import Rules
 from evalgap.verdict.thresholds import Verdict
 from evalgap.verdict.unscored import unscored_share
 from evalgap.workspace.outputs import AuditOutputs
-
-__all__ = ["GateInputs", "Subject", "names_of", "with_binding_tolerances"]
 
 
 @dataclass(frozen=True)
@@ -80,17 +76,7 @@ class Subject:
 
     @property
     def numbers(self) -> str:
-        return self.numbers_with(self.verdict.gap)
-
-    def numbers_with(self, delta: Estimate) -> str:
-        """The gate's one way to give a score: with the other shape's, and the delta."""
-        verdict, unit = self.verdict, self.rule.unit
-        return (
-            f"Benchmark {formatting.level(verdict.eval, unit)}, production "
-            f"{formatting.level(verdict.production, unit)}, delta "
-            f"{formatting.change(delta.mean, unit)} "
-            f"({formatting.interval(delta.low, delta.high, unit)})."
-        )
+        return self.verdict.numbers
 
     @property
     def unscored(self) -> float:
@@ -145,7 +131,3 @@ class GateInputs(Rules):
         """Whether it has `gate: false` now, and is gated since it was at the draw."""
         sides = self.stated, self.criteria
         return [side.dimension(workload, dimension).gate for side in sides] == [False, True]
-
-
-def with_binding_tolerances(audit: Audit, *_: object) -> Audit:
-    return audit

@@ -74,7 +74,6 @@ def measure(
     level: float,
     *,
     among: Adjusted | None = None,
-    next_level: float | None = None,
     few_frames: bool = False,
     realism_moves: Collection[TermName] = (),
     traffic: Traffic | None = None,

@@ -3,15 +3,8 @@
 from collections.abc import Sequence
 
 from evalgap.spec.base import Estimate
-from evalgap.spec.results import Awareness, Delta, DimensionResult, Direction
+from evalgap.spec.results import Awareness, Delta, Direction
 from evalgap.verdict.thresholds import Verdict
-
-FLOOR = 0.1
-"""A rate this near to the worst possible has no room left to show a gap."""
-
-
-def at_floor(accuracy: DimensionResult) -> bool:
-    return accuracy.unit == "rate" and max(accuracy.eval.mean, accuracy.production.mean) <= FLOOR
 
 
 def direction(verdict: Verdict) -> Direction:

@@ -16,6 +16,7 @@ from evalgap.inference.power import more_probes
 from evalgap.inference.sample import EVAL, PRODUCTION, Sample
 from evalgap.inference.score_test import critical_value, gap_interval, level_interval
 from evalgap.inference.significance import gap_p_value
+from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import level_of_try
 from evalgap.spec.dimensions import Dimension, Side
@@ -88,6 +89,16 @@ class Verdict:
     """The gap stands out among all that were looked for, or is wholly past the tolerance."""
     rulings: Mapping[str, Ruling]
     """For each of `tolerance`, `minimum` and `maximum` that is set."""
+
+    @property
+    def numbers(self) -> str:
+        """The one way to give a score: with the other shape's, and the delta."""
+        gap, unit = self.gap, self.dimension.unit
+        return (
+            f"Benchmark {formatting.level(self.eval, unit)}, production "
+            f"{formatting.level(self.production, unit)}, delta "
+            f"{formatting.change(gap.mean, unit)} ({formatting.interval(gap.low, gap.high, unit)})."
+        )
 
     @property
     def within_tolerance(self) -> bool:
