@@ -8,7 +8,7 @@ from support.reports import SYSTEM_PROMPT, report_data
 
 from evalgap.report.render import render_html
 from evalgap.spec import formatting
-from evalgap.spec.results import Bounds
+from evalgap.spec.findings import Finding
 
 TITLES = [
     "System & Workloads",
@@ -68,8 +68,9 @@ def test_a_result_within_tolerance_is_trusted_and_an_inconclusive_one_is_not():
 
 def test_unscored_replies_that_could_hide_a_gap_withhold_trust():
     made = report_data(workloads=("billing",))
-    bounds = Bounds(low=-0.3, high=0.1)
-    front = parts(with_accuracy(made, direction="within_tolerance", worst_case=bounds))[0]
+    unscored = Finding.caution("unscored", "They could hide a gap.", workload="billing")
+    made = replace(made, results=made.results.model_copy(update={"findings": (unscored,)}))
+    front = parts(with_accuracy(made, direction="inconclusive"))[0]
     assert "Unproven. Too many replies are unscored" in front
 
 

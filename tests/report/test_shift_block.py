@@ -7,7 +7,7 @@ from evalgap.checks.shift.measure import compare
 from evalgap.report.render import render_html
 from evalgap.spec.shift import TrafficShift
 
-NOTICE = "the probes are unlike real traffic"
+NOTICE = "The probes are unlike real traffic"
 
 
 def with_shift(production):

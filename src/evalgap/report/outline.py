@@ -179,6 +179,7 @@ class SystemView:
             for finding in self.findings
             if finding.kind == "caution" and finding.code in ("unmeasured", "unscored")
         ]
+        names += [workload.name for workload in self.workloads if not workload.lines]
         return list(dict.fromkeys(filter(None, names)))
 
     @property

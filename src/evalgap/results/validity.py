@@ -38,7 +38,7 @@ def floor_findings(rules: Rules, measures: Measures | None) -> Iterator[Finding]
         if problem:
             yield Finding.waivable(
                 "floor",
-                f"{_numbers(verdict)} {problem}, so no gap could show.",
+                f"{verdict.numbers} {problem}, so no gap could show.",
                 "Read some replies with `evalgap view`: the system, its output budget or the "
                 "grader may be at fault. If the score is true, waive this check.",
                 workload,
@@ -103,7 +103,7 @@ def headline_findings(rules: Rules) -> Iterator[Finding]:
             if _misses(verdict, headline, mean_miss):
                 yield Finding.waivable(
                     "headline",
-                    f"{_numbers(verdict)} That does not reproduce the headline of {benchmark}, "
+                    f"{verdict.numbers} That does not reproduce the headline of {benchmark}, "
                     f"{formatting.level(headline, 'rate')}, so the audit did not measure it.",
                     "Make the eval harness, frame, grader and probes match the benchmark's. If "
                     "they do, or the headline was mistyped, waive this check.",
@@ -139,12 +139,3 @@ def beyond_tolerance(verdict: Verdict, estimate: Estimate) -> Ruling | None:
 
 def _headline(rules: Rules, verdict: Verdict) -> float | None:
     return rules.criteria.dimension(verdict.dimension.workload, ACCURACY).headline
-
-
-def _numbers(verdict: Verdict) -> str:
-    gap, unit = verdict.gap, verdict.dimension.unit
-    return (
-        f"Benchmark {formatting.level(verdict.eval, unit)}, production "
-        f"{formatting.level(verdict.production, unit)}, delta "
-        f"{formatting.change(gap.mean, unit)} ({formatting.interval(gap.low, gap.high, unit)})."
-    )

@@ -1,13 +1,10 @@
 """The release decision, and the part of audit.yaml that shapes it."""
 
 from datetime import date
-from typing import Any, Literal
-
-from pydantic import model_validator
+from typing import Literal
 
 from evalgap.spec.base import Label, Name, Record
-from evalgap.spec.findings import Answer, Finding, answers
-from evalgap.spec.findings import Outcome as Outcome
+from evalgap.spec.findings import Answer, Finding, Outcome, answers
 
 StoredCriteria = dict[str, bool | float | str]
 """`Criteria` as files hold them, under keys such as `level` and `billing/accuracy/minimum`."""
@@ -35,20 +32,6 @@ class GateRules(Record):
     waivers: tuple[Waiver, ...] = ()
     monitored: tuple[Name, ...] = ()
     """The ids of flaky regression probes, which are then shown and not gated."""
-
-
-class Check(Finding):
-    """A `Finding` under its earlier spelling, until its last users have moved."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _coded(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        code = fields.pop("name", None) or fields["code"]
-        return fields | {"code": code.replace(" ", "-")}
-
-    @property
-    def name(self) -> str:
-        return self.code.replace("-", " ")
 
 
 class WaiverUse(Record):
