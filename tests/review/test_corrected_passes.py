@@ -12,8 +12,8 @@ from support.gates import (
     waiver,
 )
 
+from evalgap.decisions.corrections import CorrectedGrade, corrected_grades, with_corrections
 from evalgap.gate.decision import gate_on
-from evalgap.review.corrections import CorrectedGrade, corrected_grades, with_corrections
 
 CORRECTIONS = "billing/accuracy/corrections"
 

@@ -1,8 +1,8 @@
 import pytest
 from support.readers import SECRET, refusal, saved
 
+from evalgap.decisions.keys import ReplyKey
 from evalgap.review.filled_sheet import read_sheet
-from evalgap.review.keys import ReplyKey
 from evalgap.review.sampling import item_id
 
 REPLY = ReplyKey("bot", "p-1", "eval", 0)

@@ -4,12 +4,12 @@ import logging
 from functools import partial
 
 from evalgap.checks.realism.findings import moved_terms
+from evalgap.decisions.corrections import corrected_grades
 from evalgap.files.records import write_record
 from evalgap.gate.decision import gate_at_draw
 from evalgap.mitigations.baselines import with_mitigations
 from evalgap.report.metrics import write_metrics, write_plots
 from evalgap.results.assessment import assess
-from evalgap.review.corrections import corrected_grades
 from evalgap.review.grader_audits import grader_audits
 from evalgap.spec.results import Results
 from evalgap.workspace.folders import AuditFolder

@@ -2,9 +2,9 @@
 
 import logging
 
+from evalgap.decisions.corrections import read_corrections, with_corrections
 from evalgap.grading.canaries import missed
 from evalgap.grading.scoring import score_calls
-from evalgap.review.corrections import read_corrections, with_corrections
 from evalgap.spec.progress import Progress, silent
 from evalgap.spec.scores import INFLATION
 from evalgap.workspace.decrypted import decrypt_draw

@@ -4,15 +4,15 @@ import math
 from pathlib import Path
 from typing import Self
 
-from evalgap.grading.grader_set import graders_of
-from evalgap.registry.store import Registry, Vault
-from evalgap.review.corrections import (
+from evalgap.decisions.corrections import (
     CorrectedGrade,
     read_corrections,
     with_rows,
     write_corrections,
 )
-from evalgap.review.keys import ReplyKey, rows_of
+from evalgap.decisions.keys import ReplyKey, rows_of
+from evalgap.grading.grader_set import graders_of
+from evalgap.registry.store import Registry, Vault
 from evalgap.spec.base import today
 from evalgap.spec.errors import InputError
 from evalgap.spec.wording import Wording

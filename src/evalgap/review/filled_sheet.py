@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from evalgap.decisions.keys import ReplyKey
 from evalgap.files.cells import CellError
 from evalgap.files.headers import column_key
 from evalgap.files.numbers import read_numbers
@@ -11,7 +12,6 @@ from evalgap.files.tables import Table, read_table
 from evalgap.files.validation import combined_error
 from evalgap.grading.graders.prose import plain
 from evalgap.readers.scores import ScoreColumns
-from evalgap.review.keys import ReplyKey
 from evalgap.review.labels import Labels
 from evalgap.review.sampling import ITEM, LABEL, Candidates, item_id
 from evalgap.spec.errors import InputError

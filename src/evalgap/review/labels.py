@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from evalgap.decisions.corrections import as_graded
+from evalgap.decisions.keys import ReplyKey
 from evalgap.files.tables import Row, read_table
 from evalgap.files.write import csv_text, write_whole
-from evalgap.review.corrections import as_graded
-from evalgap.review.keys import ReplyKey
 from evalgap.review.sampling import judged_dimensions
 from evalgap.spec.errors import InputError
 from evalgap.spec.scores import FAMILY

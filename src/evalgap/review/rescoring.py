@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
-from evalgap.review.corrections import as_graded
+from evalgap.decisions.corrections import as_graded
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.findings import Finding, Outcome
 from evalgap.spec.scores import UNSURE, is_dimension

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from evalgap.decisions.keys import REPLY, ReplyKey
 from evalgap.grading.case import Case
 from evalgap.grading.grader_set import graders_of, rubric_of
 from evalgap.grading.judge import exchange
 from evalgap.review.grader_error import pairs_needed
-from evalgap.review.keys import REPLY, ReplyKey
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import REGRESSION

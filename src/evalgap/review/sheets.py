@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from evalgap.decisions.keys import ReplyKey
 from evalgap.files.write import csv_text
 from evalgap.grading.case import Case
 from evalgap.grading.scoring import case_of
@@ -12,7 +13,6 @@ from evalgap.registry.leaks.canary import canary_notice
 from evalgap.review import sampling
 from evalgap.review.filled_sheet import read_sheet
 from evalgap.review.grader_audits import grader_audits
-from evalgap.review.keys import ReplyKey
 from evalgap.review.labels import add_labels, labels_of_draw
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.results import GraderAudit

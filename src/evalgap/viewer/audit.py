@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from evalgap.api.workspace import Workspace
+from evalgap.decisions.corrections import CorrectedGrade, read_corrections, with_corrections
 from evalgap.registry.store import Vault
 from evalgap.review.correcting import Corrector
-from evalgap.review.corrections import CorrectedGrade, read_corrections, with_corrections
 from evalgap.spec.audit import Audit
 from evalgap.spec.base import today
 from evalgap.spec.errors import EvalgapError, InputError

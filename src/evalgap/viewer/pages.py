@@ -10,11 +10,11 @@ from flask.typing import ResponseReturnValue as Page
 from jinja2 import StrictUndefined
 
 from evalgap.api.workspace import Workspace
+from evalgap.decisions.keys import ReplyKey
 from evalgap.drafting.dropped import read_dropped
 from evalgap.registry.store import Vault
 from evalgap.report import labels
 from evalgap.review import sampling
-from evalgap.review.keys import ReplyKey
 from evalgap.spec import formatting, ladder
 from evalgap.spec.errors import InputError, NoKeyError
 from evalgap.spec.scores import UNSURE

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from evalgap.decisions.corrections import CorrectedGrade, graders_scores, with_rows
+from evalgap.decisions.keys import ReplyKey
 from evalgap.grading.grader_set import graders_of
-from evalgap.review.corrections import CorrectedGrade, graders_scores, with_rows
-from evalgap.review.keys import ReplyKey
 from evalgap.spec.conversation import Reply, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import LADDER, PAIR, STEPS, Rung, in_order, rung_before
@@ -94,7 +94,7 @@ def replies(viewed: ViewedAudit, probe: str, query: Query | None = None) -> list
     """Those that the query asks for, or all, down the ladder."""
     rows = rows_for(viewed, probe)
     transcripts = viewed.transcripts.of(probe) if viewed.transcripts else {}
-    corrections = {}
+    corrections: dict[tuple[int, str], CorrectedGrade] = {}
     for correction, indexes in with_rows(rows, viewed.scores.corrections):
         corrections |= {(index, correction.dimension): correction for index in indexes}
     graded = graders_of(viewed.audit.workload(rows["workload"].iloc[0]))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from evalgap.decisions.corrections import as_graded
+from evalgap.decisions.keys import ReplyKey
 from evalgap.review import sampling
-from evalgap.review.corrections import as_graded
-from evalgap.review.keys import ReplyKey
 from evalgap.review.labels import Labels, add_labels, labels_of_draw, read_labels
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import PAIR

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from evalgap.decisions.keys import ReplyKey
 from evalgap.grading.case import Case, Grade
 from evalgap.grading.grader_set import GraderSet
 from evalgap.grading.scoring import grade_calls
-from evalgap.review.keys import ReplyKey
 from evalgap.spec.conversation import Call, Reply
 from evalgap.spec.wording import Wording
 from evalgap.workspace.decrypted import DecryptedDraw

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from evalgap.decisions.corrections import CorrectedGrade, are_applied, read_corrections
 from evalgap.files.records import file_digest, read_record
 from evalgap.grading.config import with_digests
 from evalgap.readers.audit import named_files, read_audit, read_params
 from evalgap.readers.scores import read_scores
-from evalgap.review.corrections import CorrectedGrade, are_applied, read_corrections
 from evalgap.spec.audit import Audit
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.draw import Draw

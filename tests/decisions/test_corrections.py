@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalgap.review.corrections import (
+from evalgap.decisions.corrections import (
     CorrectedGrade,
     are_applied,
     as_graded,

@@ -12,10 +12,10 @@ from typing import Literal
 import pandas as pd
 from pydantic import ValidationError
 
+from evalgap.decisions.keys import REPLY, ReplyKey, rows_of
 from evalgap.files.records import data_digest
 from evalgap.files.tables import Row, read_table
 from evalgap.files.write import csv_text, write_whole
-from evalgap.review.keys import REPLY, ReplyKey, rows_of
 from evalgap.spec.base import Name, Record
 from evalgap.spec.dimensions import METERED
 from evalgap.spec.errors import InputError
