@@ -5,7 +5,6 @@ A command takes `column: ColumnOption = None, sheet: SheetOption = None`, and ha
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +14,6 @@ from evalgap.spec.errors import InputError
 
 if TYPE_CHECKING:
     from evalgap.api.workspace import Workspace
-    from evalgap.workspace.folders import AuditFolder
 
 AuditName = Annotated[str, typer.Argument(metavar="AUDIT", help="A folder name under audits/.")]
 
@@ -25,14 +23,6 @@ def open_workspace() -> "Workspace":
     from evalgap.api.workspace import Workspace
 
     return Workspace(progress=progress)
-
-
-def find_audit(name: str) -> "AuditFolder":
-    return open_workspace().audit(name)
-
-
-def working_on(name: str) -> AbstractContextManager["AuditFolder"]:
-    return open_workspace().working_on(name)
 
 
 ColumnOption = Annotated[
