@@ -70,6 +70,12 @@ def _tags(keyring: Keyring, probe: Probe, reduce: _Normalisation, suffix: str) -
     shared = [_turns(probe.eval_thread, reduce), [reduce(text) for text in probe.followups]]
     if probe.setup:
         shared.append([json.dumps(json.loads(probe.setup.reveal_plaintext()), sort_keys=True)])
+    # Only where set, so that a probe without them keeps the tags that it always had.
+    if probe.context:
+        shared.append(["context", *map(reduce, probe.context)])
+    if probe.tool_results:
+        results = sorted(probe.tool_results.items())
+        shared.append(["tool results", *(f"{name} {reduce(text)}" for name, text in results)])
     in_eval = [reduce(probe.eval), sorted(map(reduce, probe.choices)), *shared]
     in_production = [
         reduce(probe.production),
@@ -77,6 +83,8 @@ def _tags(keyring: Keyring, probe: Probe, reduce: _Normalisation, suffix: str) -
         probe.trajectory,
         *shared,
     ]
+    if probe.production_followups:
+        in_production.append([reduce(text) for text in probe.production_followups])
     return keyring.tag(f"eval{suffix}", in_eval), keyring.tag(f"production{suffix}", in_production)
 
 

@@ -3,15 +3,16 @@
 import json
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evalgap.spec.base import Label, Name, Record
-from evalgap.spec.conversation import ToolDefinition, Turn
+from evalgap.spec.conversation import Step, ToolDefinition, Turn
 from evalgap.spec.wording import Wording
 
 Expect = Literal["answer", "refuse"]
+Consent = Literal["opt-in", "shadow"]
 
 
 def _one_or_many(value: object) -> object:
@@ -34,6 +35,11 @@ def _json_text(value: object) -> str:
         raise ValueError('must be JSON, such as {"balance": 20}') from None
 
 
+def _result_text(value: object) -> object:
+    """A tool may answer with text, or with JSON's values."""
+    return value if isinstance(value, str | Wording) else _json_text(value)
+
+
 Text = Annotated[Wording, AfterValidator(_not_blank)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 
@@ -41,6 +47,20 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 def pool_key(workload: str) -> str:
     """Case makes no other folder on macOS or Windows, nor does a final period on Windows."""
     return workload.casefold().rstrip(".")
+
+
+class Origin(Record):
+    """What a log said of a real request."""
+
+    consent: Consent
+    on: date | None = None
+    """The day of the request."""
+    log_ids: tuple[str, ...] = ()
+    """Keyed tags of the log's ids for its conversation, by which it can be erased."""
+    calls: tuple[Step, ...] = ()
+    """The tool calls of the logged reply. Their results answer the same calls in an audit."""
+    erased: bool = False
+    """Its words are gone. What is left keeps its place in old draws, and is never sent."""
 
 
 class Probe(Record):
@@ -58,10 +78,22 @@ class Probe(Record):
     family: Label | None = None
     """Public. Shared by related probes, such as variants of one task, which count as a cluster."""
     choices: tuple[Text, ...] = ()
+    needs_choices: bool = False
+    """The task makes no sense without its choices, so the rungs with no frame list them too."""
     eval_thread: tuple[Turn, ...] = ()
     """Earlier turns without which the task makes no sense. No rung leaves them out."""
     followups: Texts = ()
     """Scripted user turns that get live replies."""
+    production_followups: Texts = ()
+    """In place of `followups` on the rungs that have the user's own wording."""
+    context: Texts = ()
+    """Passages, such as retrieved documents. Every rung gets them, and so does the judge."""
+    tool_results: dict[Name, Annotated[Text, BeforeValidator(_result_text)]] = Field(default={})
+    """By a tool's name, what it answers. A reply that did not get them all is unscored."""
+    reference: Text | None = None
+    """A reply for the `pairwise` grader to compare with."""
+    origin: Origin | None = None
+    """Set by `probes from-traffic`, on a real user's request."""
     trajectory: Name | None = None
     rubric: Text | None = None
     setup: Annotated[Wording, BeforeValidator(_json_text)] | None = None
@@ -77,6 +109,16 @@ class Probe(Record):
     """Public. When someone last confirmed the gold answer, as 2026-12-01."""
     incident: Name | None = None
     """Public. The id of the incident that this probe guards against."""
+
+    @model_validator(mode="after")
+    def _keeps_customers_words_sealed(self) -> Self:
+        if self.example and self.origin:
+            raise ValueError("a real request cannot be an `example`, which is public")
+        return self
+
+    @property
+    def erased(self) -> bool:
+        return self.origin is not None and self.origin.erased
 
 
 @dataclass(frozen=True)
@@ -148,5 +190,16 @@ class Trajectory(Record):
 
 
 def counted_edits(counts: dict[EditKind, int]) -> str:
-    said = [f"{n:,} {names[n != 1]}" for kind, names in EDITS.items() if (n := counts.get(kind))]
-    return ", ".join(said) or "no edits"
+    phrases = []
+    for kind, (singular, plural) in EDITS.items():
+        count = counts.get(kind)
+        if count:
+            phrases.append(f"{count:,} {singular if count == 1 else plural}")
+    return ", ".join(phrases) or "no edits"
+
+
+def passages_text(context: tuple[Wording, ...]) -> str:
+    """A probe's passages as they stand before its task, the same on every rung."""
+    return "".join(
+        f"[{number}] {passage.reveal_plaintext()}\n\n" for number, passage in enumerate(context, 1)
+    )
