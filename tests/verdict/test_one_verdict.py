@@ -7,7 +7,6 @@ import pytest
 from support.gates import BASE, GAP, TODAY, TOLERANCE, audit, marks, outputs_of, probes
 
 from evalgap.gate.decision import gate_on
-from evalgap.inference.table import paired_means
 from evalgap.mitigations.outcomes import outcomes
 from evalgap.report.outline import outline
 from evalgap.sequential.boundaries import boundaries
@@ -44,7 +43,7 @@ def everywhere(scores, tolerance, most=None, earlier_draws=0):
     result = outputs.results.workloads["billing"].dimensions["accuracy"]
     (check,) = (check for check in gate_on(outputs, TODAY).checks if check.id == TOLERANCE)
     (mitigation,) = outcomes(outputs, {"q1": BEFORE})
-    data = replace(BASE, results=outputs.results, pairs=paired_means(outputs.scores), audit=spec)
+    data = replace(BASE, results=outputs.results, scores=outputs.scores, audit=spec)
     row = outline(data)[0].lines[0]
     # A look sees the scores before the grade stage has marked them as sequential.
     rules = Rules.of(scores.reset_index(drop=True), 0.95, spec, outputs.measures)
