@@ -6,8 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.base import Record
+from evalgap.spec.baseline import BaselineOrder
 from evalgap.spec.gate import StoredCriteria
-from evalgap.spec.registry import ItemKind
+from evalgap.spec.parts import Part
+from evalgap.spec.registry import ItemKind, Removed
 from evalgap.spec.sequential import Boundaries, Waves, looks_of
 
 
@@ -55,11 +57,18 @@ class DrawOrder(Record):
     sequential: bool = False
     """`sizes` are then the most that may be taken."""
     boundaries: dict[str, Boundaries] = Field(default={})
-    """By workload. Registered with a sequential draw, and no part of its id."""
+    """By part. Registered with a sequential draw, and like all below no part of its id."""
+    parts: dict[str, Part] = Field(default={})
+    """The registry fills them in from the pools."""
+    exposure_at_any_port: str = ""
+    """`exposure` without the systems' ports, so that a server may move within its host."""
+    baseline: BaselineOrder | None = None
+    removed: dict[str, Removed] = Field(default={})
+    """By workload, the scored probes that left the pool or were edited since the last draw."""
 
     @property
     def first_wave(self) -> dict[str, int]:
-        """The probes that the draw itself spends, by workload."""
+        """The fewest probes that the draw itself spends, by workload."""
         return {name: looks_of(n)[0] if self.sequential else n for name, n in self.sizes.items()}
 
 
@@ -78,6 +87,7 @@ class Draw(Record):
     held_out: bool = False
     waves: Waves | None = Field(default=None, exclude_if=lambda waves: waves is None)
     """Of a sequential draw, whose `probes` are those released so far."""
+    parts: dict[str, Part] = Field(default={}, exclude_if=lambda parts: not parts)
 
 
 def normalise_release(release: str) -> str:

@@ -6,12 +6,14 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.base import Record
+from evalgap.spec.baseline import Baseline
 from evalgap.spec.gate import StoredCriteria
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import Rung
+from evalgap.spec.parts import Part
 from evalgap.spec.probe import EditKind, counted_edits
 from evalgap.spec.realism import Realism
-from evalgap.spec.registry import Exposure, HeldOutProof
+from evalgap.spec.registry import Exposure, HeldOutProof, Removed
 from evalgap.spec.sequential import Waves
 from evalgap.spec.shift import TrafficShift
 from evalgap.spec.suite import SuiteState
@@ -102,6 +104,8 @@ class WorkloadMeasures(Record):
     """The whole ladder was collected, and audit.yaml now asks for its two ends alone."""
     differences: dict[Rung, tuple[str, ...]] = Field(default={})
     """The settings that the step down to a rung changed."""
+    removed: Removed | None = Field(default=None, exclude_if=lambda removed: removed is None)
+    """Since the workload's last draw."""
 
 
 class RegistryState(Record):
@@ -133,6 +137,9 @@ class Measures(Record):
     """Of the drawn probes, when they were measured. None if no key had been revoked."""
     waves: Waves | None = Field(default=None, exclude_if=lambda waves: waves is None)
     """Of a sequential audit."""
+    parts: dict[str, Part] = Field(default={}, exclude_if=lambda parts: not parts)
+    baseline: Baseline | None = Field(default=None, exclude_if=lambda baseline: baseline is None)
+    """Of an audit that follows another."""
     held_out: HeldOutProof | None = None
     """What the ledger knew of each probe before the draw, if the audit drew held-out ones."""
     frames: Frames

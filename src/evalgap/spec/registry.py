@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from evalgap.spec.base import Label, Name, Record
 from evalgap.spec.probe import Probe
@@ -222,6 +222,20 @@ class HeldOutProof(Record):
     draw: str
     ledger_tip: str
     probes: tuple[ProbeProof, ...]
+
+
+class Removed(Record):
+    """Scored probes of one workload that were then retired, deleted or edited."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    retired: tuple[str, ...] = ()
+    """Their ids, with those whose files were deleted."""
+    edited: tuple[str, ...] = ()
+    accuracy: float
+    """Their mean in production, each in the last audit that had it."""
+    others: float | None
+    """The same for the scored probes that stay as they were."""
 
 
 class Leaver(Record):
