@@ -18,7 +18,7 @@ _IMPROVE = "Improve the system, or waive this check."
 _SCORE_THEM = "The `unscored` column of scores.csv says why replies have no score; fix that."
 
 
-def threshold_checks(subject: Subject, rules: Criteria, _: float = 0) -> Iterator[Finding]:
+def threshold_checks(subject: Subject, rules: Criteria) -> Iterator[Finding]:
     if subject.tolerance is not None:
         yield _tolerance(subject, subject.tolerance, rules)
     elif subject.essential or (subject.minimum, subject.maximum) == (None, None):

@@ -118,6 +118,8 @@ class Workload(Record):
     shots: tuple[Shot, ...] = ()
     ladder: Literal["full", "pair"] | None = None
     """In place of the audit's."""
+    ladder_probes: Annotated[int, Field(ge=8)] | None = None
+    """In a sequential audit, the most probes that get the whole ladder."""
     padded: bool = False
     """Adds the rung that tells a thread's length from its content. Replay turns it on."""
     dimensions: dict[Name, DimensionRule] = Field(default={})
@@ -199,6 +201,8 @@ class Audit(Grading):
     """Name the release that this audit decides."""
     seed: Annotated[int, Field(ge=0)]
     """Give any whole number; it fixes the draw."""
+    follows: Name | None = None
+    """The audit of the release before this one."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     ladder: Literal["full", "pair"] = "full"
     sequential: bool = False
