@@ -1,17 +1,19 @@
 """An append-only file of sealed entries that survives a kill, `git clean` and `dvc checkout`.
 
 An entry is bound to its draw, its key and its place in the file. A torn last line is passed
-over; any other damage is an error. One process appends at a time. Each entry also goes to a backup
-outside the work tree, from which a deleted or shortened file is restored.
+over; any other damage is an error. Each entry also goes to a backup outside the work tree, from
+which a deleted or shortened file is restored. Work trees share that backup, and so its lock.
 """
 
 import mmap
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
+
+from filelock import FileLock
 
 from evalgap.files.write import write_whole
 from evalgap.sealing.encoding import DamageError, parse
@@ -41,6 +43,7 @@ class Journal:
         self._draw = draw
         self._guard = guard
         self._lock = threading.Lock()
+        self._backup_lock = FileLock(backup.with_suffix(".lock")) if backup else nullcontext()
         self._prepared = False
 
     def prepare(self) -> None:
@@ -62,48 +65,73 @@ class Journal:
         if not self._prepared:
             self.prepare()
         self._guard()
-        name = key.encode()
-        plaintext = len(name).to_bytes(_KEY_LENGTH_BYTES) + name + payload
         with self._writing():
             self._restore()
             with self.path.open("a+b") as file:
-                header = JournalHeader(
-                    format=1,
-                    kind="journal",
-                    registry=self._keyring.registry,
-                    epoch=self._keyring.epoch,
-                    draw=self._draw,
-                    offset=_drop_torn_line(file),
-                )
-                entry = seal(self._keyring, header, plaintext)
-                line = entry.header_line + b"\t" + entry.sealed_line + b"\n"
+                offset = _drop_torn_line(file)
+                line = self._line(key, payload, offset)
                 file.write(line)
-            if self.backup:
+            if self.backup and _size(self.backup) == offset:
                 with self.backup.open("ab") as file:
                     file.write(line)
+            elif self.backup:  # A kill tore it, or another work tree's entries are in it.
+                write_whole(self.backup, self.path.read_bytes())
 
     def read(self) -> dict[str, bytes]:
         """The last entry for each key."""
         with self._writing():
             self._restore()
-        entries: dict[str, bytes] = {}
+        return dict(self._entries())
+
+    def rewrite(self, replace: Callable[[str, bytes], bytes]) -> bool:
+        """Gives every entry, in the backup too, the payload that `replace` makes of its own.
+
+        Returns:
+            Whether any payload changed. If none did, the file keeps its bytes.
+        """
+        self._guard()
+        with self._writing():
+            self._restore()
+            before = list(self._entries())
+            after = [(key, replace(key, payload)) for key, payload in before]
+            if after == before:
+                return False
+            content = bytearray()
+            for key, payload in after:
+                content += self._line(key, payload, len(content))
+            for path in filter(None, (self.backup, self.path)):
+                write_whole(path, bytes(content))
+        return True
+
+    def _line(self, key: str, payload: bytes, offset: int) -> bytes:
+        name = key.encode()
+        header = JournalHeader(
+            format=1,
+            kind="journal",
+            registry=self._keyring.registry,
+            epoch=self._keyring.epoch,
+            draw=self._draw,
+            offset=offset,
+        )
+        entry = seal(self._keyring, header, len(name).to_bytes(_KEY_LENGTH_BYTES) + name + payload)
+        return entry.header_line + b"\t" + entry.sealed_line + b"\n"
+
+    def _entries(self) -> Iterator[tuple[str, bytes]]:
         if not self.path.is_file():
-            return entries
+            return
         offset = 0
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if not line.endswith(b"\n"):
                     break
                 try:
-                    key, payload = self._open(line[:-1], offset)
+                    yield self._open(line[:-1], offset)
                 except DamageError as error:
                     raise InputError(
                         f"{self.path}:{number}: this entry {error}.\n"
                         "Delete the file, then restore it with `dvc pull` or `dvc checkout`."
                     ) from None
-                entries[key] = payload
                 offset += len(line)
-        return entries
 
     def _restore(self) -> None:
         """Only where the backup continues the file: a colleague's copy may have other entries."""
@@ -115,7 +143,7 @@ class Journal:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            with self._lock:
+            with self._lock, self._backup_lock:
                 yield
         except OSError as error:
             raise OutsideError(

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from evalgap.spec.base import Record
 from evalgap.spec.draw import DrawOrder, ItemPin, Pin
@@ -57,11 +57,15 @@ class Drawn(ProbeEvent):
     wave: int = 1
     """A later wave of a sequential draw spends uses as any draw does, but is no new draw."""
     queue: tuple[LedgerPin, ...] = ()
-    """The probes that later waves take, in order. Being listed here costs no use."""
+    """In a draw with no parts, the probes that later waves take, in order, at no use yet."""
+    strata: dict[str, dict[str, int]] = Field(default={})
+    """By part and stratum, how many probes this wave has."""
+    joined: dict[int, tuple[str, ...]] = Field(default={})
+    """By their uses so far, tags of the pools' probes that no earlier draw could have taken."""
 
 
 class Stopped(Event):
-    """These workloads of a sequential draw take no further wave, whatever changes later."""
+    """These parts of a sequential draw end here, until a later wave or stop says otherwise."""
 
     kind: Literal["stopped"] = "stopped"
     draw: str
@@ -84,6 +88,10 @@ class Sending(Event):
     stopped: bool = False
     restart: bool = False
     """It began with fewer replies than an earlier attempt had got."""
+    acted: bool = False
+    """Its calls went to something that acts, so that none may be sent twice."""
+    journal_bytes: int = 0
+    """The journal's size when such an attempt stopped."""
 
 
 class Seen(ProbeEvent):
@@ -104,8 +112,27 @@ class Released(ProbeEvent):
     items: tuple[str, ...] = ()
 
 
+class Tuned(ProbeEvent):
+    """A fix was looked for, or tried, on these probes. No later draw takes them."""
+
+    kind: Literal["tuned"] = "tuned"
+    draw: str
+    purpose: str
+
+
+class Revoked(Event):
+    """Someone's access ended, which a clone that has not pulled since cannot otherwise know."""
+
+    kind: Literal["revoked"] = "revoked"
+    record: str
+    """The digest of the access record."""
+    epoch: int
+    """The one that it began."""
+    public_keys: tuple[str, ...]
+
+
 class Reserved(ProbeEvent):
-    """Held out from here on, on every branch and in every old checkout."""
+    """Held out, on every branch and in every old checkout, until a proof has finished."""
 
     kind: Literal["reserved"] = "reserved"
 
@@ -118,4 +145,6 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "seen": Seen,
     "released": Released,
     "reserved": Reserved,
+    "tuned": Tuned,
+    "revoked": Revoked,
 }
