@@ -85,6 +85,8 @@ class Request(Record):
     followups: tuple[Wording, ...] = ()
     """Scripted user turns, each sent after a live reply."""
     tools: tuple[Tool, ...] = ()
+    tool_results: tuple[Step, ...] = ()
+    """They answer a call before its tool does. One with no arguments answers any call to it."""
     sampling: Sampling = Sampling()
     max_tool_rounds: int = MAX_TOOL_ROUNDS
     setup: Wording | None = None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from evalgap.files.json_fields import as_mapping, as_string
-from evalgap.spec.conversation import NO_TEXT, Reply, Request, Tool, ToolCall, Turn
+from evalgap.spec.conversation import NO_TEXT, Reply, Request, Step, Tool, ToolCall, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.wording import Wording
 from evalgap.systems.history import parse_arguments, repair_history
@@ -35,7 +35,10 @@ async def play(request: Request, send: Send, tool_timeout_s: float) -> Reply:
             ending = reply.status != "ok" or rounds == request.max_tool_rounds
             # A function is not run for a result that no model will see.
             tools = _canned(request.tools) if ending else request.tools
-            answers = [await answer_call(call, tools, tool_timeout_s) for call in reply.tool_calls]
+            answers = [
+                await answer_call(call, tools, tool_timeout_s, request.tool_results)
+                for call in reply.tool_calls
+            ]
             made, results = zip(*answers, strict=True)
             calls += made
             turns.append(
@@ -115,9 +118,13 @@ def tool_errors(tools: Iterable[Tool]) -> list[str]:
 
 
 async def answer_call(
-    call: ToolCall, tools: Sequence[Tool], timeout_s: float
+    call: ToolCall, tools: Sequence[Tool], timeout_s: float, results: Sequence[Step] = ()
 ) -> tuple[ToolCall, Turn]:
-    """The call, marked if it is malformed, and the turn that carries its result."""
+    """The call, marked if it is malformed, and the turn that carries its result.
+
+    A probe's own `results` answer a well-formed call before the tool does.
+    """
+    given = result_for(call, results)
     name = call.name.reveal_plaintext()
     tool = next((tool for tool in tools if tool.name == name), None)
     arguments = parse_arguments(call.arguments)
@@ -128,12 +135,24 @@ async def answer_call(
         result = "Error: the arguments are not a JSON object."
     elif not _fits(arguments, tool):
         result = "Error: the arguments do not fit the tool's parameters."
+    elif given is not None:
+        result, malformed = given.reveal_plaintext(), False
     elif tool.function:
         result, malformed = await _run(tool.function, arguments, timeout_s), False
     else:
         result, malformed = NO_RESULT if tool.result is None else tool.result, False
     turn = Turn(role="tool", content=Wording(result), tool_call_id=call.id)
     return call.model_copy(update={"malformed": malformed}), turn
+
+
+def result_for(call: ToolCall, results: Sequence[Step]) -> Wording | None:
+    """The first that is for this call: by its arguments' values, or for any call to the tool."""
+    arguments = parse_arguments(call.arguments)
+    for step in results:
+        fits = not step.arguments or parse_arguments(step.arguments) == arguments
+        if step.name == call.name and fits:
+            return step.result
+    return None
 
 
 async def _run(name: str, arguments: dict[str, Any], timeout_s: float) -> str:
