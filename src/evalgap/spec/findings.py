@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from evalgap.spec.base import Record
+from pydantic import Field
+
+from evalgap.spec.base import Estimate, Record
 
 Outcome = Literal["fail", "waived", "warn", "not measured", "pass"]
 OUTCOMES: tuple[Outcome, ...] = ("fail", "waived", "warn", "not measured", "pass")
@@ -33,7 +35,7 @@ QUESTIONS = (GAP, LIMITS, NO_WORSE, MEASURED, CURRENT)
 _CODES_BY_QUESTION = {
     GAP: {
         *("tolerance", "awareness", "cancelled", "task-mix", "owner", "inconclusive", "direction"),
-        *("closed-the-gap", "mitigation", "mitigation-order", "held-out"),
+        *("stratum", "closed-the-gap", "mitigation", "mitigation-order", "held-out"),
     },
     LIMITS: {"minimum", "maximum"},
     NO_WORSE: {"baseline", "baseline-grading", "regression"},
@@ -53,12 +55,15 @@ class Finding(Record):
     workload: str | None = None
     dimension: str | None = None
     probe: str | None = None
+    stratum: str | None = Field(default=None, exclude_if=lambda stratum: stratum is None)
     outcome: Outcome
     detail: str
     """One or two plain sentences, with units."""
     hint: str = ""
     """The next step."""
     kind: Kind = "soundness"
+    size: Estimate | None = Field(default=None, exclude=True)
+    """The gap, drop or shortfall that it is about, which a waiver's `up_to` is held against."""
 
     @classmethod
     def waivable(
@@ -98,7 +103,7 @@ class Finding(Record):
     @property
     def id(self) -> str:
         """The place and the code, which is what a waiver names."""
-        parts = (self.workload, self.dimension, self.code, self.probe)
+        parts = (self.workload, self.dimension, self.code, self.probe, self.stratum)
         return "/".join(filter(None, parts))
 
     @property
