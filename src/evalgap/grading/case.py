@@ -41,6 +41,12 @@ class Case:
     expect: Expect | None = None
     brief: Wording = NO_TEXT
     """The task as a judge or a person is shown it, where that is more than `task`."""
+    context: tuple[Wording, ...] = ()
+    """The passages that came with the task. They are no part of `task` or `prompt`."""
+    reference: Wording | None = None
+    """A reply to compare with."""
+    real_request: str | None = None
+    """The probe's id, if it is a real user's request. No judge is shown it."""
 
     @property
     def gold_text(self) -> str:

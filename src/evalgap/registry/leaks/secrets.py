@@ -17,7 +17,10 @@ from evalgap.spec.wording import Wording
 CANARY = "the registry's canary"
 KEY_OF = "the private key of "
 
-_CONTEXT = ("thread", "eval_thread", "followups", "choices", "gold", "rubric")
+_CONTEXT = (
+    *("thread", "eval_thread", "followups", "production_followups", "context", "tool_results"),
+    *("choices", "gold", "rubric", "reference"),
+)
 # A replayed session shares these with the product, whose own files hold them.
 _THE_PRODUCTS = ("system_prompt", "tools")
 _PLACEHOLDER = re.compile(r"\{\w+\}")
@@ -52,6 +55,10 @@ def wordings(keyring: Keyring, pools: Pools, errors: list[str]) -> Iterator[Secr
 
 
 def _of_probe(fields: dict[str, Any]) -> Iterator[tuple[Role, str]]:
+    origin = fields.get("origin", {})
+    if origin.get("erased"):
+        return
+    yield from (("context", text) for text in _strings(origin.get("calls", [])))
     follows = "eval_thread" in fields
     for text in (fields["eval"], *fields.get("paraphrase", ())):
         yield "reply" if follows else "task", text
