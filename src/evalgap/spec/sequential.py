@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from evalgap.spec.base import Record
+from evalgap.spec.parts import workload_of
 
 _MOST_LOOKS = 8
 _SMALLEST_WAVE = 16
@@ -13,10 +14,9 @@ StopReason = Literal["pass", "fail", "futile", "largest", "pool"]
 _REASONS: dict[StopReason, str] = {
     "pass": "every threshold was met",
     "fail": "a threshold was clearly missed",
-    "futile": "the remaining probes were unlikely to settle it",
+    "futile": "the remaining probes were unlikely to bring it within its threshold",
     "largest": "no more were allowed",
-    "pool": "the pool ran short. Add {lacking:,} probes with `evalgap probes add`, and draw again "
-    "with another `seed`",
+    "pool": "the pool ran short. Add {lacking} with `evalgap probes add`, and {again}",
 }
 
 
@@ -62,25 +62,50 @@ class Stop(Record):
     """Whether the ladder went to more probes afterwards."""
     lacking: int = 0
     """Where the pool ran short: how many more probes it needed to go on to the last look."""
+    lacking_kind: str = Field(default="", exclude_if=lambda kind: not kind)
+    """To follow "probes", where not just any will do: "to refuse"."""
+    rests_on: str = Field(default="", exclude_if=lambda digest: not digest)
+    """A hash of what decided the scores at this look. When that changes, it looks again."""
 
 
 class Waves(Record):
-    """By workload."""
+    """By part of the draw, which is a workload unless that has two kinds of probe."""
 
     boundaries: dict[str, Boundaries]
     stops: dict[str, Stop] = Field(default={})
     released: int = 1
     """How many waves have gone out."""
+    sent: dict[str, tuple[int, ...]] = Field(default={}, exclude_if=lambda sent: not sent)
+    """How many probes had gone out by each look. Empty in a draw that has no parts."""
 
     @property
     def running(self) -> list[str]:
-        return [name for name in self.boundaries if name not in self.stops]
+        return [key for key in self.boundaries if key not in self.stops]
 
-    def sentence(self, workload: str, look: int = 0) -> str:
-        """When and why the workload stopped; or, while it runs, what this look found."""
-        looks, stop = self.boundaries[workload].looks, self.stops.get(workload)
-        look = stop.look if stop else look
-        when = f"look {look} of {len(looks)}, after {looks[look - 1]:,} of {looks[-1]:,} probes"
+    def sizes(self, key: str) -> tuple[int, ...]:
+        """How many of the part's probes had gone out by each of its looks so far."""
+        if self.sent:
+            return self.sent[key]
+        looks = self.stops[key].look if key in self.stops else self.released
+        return self.boundaries[key].looks[:looks]
+
+    def look(self, key: str) -> int:
+        """The number of the part's latest look, from 1."""
+        return len(self.sizes(key))
+
+    def of_workload(self, workload: str) -> list[str]:
+        return [key for key in self.boundaries if workload_of(key) == workload]
+
+    def sentence(self, key: str, look: int = 0) -> str:
+        """When and why the part stopped; or, while it runs, what this look found."""
+        looks, stop = self.boundaries[key].looks, self.stops.get(key)
+        look = stop.look if stop else look or self.look(key)
+        sent = self.sizes(key)[look - 1]
+        when = f"look {look} of {len(looks)}, after {sent:,} of {looks[-1]:,} probes"
         if not stop:
             return f"Not settled at {when}."
-        return f"Stopped at {when}: {_REASONS[stop.reason].format(lacking=stop.lacking)}."
+        reason = _REASONS[stop.reason].format(
+            lacking=f"{stop.lacking:,} probes {stop.lacking_kind}".rstrip(),
+            again="run the audit again" if self.sent else "draw again with another `seed`",
+        )
+        return f"Stopped at {when}: {reason}."
