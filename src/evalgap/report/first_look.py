@@ -1,0 +1,62 @@
+"""A first look's ladder, a row a step, in words that need no manual."""
+
+from dataclasses import dataclass
+
+from evalgap.spec import formatting
+from evalgap.spec.first_look import FirstLook, Step
+from evalgap.spec.ladder import Rung
+from evalgap.spec.results import DimensionResult, Term
+
+
+@dataclass(frozen=True)
+class Row:
+    step: str
+    score: str = ""
+    change: str = ""
+    is_clear: bool = False
+    """The change's interval excludes zero."""
+
+
+def ladder_rows(result: DimensionResult, first_look: FirstLook) -> list[Row]:
+    terms, split = result.terms, result.fragility_split
+    reworded = "Paraphrased, in another template" if first_look.writer else "In another template"
+    steps: list[tuple[str, Rung, Term | None, Step | None]] = [
+        (reworded, "reworded", split.rewording if split else None, None),
+        ("With no sign of a test", "unmarked", terms["residual"], None),
+        ("With your system prompt and tools", "tooled", terms["tool"], "tool"),
+        ("After a real conversation", "lengthened", terms["length"], "length"),
+        ("With no template", "plain", split.template if split else None, None),
+        ("In your users' words", "production", terms["shift"], "shift"),
+    ]
+    rows = [Row("As the benchmark asks", _score(result, "eval"))]
+    for title, rung, term, step in steps:
+        if step and step in first_look.skipped:
+            rows.append(Row(title, change=f"not measured; add {first_look.skipped[step].option}"))
+        else:
+            is_clear = bool(term and term.clear)
+            rows.append(Row(title, _score(result, rung), _change(term, result.unit), is_clear))
+    return rows
+
+
+def caption(result: DimensionResult) -> str:
+    """Why the ladder's ends may differ from the finding's."""
+    laddered = result.split_probes or result.probes
+    if laddered == result.probes:
+        return f"Each step was taken with the same {formatting.count(laddered, 'item')}."
+    return (
+        f"The steps were taken with {laddered:,} of the {result.probes:,} items that the finding "
+        "rests on, and the changes are estimated from all."
+    )
+
+
+def _score(result: DimensionResult, rung: Rung) -> str:
+    mean = result.rung_means.get(rung)
+    return "" if mean is None else formatting.level(mean, result.unit)
+
+
+def _change(term: Term | None, unit: str) -> str:
+    estimate = term.estimate if term else None
+    if estimate is None:
+        return "not separated from the other steps"
+    interval = formatting.interval(estimate.low, estimate.high, unit).removesuffix(" points")
+    return f"{formatting.change(estimate.mean, unit)} ({interval})"
