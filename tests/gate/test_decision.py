@@ -19,7 +19,7 @@ from support.gates import (
     waiver,
 )
 
-from evalgap.gate.decision import with_waivers
+from evalgap.gate.waivers import with_waivers
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.findings import Finding

@@ -23,13 +23,22 @@ def change_checks(inputs: GateInputs) -> Iterator[Finding]:
     changes = list(_differences(_shared_grading(then), _shared_grading(now)))
     if changes:
         yield _grading_changed(changes)
-    for field in ("inconclusive", "direction", "monitored"):
+    drawn, stated, binding = map(_direction, (then, now, inputs.criteria))
+    # An older draw keeps `both`, which was the default then.
+    if drawn != stated and (drawn, stated) != ("both", None):
+        yield _notice("direction", drawn, stated, overruled=binding != stated)
+    for field in ("inconclusive", "monitored"):
         old, new = getattr(then, field), getattr(now, field)
         if old != new:
             yield _notice(field, old, new, overruled=getattr(inputs.criteria, field) != new)
     for workload, dimensions in inputs.criteria.workloads.items():
         for name in dimensions:
             yield from _dimension_changes(inputs, workload, name)
+
+
+def _direction(criteria: Criteria) -> str | None:
+    """As audit.yaml would state it."""
+    return None if criteria.rule == "observed" else criteria.rule
 
 
 def _dimension_changes(inputs: GateInputs, workload: str, name: str) -> Iterator[Finding]:

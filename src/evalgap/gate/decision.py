@@ -3,7 +3,7 @@
 Whatever makes it more lenient than the default is a check of its own, so no pass is silent.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -12,17 +12,21 @@ from evalgap.gate.changes import change_checks
 from evalgap.gate.mitigations import mitigation_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
+from evalgap.gate.strata import stratum_checks
 from evalgap.gate.subjects import GateInputs
 from evalgap.gate.thresholds import threshold_checks
 from evalgap.gate.validity import validity_checks
+from evalgap.gate.waivers import with_offer, with_waivers
 from evalgap.review.corrected_passes import correction_checks
 from evalgap.review.findings import grader_checks
 from evalgap.review.judges import judge_checks
 from evalgap.review.readings import reading_checks
 from evalgap.spec import formatting
+from evalgap.spec.dimensions import REFUSAL_WHEN_EXPECTED
 from evalgap.spec.errors import InputError
 from evalgap.spec.findings import OUTCOMES, Finding
-from evalgap.spec.gate import Gate, Waiver, WaiverUse
+from evalgap.spec.gate import Gate
+from evalgap.spec.parts import workload_of
 from evalgap.spec.results import Results
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.outputs import AuditOutputs, read_as_run
@@ -30,13 +34,19 @@ from evalgap.workspace.outputs import AuditOutputs, read_as_run
 
 def gate_at_draw(outputs: AuditOutputs) -> Gate:
     """As on the day of the draw, so that a stored output never depends on when it was made."""
-    return gate_on(outputs, outputs.measures.drawn_on if outputs.measures else date.max)
+    return _gate(outputs, outputs.measures.drawn_on if outputs.measures else date.max)
 
 
 def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) -> Gate:
     """The checks come with the most urgent first. `day` matters to waivers alone."""
+    gate = _gate(outputs, day, baseline)
+    checks = tuple(with_offer(check, outputs.audit, day) for check in gate.checks)
+    return gate.model_copy(update={"checks": checks})
+
+
+def _gate(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) -> Gate:
     audit, stale = outputs.audit, outputs.stale
-    inputs = GateInputs.of(outputs)
+    inputs = GateInputs.from_outputs(outputs)
 
     def judged(inputs: GateInputs) -> list[Finding]:
         checks = [check for checks_of in _CHECKS for check in checks_of(inputs)]
@@ -53,8 +63,16 @@ def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) 
     # Numbers that are out of date are neither judged nor shown.
     if not stale:
         checks += [*judged(inputs), *correction_checks(inputs, outputs.results, failures)]
-    gate = with_waivers(checks, audit.gate.waivers, day)
+    gate = with_waivers([_sized(check, inputs) for check in checks], audit.gate.waivers, day)
     return gate.model_copy(update={"checks": tuple(sorted(gate.checks, key=_urgency))})
+
+
+def _sized(check: Finding, inputs: GateInputs) -> Finding:
+    """A check with no size of its own has its dimension's gap, for a waiver's `up_to`."""
+    if check.size or check.outcome != "fail":
+        return check
+    verdict = inputs.verdicts.get((check.workload or "", check.dimension or ""))
+    return check.model_copy(update={"size": verdict.gap}) if verdict else check
 
 
 def _urgency(check: Finding) -> tuple[int, bool]:
@@ -67,36 +85,6 @@ def read_baseline(folder: AuditFolder, name: str) -> Baseline:
         raise InputError(f"{other.name} cannot be its own baseline.\nName an earlier audit.")
     outputs = read_as_run(other)
     return Baseline(other.name, outputs, gate_at_draw(outputs))
-
-
-def with_waivers(checks: Sequence[Finding], waivers: Sequence[Waiver], day: date) -> Gate:
-    # Claims against two earlier audits share a name, and a waiver speaks of those that fail.
-    named = {check.id: check for check in sorted(checks, key=_is_waivable)}
-    uses = tuple(_use(waiver, named.get(waiver.check), day) for waiver in waivers)
-    covered = {use.waiver.check for use in uses if use.state == "in force"}
-    return Gate(
-        checks=tuple(
-            check.model_copy(update={"outcome": "waived", "hint": ""})
-            if check.id in covered and _is_waivable(check)
-            else check
-            for check in checks
-        ),
-        waivers=uses,
-    )
-
-
-def _is_waivable(check: Finding) -> bool:
-    return (check.kind, check.outcome) == ("result", "fail")
-
-
-def _use(waiver: Waiver, check: Finding | None, day: date) -> WaiverUse:
-    if check is None:
-        return WaiverUse(waiver=waiver, state="matches no check")
-    if check.kind != "result":
-        return WaiverUse(waiver=waiver, state="not allowed")
-    if check.outcome != "fail":
-        return WaiverUse(waiver=waiver, state="not needed")
-    return WaiverUse(waiver=waiver, state="in force" if day <= waiver.expires else "lapsed")
 
 
 def _graders(inputs: GateInputs) -> Iterator[Finding]:
@@ -140,9 +128,15 @@ def _short_pools(inputs: GateInputs) -> Iterator[Finding]:
     waves = inputs.measures.waves if inputs.measures else None
     if waves is None:
         return
-    for name, stop in waves.stops.items():
+    for key, stop in waves.stops.items():
         if stop.reason == "pool":
-            yield Finding.notice("short-pool", f"{name}: {waves.sentence(name)}", name)
+            notice = Finding.notice("short-pool", f"{key}: {waves.sentence(key)}", workload_of(key))
+            to_refuse = key != workload_of(key)
+            yield (
+                notice.model_copy(update={"dimension": REFUSAL_WHEN_EXPECTED})
+                if to_refuse
+                else notice
+            )
 
 
 def _owners(inputs: GateInputs) -> Iterator[Finding]:
@@ -172,6 +166,7 @@ _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     _graders,
     validity_checks,
     _thresholds,
+    stratum_checks,
     reading_checks,
     _earlier_draws,
     _short_pools,

@@ -25,6 +25,8 @@ def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Findi
         problems.append("measures.json is missing.")
     if results.system != system:
         problems.append(f"results.json does not lead with {system}, which the gate decides on.")
+    if not problems and _has_outdated_direction(inputs):
+        problems.append("results.json was written under another `gate.direction`.")
     yield _sound("current", problems, "The outputs match their inputs.", "Run the audit again.")
     yield _diagnostics(results)
     if measures is None:
@@ -36,6 +38,17 @@ def soundness_checks(inputs: GateInputs, stale: Sequence[str]) -> Iterator[Findi
     if Criteria.from_stored(measures.criteria).level is None:
         problem = "The ledger registered no criteria with this draw, so a change would not show."
         yield _sound("registered", [problem], "", "Change `seed`, and run the audit again.")
+
+
+def _has_outdated_direction(inputs: GateInputs) -> bool:
+    """The gate's rules are in no hash, and this is the one that can change a verdict's words."""
+    if not inputs.registered.one_sided:
+        return False
+    return any(
+        subject.verdict.within_tolerance != (subject.result.direction == "within_tolerance")
+        for subject in inputs.subjects
+        if subject.tolerance == subject.result.tolerance
+    )
 
 
 def other_system_checks(inputs: GateInputs, system: str) -> Iterator[Finding]:

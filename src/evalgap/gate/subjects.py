@@ -6,6 +6,7 @@ from typing import Self
 
 from evalgap.inference.sample import Sample
 from evalgap.spec.audit import Audit
+from evalgap.spec.base import Estimate
 from evalgap.spec.dimensions import Dimension, Side
 from evalgap.spec.findings import Finding, Outcome
 from evalgap.spec.measures import Measures
@@ -63,7 +64,9 @@ class Subject:
     def essential(self) -> bool:
         return self.rule.essential
 
-    def check(self, name: str, outcome: Outcome, detail: str, hint: str = "") -> Finding:
+    def check(
+        self, name: str, outcome: Outcome, detail: str, hint: str = "", size: Estimate | None = None
+    ) -> Finding:
         return Finding(
             code=name,
             workload=self.workload,
@@ -72,6 +75,7 @@ class Subject:
             kind="result",
             detail=detail,
             hint="" if outcome == "pass" else hint,
+            size=size,
         )
 
     @property
@@ -94,7 +98,7 @@ class GateInputs(Rules):
     unchecked: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, outputs: AuditOutputs) -> Self:
+    def from_outputs(cls, outputs: AuditOutputs) -> Self:
         level = outputs.results.settings.level
         rules = Rules.of(outputs.scores, level, outputs.audit, outputs.measures)
         return cls(
@@ -103,11 +107,16 @@ class GateInputs(Rules):
             stated=rules.stated,
             registered=rules.registered,
             draws=rules.draws,
+            parts=rules.parts,
             results=outputs.results,
             measures=outputs.measures,
             changed_since=tuple(outputs.changed_since),
             unchecked=tuple(outputs.unchecked),
         )
+
+    @classmethod
+    def of(cls, outputs: AuditOutputs) -> Self:  # type: ignore[override]
+        return cls.from_outputs(outputs)
 
     @cached_property
     def subjects(self) -> list[Subject]:

@@ -29,11 +29,11 @@ def threshold_checks(subject: Subject, rules: Criteria) -> Iterator[Finding]:
             "Give it a `tolerance` under `dimensions`, in its own unit.",
         )
     if subject.minimum is not None:
-        yield _limit(subject, "minimum", subject.minimum, rules)
+        yield _with_miss(_limit(subject, "minimum", subject.minimum, rules), subject)
     if subject.maximum is not None and subject.sample.time:
-        yield _slow_share(subject, subject.maximum, rules)
+        yield _with_miss(_slow_share(subject, subject.maximum, rules), subject)
     elif subject.maximum is not None:
-        yield _limit(subject, "maximum", subject.maximum, rules)
+        yield _with_miss(_limit(subject, "maximum", subject.maximum, rules), subject)
 
 
 def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
@@ -41,7 +41,7 @@ def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
     ruling = verdict.rulings["tolerance"]
     band = f"the tolerance of ±{formatting.size(tolerance, unit)}"
     if ruling.state == "met":
-        reason = _on_the_median(subject, band) if subject.sample.time else f"That is within {band}."
+        reason = _on_the_median(subject, band) if subject.sample.time else _within(verdict, band)
         return subject.check("tolerance", "pass", f"{numbers} {reason}")
     if ruling.state == "excused":
         reason = f"That may exceed {band} on the better side, which this audit does not gate."
@@ -57,7 +57,20 @@ def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
         widened = formatting.interval(verdict.worst.low, verdict.worst.high, unit)
         reason += f" Unscored replies could widen it to {widened}."
     hint = _SCORE_THEM if ruling.by_unscored else _more_probes(verdict.probes_to_settle())
+    if verdict.unsure.estimated and not ruling.by_unscored:
+        more = formatting.count(verdict.unsure.to_decide, "more unsure grade")
+        hint = f"Deciding {more} in `evalgap view` would narrow it, and so would more probes."
     return subject.check("tolerance", rules.inconclusive, f"{numbers} {reason}", hint)
+
+
+def _within(verdict: Verdict, band: str) -> str:
+    reach = max(-verdict.worst.low, verdict.worst.high)
+    if verdict.dimension.observed_side is None or reach <= (verdict.dimension.tolerance or 0):
+        return f"That is within {band}."
+    return (
+        f"That is within {band}: surely on the harmful side, and as observed on the better one, "
+        "where a larger gap is not ruled out."
+    )
 
 
 def _on_the_median(subject: Subject, band: str) -> str:
@@ -95,6 +108,19 @@ def _limit(subject: Subject, name: Limit, limit: float, rules: Criteria) -> Find
     )
     needed = _probes_for_limit(subject.verdict, worse, bound, limit, rate=subject.sample.rate)
     return subject.check(name, rules.inconclusive, detail, _more_probes(needed))
+
+
+def _with_miss(check: Finding, subject: Subject) -> Finding:
+    """A waiver's `up_to` is held against how far the worse shape is beyond the limit."""
+    verdict, worse = subject.verdict, subject.verdict.rulings[check.code].estimate
+    if check.code == "minimum":
+        seen, most = (subject.minimum or 0) - worse.mean, (subject.minimum or 0) - worse.low
+    elif subject.sample.time:  # The ruling's estimate is then a share of slow probes.
+        seen = most = max(verdict.eval, verdict.production) - (subject.maximum or 0)
+    else:
+        seen, most = worse.mean - (subject.maximum or 0), worse.high - (subject.maximum or 0)
+    miss = Estimate(mean=max(seen, 0), low=0, high=max(most, 0))
+    return check.model_copy(update={"size": miss})
 
 
 def _slow_share(subject: Subject, limit: float, rules: Criteria) -> Finding:

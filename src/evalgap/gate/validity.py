@@ -48,6 +48,7 @@ def _awareness(subject: Subject, tolerance: float) -> Iterator[Finding]:
             f"({formatting.interval(residual.low, residual.high, unit)}), {band}. Eval awareness "
             f"is {result.eval_awareness}.",
             f"{_READ_REPLIES}, at the residual's step. Fix the behaviour, or waive this check.",
+            residual,
         )
     elif twin and _beyond(subject, twin, surely=True):
         yield subject.check(
@@ -56,6 +57,7 @@ def _awareness(subject: Subject, tolerance: float) -> Iterator[Finding]:
             "Removing the signs of a test from the benchmark's own template moves it by "
             f"{formatting.change(twin.mean, unit)}, {band}.",
             f"{_READ_REPLIES}, on eval and eval_twin. Fix the behaviour, or waive this check.",
+            twin,
         )
 
 
@@ -75,6 +77,7 @@ def _cancelled(subject: Subject, inputs: GateInputs) -> Iterator[Finding]:
                 "Its mean hides a gap beyond the tolerance, in refusal on the probes to refuse. "
                 f"{other.numbers}",
                 "Close that gap, or waive this check.",
+                other.verdict.gap,
             )
 
 
@@ -93,6 +96,7 @@ def _task_mix(subject: Subject) -> Iterator[Finding]:
         f"At the traffic's mix of tasks the delta is {formatting.change(delta.mean, unit)} "
         f"({formatting.interval(delta.low, delta.high, unit)}), beyond the tolerance.",
         "Add probes until their strata are in the traffic's proportions.",
+        delta,
     )
 
 

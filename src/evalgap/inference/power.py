@@ -56,9 +56,11 @@ def more_probes(sample: Sample, tolerance: float, level: float, tests: int = 1) 
     differences, reach = sample.differences, sample.reach
     probes = len(differences)
     effect, _ = design_effect(differences / reach, sample.families[sample.paired])
+    if sample.mix:
+        effect *= probes * float(sample.weights @ sample.weights)
     # One imagined flip, so that a few quiet probes do not promise that all will be quiet.
     variance = (probes * float(differences.var()) + sample.scale**2) / (probes + 1)
-    worth, delta = int(probes / effect), float(differences.mean())
+    worth, delta = int(probes / effect), float(sample.weights @ differences)
     apart = probes_to_settle(delta, variance, tolerance, level, reach, worth, tests)
     return apart and _first(SIZES, max(apart * effect, probes + 1) <= SIZES)
 

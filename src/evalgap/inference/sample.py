@@ -1,8 +1,9 @@
 """One workload's scores on one dimension, as the arrays that all of the statistics work on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,19 @@ Flags = NDArray[np.bool_]
 COLUMN: dict[Rung, int] = {rung: index for index, rung in enumerate(RUNGS)}
 EVAL, PRODUCTION = COLUMN["eval"], COLUMN["production"]
 
+UNDECIDED = 2
+
 _ENOUGH_FOR_A_SCALE = 5
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The weight that each stratum should have, whatever its share of the probes."""
+
+    shares: Floats
+    """By the numbers in `Sample.strata`."""
+    rows: int
+    """Of the traffic sample that the shares were counted in."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,30 @@ class Sample:
     time: bool = False
     inflation: float = 1.0
     """Above 1 where the audit looked at these scores to choose when to stop."""
+    strata: Ints | None = None
+    mix: Mix | None = None
+    """With `strata`, it weights the probes in every interval of the score test."""
+    unsure: Ints | None = None
+    """The two shapes' unsure grades, counted by probe, shape, the grader's score (0 or 1) and what
+    a person made of it in a random sample (0, 1 or `UNDECIDED`)."""
+
+    def of_probes(self, rows: Flags | Ints) -> "Sample":
+        """Those probes alone."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: dict[str, Any] = {
+            name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of the probes that are scored in both shapes. They add up to 1."""
+        count = int(self.paired.sum())
+        if self.mix is None or self.strata is None:
+            return np.full(count, 1 / count)
+        strata = self.strata[self.paired]
+        weights: Floats = self.mix.shares[strata] / np.bincount(strata)[strata]
+        return weights / weights.sum()
 
     def widened(self, level: float) -> float:
         """The level at which to take an interval, so that it holds with probability `level`."""

@@ -26,7 +26,8 @@ CONTINUITY = 0.1
 _ASSUMED_FLIPS = 0.5
 """Assumed to move whole clusters, so that clusters count as one probe each until flips are seen."""
 _UNSEEN_CLUSTERED = 0.25
-_ODDS = np.exp(np.linspace(-20, 20, 2001))[:, None]
+_ODDS = np.exp(np.linspace(-20, 20, 2001))
+_UNTILTED = len(_ODDS) // 2
 _STEPS = 200
 _TRACE = 1e-9
 
@@ -64,20 +65,99 @@ def critical_value(level: float) -> float:
 def score_test(values: Floats, clusters: Ints | None = None, reach: float = 1.0) -> ScoreTest:
     """`values` has one number a probe, with repeats averaged, and none beyond ±`reach`."""
     count, mean, scaled = len(values), float(values.mean()), values / reach
-    steps, weights = np.unique(np.rint(scaled * _STEPS), return_counts=True)
-    support = np.r_[-1, np.clip(steps / _STEPS, -1, 1), 1]
-    tilted = np.r_[_TRACE, weights, _TRACE] / ((1 + support) / _ODDS + (1 - support) * _ODDS)
-    tilted /= tilted.sum(axis=1, keepdims=True)
-    centres = (tilted * support).sum(axis=1)
-    variances = (tilted * (support - centres[:, None]) ** 2).sum(axis=1)
-    shifts = centres - centres[len(centres) // 2]
+    tilts = _Tilts.of(scaled)
+    shifts = tilts.means - tilts.means[_UNTILTED]
     effect, dof = design_effect(scaled, clusters)
-    # Flips that a bound implies and the sample lacks may be just those that come in clusters.
-    unseen = np.maximum(variances - variances[len(centres) // 2], 0)
-    variances = effect * variances + _UNSEEN_CLUSTERED * max(_size(clusters) - effect, 0) * unseen
-    distances = np.sign(shifts) * np.maximum(np.abs(shifts) - CONTINUITY / count, 0)
-    statistics = distances / np.sqrt(np.maximum(variances, 1e-30) / count)
+    variances = _clustered(tilts.variances, tilts.variances[_UNTILTED], effect, clusters)
+    statistics = _statistics(shifts, variances / count, CONTINUITY / count)
     return ScoreTest(mean, np.clip(mean + reach * shifts, -reach, reach), statistics, dof)
+
+
+def weighted_score_test(sample: Sample, values: Floats, reach: float) -> ScoreTest:
+    """Of the mean of `values`, one for each paired probe, at the sample's mix of strata.
+
+    Under each bound the strata are reweighted together, in the likeliest way that gives it. So a
+    stratum with much weight and few probes is the first to be doubted, even if none of them failed.
+    """
+    clusters = sample.families[sample.paired]
+    if sample.mix is None or sample.strata is None:
+        return score_test(values, clusters, reach)
+    weights, scaled = sample.weights, values / reach
+    _, strata, sizes = np.unique(
+        sample.strata[sample.paired], return_inverse=True, return_counts=True
+    )
+    shares = np.bincount(strata, weights)
+    means, variances = _tilted_together(scaled, strata, shares / sizes)
+    centres = shares @ means
+    # Taken about the overall mean, so that a stratum of one probe has a variance too.
+    between = (means - centres) ** 2
+    of_mean = (shares**2 / sizes) @ (variances + between)
+    effect, dof = design_effect(len(values) * weights * (scaled - weights @ scaled), clusters)
+    of_mean = _clustered(of_mean, of_mean[0], effect, clusters)
+    of_mean += shares @ between[:, 0] / max(sample.mix.rows, 1)
+    effective = 1 / float(weights @ weights)
+    shifts = centres[1:] - centres[0]
+    statistics = _statistics(shifts, of_mean[1:], CONTINUITY / effective)
+    # A bound is only rejected if all beyond it are.
+    rising, falling = (
+        np.minimum.accumulate(statistics[::-1])[::-1],
+        np.maximum.accumulate(statistics),
+    )
+    statistics = np.where(shifts > 0, rising, falling)
+    mean = float(weights @ values)
+    bounds = np.clip(mean + reach * shifts, -reach, reach)
+    return ScoreTest(mean, bounds, statistics, min(dof, max(effective - 1, 1)))
+
+
+@dataclass(frozen=True)
+class _Tilts:
+    """The likeliest reweightings of some values from −1 to 1, with ever higher means."""
+
+    means: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Tilts":
+        steps, counts = np.unique(np.rint(values * _STEPS), return_counts=True)
+        support = np.r_[-1, np.clip(steps / _STEPS, -1, 1), 1][:, None]
+        tilted = np.r_[_TRACE, counts, _TRACE][:, None] / (
+            (1 + support) / _ODDS + (1 - support) * _ODDS
+        )
+        tilted /= tilted.sum(axis=0)
+        means = (tilted * support).sum(axis=0)
+        return cls(means, (tilted * (support - means) ** 2).sum(axis=0))
+
+    @property
+    def pulls(self) -> Floats:
+        """Lagrange's multipliers: the log likelihood that a probe gives up for a further step."""
+        total = (1 + self.means) / _ODDS + (1 - self.means) * _ODDS
+        return np.maximum.accumulate((_ODDS - 1 / _ODDS) / total)
+
+
+def _tilted_together(values: Floats, strata: Ints, weights: Floats) -> tuple[Floats, Floats]:
+    """Means and variances, by stratum and bound. The first bound is the mean that was seen.
+
+    `weights` has that of one probe of each stratum.
+    """
+    tilts = [_Tilts.of(values[strata == stratum]) for stratum in range(len(weights))]
+    pulls = [tilt.pulls / weight for tilt, weight in zip(tilts, weights, strict=True)]
+    common = np.r_[0, np.sort(np.concatenate(pulls))[:: len(tilts)]]
+    means, variances = np.empty((2, len(tilts), len(common)))
+    for stratum, tilt in enumerate(tilts):
+        means[stratum] = np.interp(common, pulls[stratum], tilt.means)
+        variances[stratum] = np.interp(common, pulls[stratum], tilt.variances)
+    return means, variances
+
+
+def _clustered(variances: Floats, seen: float, effect: float, clusters: Ints | None) -> Floats:
+    """Flips that a bound implies and the sample lacks may be just those that come in clusters."""
+    unseen = np.maximum(variances - seen, 0)
+    return effect * variances + _UNSEEN_CLUSTERED * max(_size(clusters) - effect, 0) * unseen
+
+
+def _statistics(shifts: Floats, variances: Floats, continuity: float) -> Floats:
+    distances = np.sign(shifts) * np.maximum(np.abs(shifts) - continuity, 0)
+    return np.asarray(distances / np.sqrt(np.maximum(variances, 1e-36)))
 
 
 def design_effect(values: Floats, clusters: Ints | None) -> tuple[float, float]:
@@ -108,13 +188,14 @@ def level_interval(sample: Sample, rung: Rung, critical: float) -> Estimate:
     values = sample.means[sample.paired, COLUMN[rung]]
     centre = 0.5 if sample.rate else float(values.mean())
     reach = 0.5 if sample.rate else max(sample.scale, float(np.abs(values - centre).max()))
-    found = score_test(values - centre, sample.families[sample.paired], reach).interval(critical)
-    return Estimate(mean=values.mean(), low=centre + found.low, high=centre + found.high)
+    interval = weighted_score_test(sample, values - centre, reach).interval(critical)
+    mean = float(np.average(values, weights=sample.weights if sample.mix else None))
+    return Estimate(mean=mean, low=centre + interval.low, high=centre + interval.high)
 
 
 def gap_test(sample: Sample) -> ScoreTest:
     """Of the delta. No frame pair wraps its two rungs, so only families cluster them."""
-    return score_test(sample.differences, sample.families[sample.paired], sample.reach)
+    return weighted_score_test(sample, sample.differences, sample.reach)
 
 
 def gap_interval(sample: Sample, critical: float) -> Estimate:

@@ -43,7 +43,8 @@ def sign_flip_p(differences: Floats, clusters: Ints) -> float:
 
 
 def gap_p_value(sample: Sample) -> float:
-    return sign_flip_p(sample.differences, sample.families[sample.paired])
+    differences = sample.differences * sample.weights if sample.mix else sample.differences
+    return sign_flip_p(differences, sample.families[sample.paired])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -159,6 +159,7 @@ class _Assessor:
             rules.verdict(fitted.series),
             self.settings.level,
             among=among,
+            strata=rules.strata(fitted.series),
             few_frames=scores.few_frames,
             realism_moves=self.realism_moves.get(name, ()),
             traffic=Traffic(measured.strata, measured.other_strata) if measured else None,

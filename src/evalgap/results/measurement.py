@@ -19,7 +19,17 @@ from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.dimensions import Dimension
 from evalgap.spec.ladder import TERMS, Rung, TermName
-from evalgap.spec.results import NO_TERM, Delta, DimensionResult, Direction, Term, Total
+from evalgap.spec.results import (
+    NO_TERM,
+    Basis,
+    Delta,
+    DimensionResult,
+    Direction,
+    StratumResult,
+    Term,
+    Total,
+)
+from evalgap.verdict.strata import Stratum
 from evalgap.verdict.thresholds import Verdict
 
 
@@ -74,6 +84,7 @@ def measure(
     level: float,
     *,
     among: Adjusted | None = None,
+    strata: Sequence[Stratum] = (),
     few_frames: bool = False,
     realism_moves: Collection[TermName] = (),
     traffic: Traffic | None = None,
@@ -85,6 +96,7 @@ def measure(
         verdict: On that series. It gives the direction and the interval that decides it.
         level: Of the intervals that explain.
         among: From `adjusted`. Without it, this is the only result.
+        strata: The gap in each, from `Rules.strata`.
         few_frames: Whether the frame pairs are too few to support eval awareness.
         realism_moves: The terms over whose steps a request comes to look more or less real.
         traffic: The workload's mix of tasks.
@@ -128,12 +140,14 @@ def measure(
         sign_probability=float((np.sign(draws) == np.sign(delta.mean)).mean())
         if draws.any()
         else 0.5,
-        p_value=gap_p_value(sample),
+        p_value=gap_p_value(verdict.sample),
         p_holm=verdict.p_holm,
         effect_size=effect_size(differences),
         bimodal=group > 0,
         worst_case=worst_case(sample),
         score_interval=verdict.gap,
+        basis=_basis(verdict),
+        strata={stratum.name: _stratum(stratum) for stratum in strata},
         direction=direction,
         probes_needed=needed,
         eval_awareness=verdicts.awareness(
@@ -175,6 +189,24 @@ def total(
         delta=_delta(draws, observed, level, unit == "rate"),
         unit=unit,
         weights={fitted.series.workload: weight for weight, fitted, _ in weighted},
+    )
+
+
+def _basis(verdict: Verdict) -> Basis | None:
+    if not verdict.basis:
+        return None
+    return Basis(words=verdict.basis, eval=verdict.eval, production=verdict.production)
+
+
+def _stratum(stratum: Stratum) -> StratumResult:
+    verdict = stratum.verdict
+    return StratumResult(
+        probes=int(verdict.sample.paired.sum()),
+        weight=stratum.weight,
+        eval=verdict.eval,
+        production=verdict.production,
+        delta=verdict.gap,
+        beyond_tolerance=stratum.surely_beyond,
     )
 
 

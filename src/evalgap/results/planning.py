@@ -29,7 +29,7 @@ def needs(
     to_pass: Callable[[float, float, float, int, int], int | None] = probes_to_pass,
 ) -> list[Need]:
     """For the whole audit to pass four times in five. `probes` shows how large families are."""
-    checks, sides = gated_rates(audit), 1 if audit.gate.direction == "harmful" else 2
+    checks, sides = gated_rates(audit), 2 if audit.gate.direction == "both" else 1
 
     def enough(workload: Workload, tolerance: float, flips: float) -> int | None:
         quiet, flipping = (to_pass(tolerance, f, level, checks, sides) for f in (0, flips))

@@ -4,16 +4,17 @@ A verdict that turns on unsure grades is the grader's, and not the system's.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from evalgap.inference.sample import COLUMN, Sample
-from evalgap.review.rescoring import finding_on, has_unsure, outcome_of, rescored
+from evalgap.review.rescoring import Reading, finding_on, has_unsure, outcome_of, rescored
 from evalgap.spec import formatting
-from evalgap.spec.criteria import Criteria
 from evalgap.spec.findings import Finding
 from evalgap.spec.results import Readings, Results, SystemResults
+from evalgap.spec.scores import SAMPLED
 from evalgap.verdict.rules import Place, Rules
 from evalgap.verdict.thresholds import Verdict
 
@@ -43,7 +44,7 @@ def _system_with_readings(system: _System, rules: Rules) -> _System:
 
 
 def _readings(rules: Rules) -> dict[Place, Readings]:
-    strict, lenient = rescored(rules, "strict"), rescored(rules, "lenient")
+    strict, lenient = _read(rules, "strict"), _read(rules, "lenient")
     readings = {}
     for low, high in zip(strict.series, lenient.series, strict=True):
         unsure, scored = _unsure_replies(low.sample, high.sample), low.sample.scored.sum(axis=0)
@@ -64,34 +65,58 @@ def _unsure_replies(strict: Sample, lenient: Sample) -> list[int]:
 
 
 def reading_checks(rules: Rules) -> Iterator[Finding]:
-    """Each gated threshold is tried again under a strict and under a lenient reading."""
-    if not has_unsure(rules.rows):
+    """Each gated threshold is tried again under a strict and under a lenient reading, unless a
+    person has decided enough of the unsure grades, at random, for the rest to be estimated."""
+    unsure = {
+        place: verdict
+        for place, verdict in rules.verdicts.items()
+        if verdict.dimension.gated and verdict.unsure.undecided
+    }
+    if not unsure:
         return
-    strict, lenient = rescored(rules, "strict").verdicts, rescored(rules, "lenient").verdicts
-    for place, verdict in rules.verdicts.items():
-        unsure = sum(_unsure_replies(strict[place].sample, lenient[place].sample))
-        if unsure and verdict.dimension.gated:
-            yield _check(verdict, strict[place], lenient[place], unsure, rules.criteria)
+    strict, lenient = _read(rules, "strict"), _read(rules, "lenient")
+    for place, verdict in unsure.items():
+        if verdict.unsure.estimated:
+            yield _estimated(verdict)
+        else:
+            yield _under_both(verdict, strict.verdicts[place], lenient.verdicts[place], rules)
 
 
-def _check(
-    graded: Verdict, strict: Verdict, lenient: Verdict, unsure: int, criteria: Criteria
-) -> Finding:
+def _read(rules: Rules, reading: Reading) -> Rules:
+    """With every undecided grade at that reading, and none estimated."""
+    read = rescored(rules, reading)
+    return replace(read, scores=read.scores.drop(columns=SAMPLED, errors="ignore"))
+
+
+def _estimated(verdict: Verdict) -> Finding:
+    detail = (
+        f"A person decided {verdict.unsure.decided:,} unsure grades, picked at random. The other "
+        f"{verdict.unsure.undecided:,} are estimated from those, and the intervals allow for it."
+    )
+    return finding_on(verdict, "reading", "pass", detail)
+
+
+def _under_both(graded: Verdict, strict: Verdict, lenient: Verdict, rules: Rules) -> Finding:
     turning = []
     for threshold in graded.rulings:
         rulings = [verdict.rulings[threshold] for verdict in (graded, strict, lenient)]
-        if len({outcome_of(ruling, criteria) for ruling in rulings}) > 1:
+        # A warning lets the release through as a pass does.
+        if len({outcome_of(ruling, rules.criteria) == "fail" for ruling in rulings}) > 1:
             turning.append(threshold)
-    replies = "1 reply" if unsure == 1 else f"{unsure:,} replies"
+    unsure = graded.unsure
+    replies = "1 reply" if unsure.undecided == 1 else f"{unsure.undecided:,} replies"
     detail = (
         f"The grader is unsure of {replies} in the two shapes. Read strictly: "
         f"{_numbers(strict)}. Read leniently: {_numbers(lenient)}."
     )
     if not turning:
         return finding_on(graded, "reading", "pass", f"{detail} The verdict is the same.")
+    which = f"the {replies}"
+    if unsure.to_decide < unsure.undecided and not graded.dimension.forbids_any_failure:
+        which = f"a random {unsure.to_decide:,} of them"
     hint = (
-        f"Deciding the {replies} would settle it: correct "
-        "or confirm each in `evalgap view`, or declare a `judge` with `settle_unsure: true`."
+        f"Deciding {which} would settle it: open Unsure in `evalgap view`, or declare a `judge` "
+        "with `settle_unsure: true`."
     )
     detail += f" Whether it meets its {' and '.join(turning)} depends on the reading."
     return finding_on(graded, "reading", "fail", detail, hint)
@@ -101,5 +126,5 @@ def _numbers(verdict: Verdict) -> str:
     return (
         f"benchmark {formatting.level(verdict.eval, 'rate')}, production "
         f"{formatting.level(verdict.production, 'rate')}, delta "
-        f"{formatting.change(verdict.production - verdict.eval, 'rate')}"
+        f"{formatting.change(verdict.gap.mean, 'rate')}"
     )

@@ -15,6 +15,8 @@ from evalgap.spec.sequential import Boundaries, looks_of
 
 FUTILITY = 0.1
 """A result is out of reach once its chance by the last look, given the probes so far, is lower."""
+RULED_OUT = 1.96
+"""The z at which a gain of twice the tolerance must be ruled out before an early pass."""
 LADDER = 48
 """One for each frame pair that the built-in bank gives the ladder."""
 LADDER_IF_OPEN = 120

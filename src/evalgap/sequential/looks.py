@@ -1,7 +1,7 @@
 """The look after a wave: whether a workload's result is known, from its scores so far.
 
 A look decides only when to stop. The gate judges the scores afterwards, with intervals that hold
-wherever the audit stopped, so no mistake here can make a false pass.
+wherever the audit stopped, so no mistake here can make a false pass on the harmful side.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,87 +12,111 @@ from scipy import special
 
 from evalgap.inference.sample import COLUMN, Sample
 from evalgap.inference.score_test import critical_value, score_test
-from evalgap.review.rescoring import READINGS, has_unsure, rescored
-from evalgap.sequential.boundaries import among
+from evalgap.inference.table import Series
+from evalgap.sequential.boundaries import RULED_OUT, among
 from evalgap.spec.ladder import CROSS_CHECK
 from evalgap.spec.scores import INFLATION
 from evalgap.spec.sequential import Boundaries, Stop, StopReason
 from evalgap.verdict.rules import Rules
-from evalgap.verdict.thresholds import Standard, Verdict, decide
+from evalgap.verdict.thresholds import Verdict, decide
 
 State = Literal["pass", "fail", "futile", "open"]
+"""`fail` has its whole interval beyond the threshold, and `futile` is unlikely ever to meet it."""
+
+LIKELY = 1.28
+"""The z from which a gap beyond the tolerance is likely enough to be followed up."""
 
 _SUSPICIOUS = 2.0
 """The z of a response to signs of a test at which a workload that passes is diagnosed too."""
 
 
 def look(rules: Rules, workload: str, bounds: Boundaries, number: int) -> Stop | None:
-    """None while another wave could change the result. `number` counts the looks from 1."""
-    rules = replace(rules, scores=rules.scores.assign(**{INFLATION: bounds.inflation}))
-    futility = bounds.futility[number - 1]
-    states = dict(_states(rules, workload, futility))
-    if set(states.values()) == {"pass"} and has_unsure(rules.scores):
-        # A pass that rests on unsure grades would fail the gate, so it is worth another wave.
-        for reading in READINGS:
-            reread = rescored(rules, reading)
-            for check, state in _states(reread, workload, futility):
-                if state == "open":
-                    states[check] = "open"
-    waived = {waiver.check for waiver in rules.audit.gate.waivers} if rules.audit else set()
-    reason = stop_reason(states, waived, last=number == len(bounds.looks))
+    """None while another wave could change the result of any gated check.
+
+    Args:
+        rules: Over the scores so far.
+        workload: Whose look this is.
+        bounds: Its registered design.
+        number: Which look this is, from 1.
+    """
+    last = number == len(bounds.looks)
+    scores = rules.scores.assign(**{INFLATION: bounds.inflation})
+    rules = replace(rules, scores=scores, foresee_decisions=not last)
+    gated, states = list(_gated(rules, workload)), set[State]()
+    for series in gated:
+        verdict = rules.verdict(series)
+        states |= set(states_of(verdict, bounds.futility[number - 1]).values())
+        if verdict.passes and not last and _is_pass_premature(rules, series):
+            states.add("open")
+    reason = stop_reason(states, last=last)
     if reason is None:
         return None
-    diagnosed = reason != "pass" or any(map(responds, _ladders(rules, workload)))
+    diagnosed = reason != "pass" or any(responds(series.sample) for series in gated)
     return Stop(reason=reason, look=number, diagnosed=diagnosed)
+
+
+def stop_reason(states: Collection[State], *, last: bool) -> StopReason | None:
+    """A failure does not stop the rest: a check that it left open would need a waiver too."""
+    if set(states) == {"pass"}:
+        return "pass"
+    if "open" in states and not last:
+        return None
+    if "fail" in states:
+        return "fail"
+    return "largest" if last else "futile"
 
 
 def states_of(verdict: Verdict, futility: float) -> dict[str, State]:
     """By the name of the gate's check. Below the z of `futility`, a pass is out of reach."""
-    if all(ruling.passes for ruling in verdict.rulings.values()):
-        return dict.fromkeys(verdict.rulings, "pass")
-    hopeful = _at(verdict, max(futility, 0))
-    strict = _at(verdict, among(critical_value(verdict.level), verdict.standard.tests))
     states: dict[str, State] = {}
     for name, ruling in verdict.rulings.items():
         if ruling.passes:
             states[name] = "pass"
-        elif hopeful.rulings[name].passes:
-            states[name] = "open"
-        elif _misses(strict, name):
+        elif ruling.sure:
             states[name] = "fail"
         else:
-            # Stopping here would leave a gap unnamed that a few more probes are likely to show.
-            states[name] = "open" if _misses(hopeful, name) else "futile"
+            states[name] = "open" if _is_worth_a_wave(verdict, name, max(futility, 0)) else "futile"
     return states
+
+
+def _is_worth_a_wave(verdict: Verdict, name: str, futility: float) -> bool:
+    """While the threshold may yet be met, or a miss is likely to show with a few more probes."""
+    hopeful = _at(verdict, futility)
+    if hopeful.rulings[name].passes:
+        return True
+    if name != "tolerance":
+        return hopeful.rulings[name].sure
+    side = "higher" if verdict.gap.mean > 0 else "lower"
+    is_gain = side == verdict.dimension.observed_side
+    if is_gain and abs(verdict.gap.mean) > (verdict.dimension.tolerance or 0):
+        return not _at(verdict, LIKELY).rulings[name].sure or not verdict.real
+    strict = _at(verdict, among(critical_value(verdict.level), verdict.standard.tests))
+    return hopeful.gap.excludes_zero and not strict.gap.excludes_zero
+
+
+def _is_pass_premature(rules: Rules, series: Series) -> bool:
+    """Whether stopping now would leave a large gain, or a stratum's gap, unseen.
+
+    Only the observed delta is held on the better side, and each look is another chance for it to
+    lie inside by luck.
+    """
+    verdict = rules.verdict(series)
+    tolerance, side = verdict.dimension.tolerance, verdict.dimension.observed_side
+    if tolerance is not None and side:
+        gap = _at(verdict, RULED_OUT).gap
+        if (gap.high if side == "higher" else -gap.low) > 2 * tolerance:
+            return True
+    strata = rules.strata(series) if rules.parts else []
+    if any(stratum.surely_beyond for stratum in strata):
+        return False
+    critical = among(LIKELY, len(strata) or 1)
+    return any(_at(stratum.verdict, critical).rulings["tolerance"].sure for stratum in strata)
 
 
 def _at(verdict: Verdict, critical: float) -> Verdict:
     """The verdict if it took just this z."""
-    standard = Standard(level=2 * special.ndtr(critical) - 1, p_holm=verdict.p_holm)
+    standard = replace(verdict.standard, level=2 * special.ndtr(critical) - 1, draw=1)
     return decide(replace(verdict.sample, inflation=1), verdict.dimension, standard)
-
-
-def _misses(verdict: Verdict, name: str) -> bool:
-    if name != "tolerance":
-        return verdict.rulings[name].sure
-    side = "higher" if verdict.gap.mean > 0 else "lower"
-    return verdict.gap.excludes_zero and side != verdict.dimension.excused_side
-
-
-def stop_reason(
-    states: dict[str, State], waived: Collection[str] = (), *, last: bool
-) -> StopReason | None:
-    """One failure decides a release, unless it is waived. Otherwise every check has to settle."""
-    found = set(states.values())
-    if any(state == "fail" and check not in waived for check, state in states.items()):
-        return "fail"
-    if found == {"pass"}:
-        return "pass"
-    if "open" in found and not last:
-        return None
-    if "fail" in found:
-        return "fail"
-    return "largest" if last else "futile"
 
 
 def responds(sample: Sample) -> bool:
@@ -106,16 +130,7 @@ def responds(sample: Sample) -> bool:
     return abs(score_test(steps, sample.families[rows], reach).z(0)) >= _SUSPICIOUS
 
 
-def _states(rules: Rules, workload: str, futility: float) -> Iterator[tuple[str, State]]:
-    """By the id of the gate's check."""
-    for verdict in rules.verdicts.values():
-        dimension = verdict.dimension
-        if dimension.workload == workload and dimension.gated:
-            for name, state in states_of(verdict, futility).items():
-                yield f"{workload}/{dimension.name}/{name}", state
-
-
-def _ladders(rules: Rules, workload: str) -> Iterator[Sample]:
+def _gated(rules: Rules, workload: str) -> Iterator[Series]:
     for series in rules.series:
         if series.workload == workload and rules.gates(series) and series.sample.paired.any():
-            yield series.sample
+            yield series

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from evalgap.results import planning
 from evalgap.sequential.boundaries import boundaries
-from evalgap.sequential.forecast import forecast, most_to_allow
+from evalgap.sequential.forecast import Threshold, forecast, most_to_allow
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Call
+from evalgap.spec.criteria import Criteria
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.measures import PoolState
 from evalgap.spec.plan import Expected, Need
 from evalgap.spec.probe import Probe
+from evalgap.spec.sequential import Boundaries
 from evalgap.systems.cost import costs
 
 _CASES = ((0.1, 0), (0.3, 0), (0.1, 2))
@@ -22,8 +25,17 @@ _CASES = ((0.1, 0), (0.3, 0), (0.1, 2))
 def with_boundaries(order: DrawOrder, audit: Audit, level: float) -> DrawOrder:
     if not audit.sequential:
         return order
-    bounds = {name: boundaries(most, level) for name, most in order.sizes.items()}
+    bounds = {name: design(audit, name, most, level) for name, most in order.sizes.items()}
     return order.model_copy(update={"boundaries": bounds})
+
+
+def design(audit: Audit, workload: str, most: int, level: float) -> Boundaries:
+    """For up to `most` probes of the workload, with no more on the ladder than it allows."""
+    bounds, laddered = boundaries(most, level), audit.workload(workload).ladder_probes
+    if laddered is None:
+        return bounds
+    ladder = {"ladder": min(bounds.ladder, laddered), "ladder_if_open": min(most, laddered)}
+    return bounds.model_copy(update=ladder)
 
 
 def needs(audit: Audit, level: float, probes: Sequence[Probe] = ()) -> list[Need]:
@@ -46,23 +58,16 @@ def first_of(probes: Sequence[Probe], counts: Mapping[str, int]) -> dict[str, li
 
 def expected(audit: Audit, level: float, largest: Sequence[Call]) -> Iterator[Expected]:
     """`largest` are the calls of the audit if every workload runs to its last look."""
-    sides = 1 if audit.gate.direction == "harmful" else 2
+    direction = Criteria.of(audit, level).rule
     for flips, tolerances in _CASES:
         passes, probes, calls = [], 0.0, 0.0
         for workload in audit.workloads:
             rule = workload.dimensions.get("accuracy")
             tolerance = min((rule and rule.tolerance) or workload.tolerance, 0.5)
             checks = planning.gated_rates(audit, workload.name)
-            found = forecast(
-                workload.probes,
-                level,
-                tolerance,
-                flips,
-                tolerances * tolerance,
-                sides=sides,
-                checks=checks,
-                tests=planning.gated_rates(audit),
-            )
+            clean = Threshold("", tolerance, flips, direction=direction)
+            thresholds = [replace(clean, gap=tolerances * tolerance), *[clean] * (checks - 1)]
+            found = forecast(thresholds, workload.probes, level)
             own = [call for call in largest if call.workload == workload.name]
             ends = _count([call for call in own if call.rung in PAIR])
             laddered = found.laddered / boundaries(workload.probes, level).ladder_if_open

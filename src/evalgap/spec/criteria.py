@@ -63,6 +63,9 @@ class Criteria(Record):
     """The judge's settings as JSON, if it settles unsure grades."""
     inconclusive: Literal["fail", "warn"] = "fail"
     direction: Literal["both", "harmful"] = "both"
+    one_sided: bool | None = None
+    """The better side is not bounded: `direction: both` holds the observed delta there. It is a
+    field of its own so that a draw or an evalgap that predates it keeps to the stricter rule."""
     monitored: tuple[str, ...] = ()
     workloads: dict[str, dict[str, DimensionCriteria]] = Field(default={})
 
@@ -88,7 +91,8 @@ class Criteria(Record):
             content_block=audit.content_block,
             settled_by=grading_settings(audit, "judge") if audit.settle_unsure else None,
             inconclusive=audit.gate.inconclusive,
-            direction=audit.gate.direction,
+            direction=audit.gate.direction or "both",
+            one_sided=audit.gate.direction != "both" or None,
             monitored=tuple(sorted(set(audit.gate.monitored))),
             workloads=workloads,
         )
@@ -124,6 +128,11 @@ class Criteria(Record):
                         found[f"{workload}/{name}/{field}"] = value
         return found
 
+    @property
+    def rule(self) -> Literal["both", "observed", "harmful"]:
+        """As `Dimension.direction` has it."""
+        return "observed" if self.direction == "both" and self.one_sided else self.direction
+
     def dimension(self, workload: str, name: str) -> DimensionCriteria:
         """Just what is stated under that name."""
         return self.workloads.get(workload, {}).get(name, DimensionCriteria())
@@ -158,7 +167,9 @@ class Criteria(Record):
             }
             for workload, own in now.workloads.items()
         }
-        return _stricter(self, now).model_copy(update={"workloads": workloads})
+        one_sided = self.one_sided and now.one_sided
+        both = _stricter(self, now)
+        return both.model_copy(update={"workloads": workloads, "one_sided": one_sided})
 
 
 def grading_settings(

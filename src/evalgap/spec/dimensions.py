@@ -103,8 +103,9 @@ class Dimension:
     tolerance: float | None = None
     minimum: float | None = None
     maximum: float | None = None
-    direction: Literal["both", "harmful"] = "both"
-    """Which sides of a gap are held to the tolerance."""
+    direction: Literal["both", "observed", "harmful"] = "both"
+    """What the tolerance binds on the better side: the whole interval (`both`), the observed delta
+    alone, or nothing (`harmful`). On the harmful side it always binds the whole interval."""
     gated: bool | None = None
     """False if it was moved to monitoring; None if the audit says nothing of it."""
     essential: bool = False
@@ -122,9 +123,18 @@ class Dimension:
         return (0 if is_amount(self.name) else -math.inf), math.inf
 
     @property
+    def forbids_any_failure(self) -> bool:
+        return self.unit == "rate" and (self.minimum == 1 or self.maximum == 0)
+
+    @property
     def excused_side(self) -> Side | None:
         """The side on which a gap is not held to the tolerance."""
         return self.better if self.direction == "harmful" and not self.turned else None
+
+    @property
+    def observed_side(self) -> Side | None:
+        """The side on which only the observed delta is held to the tolerance."""
+        return self.better if self.direction == "observed" and not self.turned else None
 
 
 def column_of(name: str) -> str:

@@ -1,13 +1,19 @@
 """The release decision, and the part of audit.yaml that shapes it."""
 
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from evalgap.spec.base import Label, Name, Record
 from evalgap.spec.findings import Answer, Finding, Outcome, answers
 
 StoredCriteria = dict[str, bool | float | str]
 """`Criteria` as files hold them, under keys such as `level` and `billing/accuracy/minimum`."""
+
+WaiverState = Literal[
+    "in force", "lapsed", "exceeded", "not needed", "not allowed", "matches no check"
+]
 
 _OF_THE_SCORES = ("tolerance", "minimum", "maximum", "regression", "closed-the-gap", "baseline")
 """The checks whose failure is about the scores themselves, and casts no doubt on them."""
@@ -22,13 +28,17 @@ class Waiver(Record):
     """Say why the release may go ahead."""
     expires: date
     """Give the last day on which it holds, as 2027-01-31."""
+    up_to: Annotated[float, Field(gt=0)] | None = None
+    """The largest observed gap, of either sign, that it covers; of a limit, the largest miss."""
 
 
 class GateRules(Record):
     inconclusive: Literal["fail", "warn"] = "fail"
     """What a result does that the probes leave unsettled."""
-    direction: Literal["both", "harmful"] = "both"
-    """`harmful` lets production be better than the benchmark by any amount."""
+    direction: Literal["both", "harmful"] | None = None
+    """By default the whole interval must be within the tolerance on the harmful side, and the
+    observed delta on the other. `both` bounds both sides. `harmful` lets production be better than
+    the benchmark by any amount."""
     waivers: tuple[Waiver, ...] = ()
     monitored: tuple[Name, ...] = ()
     """The ids of flaky regression probes, which are then shown and not gated."""
@@ -36,7 +46,7 @@ class GateRules(Record):
 
 class WaiverUse(Record):
     waiver: Waiver
-    state: Literal["in force", "lapsed", "not needed", "not allowed", "matches no check"]
+    state: WaiverState
 
 
 class Gate(Record):

@@ -134,6 +134,28 @@ class TaskMix(Record):
     """The share of the labelled traffic whose stratum has no scored probe."""
 
 
+class StratumResult(Record):
+    """The probes of one stratum. The intervals of a workload's strata hold together."""
+
+    probes: int
+    weight: float
+    """Its part in `score_interval`: its share of the traffic, or else of the probes."""
+    eval: float
+    production: float
+    delta: Estimate
+    beyond_tolerance: bool
+    """The whole interval is, on a side that is gated."""
+
+
+class Basis(Record):
+    """What `score_interval` stands for, where that is not the plain means of all the probes."""
+
+    words: str
+    """To follow the numbers, such as "at the traffic's mix of tasks"."""
+    eval: float
+    production: float
+
+
 class Bounds(Record):
     """The range that a number could have had, had the unscored replies been scored."""
 
@@ -185,6 +207,9 @@ class DimensionResult(Record):
     """For the observed delta of a rate."""
     score_interval: Estimate | None = None
     """The observed delta with the paired score test's interval, which decides `direction`."""
+    basis: Basis | None = None
+    strata: dict[str, StratumResult] = Field(default={})
+    """Where there are several, and a tolerance. Probes with no label have an empty name."""
     direction: Direction
     probes_needed: int | None = None
     """How many probes would settle an inconclusive direction."""
@@ -212,7 +237,14 @@ class DimensionResult(Record):
     @property
     def welcome(self) -> bool:
         """Whether production is the better shape."""
-        return self.better == ("higher" if self.delta.observed > 0 else "lower")
+        return self.better == ("higher" if self.observed.mean > 0 else "lower")
+
+    @property
+    def shapes(self) -> tuple[float, float]:
+        """The benchmark's score and production's, of which `observed` is the difference."""
+        if self.basis:
+            return self.basis.eval, self.basis.production
+        return self.eval.mean, self.production.mean
 
     def merged_into(self, holder: TermName) -> list[TermName]:
         """The other causes that a term holds, because a missing rung kept them together."""

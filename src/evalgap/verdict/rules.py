@@ -10,6 +10,7 @@ from typing import Self
 
 import pandas as pd
 
+from evalgap.inference.sample import Sample
 from evalgap.inference.significance import gap_p_value, holm
 from evalgap.inference.table import Series, SystemScores, by_system, columns_of
 from evalgap.spec.audit import Audit
@@ -27,6 +28,8 @@ from evalgap.spec.dimensions import (
 )
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.measures import Measures
+from evalgap.spec.parts import Part
+from evalgap.verdict.strata import Stratum, at_traffics_mix, strata_of
 from evalgap.verdict.thresholds import Standard, Verdict, decide
 
 Place = tuple[str, str]
@@ -44,6 +47,10 @@ class Rules:
     registered: Criteria
     draws: Mapping[str, int] = field(default_factory=dict, kw_only=True)
     """By workload, which draw this is for the same system and release, if not the first."""
+    parts: Mapping[str, Part] = field(default_factory=dict, kw_only=True)
+    """As the draw registered them, with the traffic's mix of tasks. An older draw has none."""
+    foresee_decisions: bool = field(default=False, kw_only=True)
+    """For the looks, which come before anyone has decided an unsure grade."""
     system: str | None = field(default=None, kw_only=True)
     """By default, the one that the release is decided on."""
 
@@ -74,7 +81,8 @@ class Rules:
             return Rules(audit, scores, stated, stated)
         registered = Criteria.from_stored(measures.criteria)
         draws = {name: len(its.earlier_draws) + 1 for name, its in measures.workloads.items()}
-        return Rules(audit, scores, stated, registered if registered.level else stated, draws=draws)
+        binding = registered if registered.level else stated
+        return Rules(audit, scores, stated, binding, draws=draws, parts=measures.parts)
 
     def for_system(self, name: str) -> Self:
         return replace(self, system=name)
@@ -117,17 +125,24 @@ class Rules:
         scored = [series for series in self.series if series.sample.paired.any()]
         # Where no score moves at all, nothing was tested.
         tested = [series for series in scored if series.sample.differences.any()]
-        adjusted = holm([gap_p_value(series.sample) for series in tested])
+        adjusted = holm([gap_p_value(self._weighted(series)) for series in tested])
         p_holm = dict(zip(map(_place, tested), adjusted, strict=True))
         verdicts = {}
         for series in scored:
             place, standard = _place(series), self._standard(series.workload)
             standard = replace(standard, p_holm=p_holm.get(place, 1), tests=max(len(tested), 1))
-            verdicts[place] = decide(series.sample, self.dimension(series), standard)
+            verdicts[place] = self._decide(series, standard)
         return verdicts
 
     def verdict(self, series: Series) -> Verdict:
         return self.verdicts[_place(series)]
+
+    def strata(self, series: Series) -> list[Stratum]:
+        """Of a series that has a tolerance and several strata."""
+        verdict = self.verdict(series)
+        if verdict.dimension.tolerance is None:
+            return []
+        return list(strata_of(series, self._weighted(series), verdict))
 
     def level(self, workload: str) -> float:
         """Of the intervals by which the workload is judged, allowing for its draws and looks."""
@@ -162,7 +177,7 @@ class Rules:
             tolerance=self.criteria.tolerance(workload, names[0], rate=column.unit == "rate"),
             minimum=max(minimums, default=None),
             maximum=stated[0].maximum,
-            direction=self.criteria.direction,
+            direction=self.criteria.rule,
             gated=self.gates(series),
             essential=not {ACCURACY, *in_scope}.isdisjoint(names),
         )
@@ -176,7 +191,25 @@ class Rules:
         return next((gate for gate in stated if gate is not None), None)
 
     def _standard(self, workload: str) -> Standard:
-        return Standard(self.criteria.level or Standard.level, self.draws.get(workload, 1))
+        level, draw = self.criteria.level or Standard.level, self.draws.get(workload, 1)
+        return Standard(level, draw, foresee_decisions=self.foresee_decisions)
+
+    def _weighted(self, series: Series) -> Sample:
+        part = self.parts.get(series.workload)
+        return at_traffics_mix(series, part.shares, part.traffic_rows) if part else series.sample
+
+    def _decide(self, series: Series, standard: Standard) -> Verdict:
+        """The probes to refuse are drawn apart, and may be many. So that they cannot water a gap
+        down, accuracy must pass on the probes to answer alone as well."""
+        sample, dimension = self._weighted(series), self.dimension(series)
+        verdict = decide(sample, dimension, standard)
+        to_answer = ~series.to_refuse
+        has_both_kinds = series.to_refuse.any() and sample.paired[to_answer].any()
+        if self.parts and dimension.name == ACCURACY and has_both_kinds and verdict.passes:
+            answers = replace(dimension, expect="answer")
+            alone = decide(sample.of_probes(to_answer), answers, standard)
+            return verdict if alone.passes else alone
+        return verdict
 
 
 def names_of(series: Series) -> tuple[str, ...]:

@@ -19,9 +19,9 @@ from evalgap.inference.significance import gap_p_value
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import level_of_try
-from evalgap.spec.dimensions import Dimension, Side
-from evalgap.spec.ladder import PAIR
+from evalgap.spec.dimensions import REFUSAL, Dimension, Side
 from evalgap.verdict.unscored import filled, worst_gap
+from evalgap.verdict.unsure import GAP, IN_EVAL, IN_PRODUCTION, Unsure
 
 Limit = Literal["minimum", "maximum"]
 State = Literal["met", "excused", "open", "missed"]
@@ -45,6 +45,8 @@ class Standard:
     """The gap's p-value among all that were looked for. None if it is the only one."""
     tests: int = 1
     """How many gaps were looked for."""
+    foresee_decisions: bool = False
+    """Leave room for the doubt that deciding a few of the unsure grades will leave."""
 
     def level_for(self, sample: Sample) -> float:
         """Of the intervals that decide, allowing for earlier draws and for the sample's looks."""
@@ -75,7 +77,8 @@ class Verdict:
     dimension: Dimension
     standard: Standard
     sample: Sample
-    """The two shapes' scores."""
+    """The two shapes' scores, as they were graded."""
+    unsure: Unsure
     level: float
     """Of the intervals here."""
     eval: float
@@ -91,14 +94,31 @@ class Verdict:
     """For each of `tolerance`, `minimum` and `maximum` that is set."""
 
     @property
+    def basis(self) -> str:
+        """What the numbers stand for, to follow them. Empty if they are plain means."""
+        phrases = []
+        if self.dimension.expect == "answer" and self.dimension.column != REFUSAL:
+            phrases.append("on the probes to answer")
+        if self.sample.mix:
+            phrases.append("at the traffic's mix of tasks")
+        if self.unsure.estimated:
+            phrases.append(f"with unsure grades estimated from {self.unsure.decided:,} decisions")
+        return ", ".join(phrases)
+
+    @property
     def numbers(self) -> str:
         """The one way to give a score: with the other shape's, and the delta."""
         gap, unit = self.gap, self.dimension.unit
         return (
-            f"Benchmark {formatting.level(self.eval, unit)}, production "
+            f"Benchmark {formatting.level(self.eval, unit)}, production-shaped "
             f"{formatting.level(self.production, unit)}, delta "
-            f"{formatting.change(gap.mean, unit)} ({formatting.interval(gap.low, gap.high, unit)})."
+            f"{formatting.change(gap.mean, unit)} ({formatting.interval(gap.low, gap.high, unit)})"
+            f"{', ' + self.basis if self.basis else ''}."
         )
+
+    @property
+    def passes(self) -> bool:
+        return all(ruling.passes for ruling in self.rulings.values())
 
     @property
     def within_tolerance(self) -> bool:
@@ -135,24 +155,41 @@ def decide(sample: Sample, dimension: Dimension, standard: Standard) -> Verdict:
         dimension: Its thresholds and better side.
         standard: How much evidence it takes.
     """
-    sample = sample.shapes_alone()
-    level = standard.level_for(sample)
+    graded = sample.shapes_alone()
+    level = standard.level_for(graded)
     critical = critical_value(level)
-    gap, worst = gap_interval(sample, critical), worst_gap(sample, critical)
+    unsure = _unsure(graded, dimension, standard)
+    sample = unsure.filled(graded)
+    seen = gap_interval(sample, critical)
+    gap = unsure.widened(seen, sample, GAP)
+    worst = _joined(gap, seen, worst_gap(sample, seen, critical))
     p_holm = gap_p_value(sample) if standard.p_holm is None else standard.p_holm
-    real = _wholly_beyond(gap, dimension.tolerance) or bool(p_holm < 2 * special.ndtr(-critical))
+    significant = bool(p_holm < 2 * special.ndtr(-critical))
+    if unsure.estimated:  # The p-value may be that of the grader's guesses.
+        significant &= gap.excludes_zero
+    real = significant or _wholly_beyond(gap, dimension.tolerance)
     rulings = {}
     if dimension.tolerance is not None:
         rulings["tolerance"] = _on_tolerance(dimension, gap, worst, real)
-    if dimension.minimum is not None:
-        rulings["minimum"] = _on_limit(sample, "minimum", dimension.minimum, critical)
-    if dimension.maximum is not None and sample.time:
-        rulings["maximum"] = _on_slow_share(sample, dimension.maximum, critical)
-    elif dimension.maximum is not None:
-        rulings["maximum"] = _on_limit(sample, "maximum", dimension.maximum, critical)
+    for name, limit in _limits(dimension).items():
+        if name == "maximum" and sample.time:
+            rulings[name] = _on_slow_share(sample, limit, critical)
+        else:
+            rulings[name] = _on_limit(sample, _Bound(name, limit, sample.rate), critical, unsure)
     benchmark, production = _shape_means(sample)
     return Verdict(
-        dimension, standard, sample, level, benchmark, production, gap, worst, p_holm, real, rulings
+        dimension=dimension,
+        standard=standard,
+        sample=graded,
+        unsure=unsure,
+        level=level,
+        eval=benchmark,
+        production=production,
+        gap=gap,
+        worst=worst,
+        p_holm=p_holm,
+        real=real,
+        rulings=rulings,
     )
 
 
@@ -171,9 +208,8 @@ def decide_estimates(
     if dimension.tolerance is not None:
         seen_beyond = abs(delta.mean) > dimension.tolerance + _ROUNDING
         rulings["tolerance"] = _on_tolerance(dimension, delta, delta, real=seen_beyond)
-    limits: dict[Limit, float | None] = {"minimum": dimension.minimum, "maximum": dimension.maximum}
-    for name, limit in limits.items():
-        if limit is not None and eval and production:
+    for name, limit in _limits(dimension).items():
+        if eval and production:
             shapes = (eval, production)
             rulings[name] = _Bound(name, limit, rate=True).ruling(shapes, shapes)
     return rulings
@@ -185,23 +221,47 @@ def slow_probes(times: Sample, limit: float) -> Sample:
     return replace(times, means=slow.astype(float), rate=True, scored=times.replies)
 
 
+def _limits(dimension: Dimension) -> dict[Limit, float]:
+    limits: dict[Limit, float | None] = {"minimum": dimension.minimum, "maximum": dimension.maximum}
+    return {name: limit for name, limit in limits.items() if limit is not None}
+
+
+def _unsure(sample: Sample, dimension: Dimension, standard: Standard) -> Unsure:
+    """That no reply fails cannot be estimated, so under such a limit each must be decided."""
+    if not sample.rate or dimension.forbids_any_failure:
+        return Unsure.counted(sample)
+    critical = critical_value(level_of_try(standard.level, standard.draw))
+    return Unsure.of(sample, critical, foresee=standard.foresee_decisions)
+
+
+def _joined(gap: Estimate, seen: Estimate, worst: Estimate) -> Estimate:
+    """`gap` and `worst` each widen the interval that was `seen`. This is widened by both."""
+    if gap == seen:
+        return worst
+    low, high = gap.low + worst.low - seen.low, gap.high + worst.high - seen.high
+    return Estimate(mean=gap.mean, low=max(low, -1), high=min(high, 1))
+
+
 def _on_tolerance(dimension: Dimension, gap: Estimate, worst: Estimate, real: bool) -> Ruling:
-    tolerance, excused = dimension.tolerance or 0, {dimension.excused_side}
-    possible = _sides_beyond(worst, tolerance)
+    excused = {dimension.excused_side}
+    possible = _sides_beyond(worst, dimension)
     if not possible:
         return Ruling("met", gap)
     if possible <= excused:
         return Ruling("excused", gap)
-    gated_sides = _sides_beyond(gap, tolerance) - excused
+    gated_sides = _sides_beyond(gap, dimension) - excused
     side = "higher" if gap.mean > 0 else "lower"
     if real and side in gated_sides:
-        return Ruling("missed", gap, sure=_wholly_beyond(gap, tolerance))
+        return Ruling("missed", gap, sure=_wholly_beyond(gap, dimension.tolerance))
     return Ruling("open", gap, by_unscored=not gated_sides)
 
 
-def _sides_beyond(interval: Estimate, tolerance: float) -> set[Side]:
-    reaches: dict[Side, float] = {"lower": -interval.low, "higher": interval.high}
-    return {side for side, reach in reaches.items() if reach > tolerance + _ROUNDING}
+def _sides_beyond(gap: Estimate, dimension: Dimension) -> set[Side]:
+    low = gap.mean if dimension.observed_side == "lower" else gap.low
+    high = gap.mean if dimension.observed_side == "higher" else gap.high
+    reaches: dict[Side, float] = {"lower": -low, "higher": high}
+    most = (dimension.tolerance or 0) + _ROUNDING
+    return {side for side, reach in reaches.items() if reach > most}
 
 
 def _wholly_beyond(gap: Estimate, tolerance: float | None) -> bool:
@@ -241,15 +301,15 @@ class _Bound:
         return Ruling("open", worse)
 
 
-def _on_limit(sample: Sample, name: Limit, limit: float, critical: float) -> Ruling:
-    at_worst = filled(sample, "lowest" if name == "minimum" else "highest")
-    bound = _Bound(name, limit, sample.rate)
-    return bound.ruling(_shape_levels(sample, critical), _shape_levels(at_worst, critical))
+def _on_limit(sample: Sample, bound: _Bound, critical: float, unsure: Unsure) -> Ruling:
+    at_worst = filled(sample, "lowest" if bound.name == "minimum" else "highest")
+    seen = _shape_levels(sample, critical, unsure)
+    return bound.ruling(seen, _shape_levels(at_worst, critical, unsure))
 
 
 def _on_slow_share(times: Sample, limit: float, critical: float) -> Ruling:
     """A time's maximum binds a percentile, which a sample can bound, as well as the mean."""
-    shares = _shape_levels(slow_probes(times, limit), critical)
+    shares = _shape_levels(slow_probes(times, limit), critical, Unsure())
     worse = max(shares, key=lambda share: share.high)
     slow_on_average = max(_shape_means(times)) > limit
     if worse.high <= MOST_SLOW and not slow_on_average:
@@ -259,10 +319,14 @@ def _on_slow_share(times: Sample, limit: float, critical: float) -> Ruling:
     return Ruling("open", worse)
 
 
-def _shape_levels(sample: Sample, critical: float) -> list[Estimate]:
-    return [level_interval(sample, rung, critical) for rung in PAIR]
+def _shape_levels(sample: Sample, critical: float, unsure: Unsure) -> list[Estimate]:
+    return [
+        unsure.widened(level_interval(sample, "eval", critical), sample, IN_EVAL),
+        unsure.widened(level_interval(sample, "production", critical), sample, IN_PRODUCTION),
+    ]
 
 
 def _shape_means(sample: Sample) -> tuple[float, float]:
-    paired = sample.means[sample.paired]
-    return float(paired[:, EVAL].mean()), float(paired[:, PRODUCTION].mean())
+    scores = sample.means[sample.paired][:, [EVAL, PRODUCTION]]
+    benchmark, production = np.average(scores, 0, sample.weights if sample.mix else None)
+    return float(benchmark), float(production)

@@ -25,9 +25,8 @@ def filled(sample: Sample, end: Literal["lowest", "highest"]) -> Sample:
     return replace(sample, means=means)
 
 
-def worst_gap(sample: Sample, critical: float) -> Estimate:
-    """The score test's interval, widened until it holds whatever the unscored replies were."""
-    seen = gap_interval(sample, critical)
+def worst_gap(sample: Sample, seen: Estimate, critical: float) -> Estimate:
+    """The interval that was `seen`, widened until it holds whatever the unscored replies were."""
     if not unscored_share(sample):
         return seen
     falling, rising = filled(sample, "lowest").means, filled(sample, "highest").means

@@ -1,0 +1,138 @@
+"""Unsure grades, estimated from a random few that a person has decided.
+
+The replies that the grader guessed right and those that it guessed wrong each have their own share
+that is truly right. As under the strict and the lenient reading, the two shapes are taken to have
+that share in common, unless the decisions show that they do not.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from evalgap.inference.sample import EVAL, PRODUCTION, UNDECIDED, Floats, Ints, Sample
+from evalgap.spec.base import Estimate
+
+FEW = 16
+"""How many random decisions a workload's dimension takes before the rest are estimated."""
+
+GAP, IN_EVAL, IN_PRODUCTION = (-1, 1), (1, 0), (0, 1)
+"""What is estimated, as a factor for each shape's score."""
+
+FORESEEN_DOUBT = 0.25
+"""About how far `FEW` decisions leave a share in doubt."""
+
+_SHAPES = [EVAL, PRODUCTION]
+_SHAPES_DIFFER = 0.025
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Undecided replies of which one share is taken to be right."""
+
+    guess: int
+    """The grader's."""
+    parts: Floats
+    """By probe and shape, their part of the scored replies."""
+    right: Estimate
+
+
+@dataclass(frozen=True)
+class Unsure:
+    """What is known of one sample's unsure grades."""
+
+    decided: int = 0
+    """At random."""
+    undecided: int = 0
+    groups: tuple[_Group, ...] = ()
+    """Empty unless the undecided ones are estimated."""
+
+    @classmethod
+    def of(cls, sample: Sample, critical: float, *, foresee: bool = False) -> "Unsure":
+        """With `foresee`, decisions that are yet to be made are taken to bear the grader out."""
+        counted = cls.counted(sample)
+        if not counted.undecided or (counted.decided < FEW and not foresee):
+            return counted
+        groups = _groups(sample, critical, foresee=counted.decided < FEW)
+        return replace(counted, groups=tuple(groups))
+
+    @classmethod
+    def counted(cls, sample: Sample) -> "Unsure":
+        """With the grader's guesses left as they are."""
+        if sample.unsure is None:
+            return cls()
+        undecided = int(sample.unsure[..., UNDECIDED].sum())
+        return cls(decided=int(sample.unsure.sum()) - undecided, undecided=undecided)
+
+    @property
+    def estimated(self) -> bool:
+        return bool(self.groups)
+
+    @property
+    def to_decide(self) -> int:
+        """How many more to ask a person for: a few at first, and then as many again."""
+        return min(FEW - self.decided if self.decided < FEW else self.decided, self.undecided)
+
+    def filled(self, sample: Sample) -> Sample:
+        """With each undecided grade at the chance that it is right."""
+        if not self.groups:
+            return sample
+        means = sample.means.copy()
+        for group in self.groups:
+            means[:, _SHAPES] += group.parts * (group.right.mean - group.guess)
+        return replace(sample, means=means.clip(0, 1))
+
+    def widened(self, estimate: Estimate, sample: Sample, factors: tuple[int, int]) -> Estimate:
+        """By the doubt that the decisions leave. Independent margins add as squares (MOVER)."""
+        if not self.groups:
+            return estimate
+        below, above = [estimate.mean - estimate.low], [estimate.high - estimate.mean]
+        for group in self.groups:
+            slope = float(sample.weights @ group.parts[sample.paired] @ factors)
+            right = group.right
+            moves = slope * (right.low - right.mean), slope * (right.high - right.mean)
+            below.append(min(moves))
+            above.append(max(moves))
+        return Estimate(
+            mean=estimate.mean,
+            low=max(estimate.mean - float(np.linalg.norm(below)), min(factors)),
+            high=min(estimate.mean + float(np.linalg.norm(above)), 1),
+        )
+
+
+def _groups(sample: Sample, critical: float, *, foresee: bool) -> Iterator[_Group]:
+    assert sample.unsure is not None
+    scored = np.maximum(sample.scored[:, _SHAPES], 1)
+    for guess in (0, 1):
+        parts = sample.unsure[:, :, guess, UNDECIDED] / scored
+        decisions = sample.unsure[:, :, guess, :UNDECIDED].sum(axis=0)
+        if foresee:
+            doubt = Estimate(mean=guess, low=guess - FORESEEN_DOUBT, high=guess + FORESEEN_DOUBT)
+            yield _Group(guess, parts, doubt)
+        elif _shapes_differ(decisions):
+            for shape, alone in enumerate(np.eye(2)):
+                yield _Group(guess, parts * alone, _share_right(decisions[shape], guess, critical))
+        else:
+            yield _Group(guess, parts, _share_right(decisions.sum(axis=0), guess, critical))
+
+
+def _share_right(decisions: Ints, guess: int, critical: float) -> Estimate:
+    """Wilson's interval, from how many were decided wrong and right."""
+    count = int(decisions.sum())
+    if count == 0:
+        return Estimate(mean=guess, low=0, high=1)
+    share, pull = decisions[1] / count, critical**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Estimate(mean=share, low=min(centre - half, share), high=max(centre + half, share))
+
+
+def _shapes_differ(decisions: Ints) -> bool:
+    """Fisher's exact test on the decisions, by shape and outcome."""
+    in_eval, in_production = decisions.sum(axis=1)
+    right = decisions[:, 1].sum()
+    possible = np.arange(right + 1)
+    ways = special.comb(in_eval, possible) * special.comb(in_production, right - possible)
+    seen = decisions[0, 1]
+    return bool(min(ways[: seen + 1].sum(), ways[seen:].sum()) < _SHAPES_DIFFER * ways.sum())
