@@ -38,6 +38,7 @@ from evalgap.spec.results import (
     Total,
     WorkloadResult,
 )
+from evalgap.spec.scores import PARAPHRASE
 from evalgap.verdict.rules import Rules
 
 
@@ -138,7 +139,7 @@ class _Assessor:
             results = [pair for pair in measured if pair[0].series.group == group]
             shares = [self.shares.get(series.workload) for series in members]
             totals[group] = total(results, shares, level)
-        workloads = self._workloads(scores, rules.series, measured)
+        workloads = self._workloads(rules, scores, measured)
         findings = tuple(limits_of(rules, every_fitted, workloads, diagnostics, self.measures))
         return SystemResults(
             system=scores.name or None,
@@ -178,17 +179,17 @@ class _Assessor:
         return measured.differences if measured else {}
 
     def _workloads(
-        self,
-        scores: SystemScores,
-        every_series: list[Series],
-        measured: list[tuple[Fitted, DimensionResult]],
+        self, rules: Rules, scores: SystemScores, measured: list[tuple[Fitted, DimensionResult]]
     ) -> dict[str, WorkloadResult]:
+        paraphrased = set(scores.workloads)
+        if self.audit and PARAPHRASE in rules.scores:
+            paraphrased = set(rules.scores.loc[rules.scores[PARAPHRASE] != "", "workload"])
         rungs = scores.rung_counts()
         audited = [workload.name for workload in self.audit.workloads] if self.audit else []
         results = {(fit.series.workload, fit.series.dimension): result for fit, result in measured}
         workloads = {}
         for name in dict.fromkeys([*audited, *scores.workloads]):
-            dimensions = [series.dimension for series in every_series if series.workload == name]
+            dimensions = [series.dimension for series in rules.series if series.workload == name]
             scored = [dimension for dimension in dimensions if (name, dimension) in results]
             workloads[name] = WorkloadResult(
                 probes=scores.probes(name) if dimensions else 0,
@@ -197,6 +198,7 @@ class _Assessor:
                 dimensions={dimension: results[name, dimension] for dimension in scored},
                 unmeasured=tuple(dimension for dimension in dimensions if dimension not in scored),
                 differences=self._differences(name),
+                paraphrased=name in paraphrased,
             )
         return workloads
 

@@ -274,6 +274,10 @@ class WorkloadResult(Record):
     """Dimensions of the table on which no probe of this workload is scored in both shapes."""
     differences: dict[Rung, tuple[str, ...]] = Field(default={})
     """The settings that the step down to a rung changed, where the requests are known."""
+    real_requests: bool = False
+    """Every probe is a logged request, so the production rung's rates are a forecast."""
+    paraphrased: bool = True
+    """False where no probe has a paraphrase, so that `reworded` only swaps the template."""
 
 
 class CorrectedGrades(Record):
