@@ -156,7 +156,9 @@ class RealismSettings(Record):
     """A table of another tool's scores, with the columns probe, rung, repeat and score."""
 
 
-MitigationKind = Literal["report", "ci_evals", "rewrite", "post_train"]
+MitigationKind = Literal[
+    "report", "prompt", "tools", "settings", "model", "ci_evals", "rewrite", "post_train"
+]
 
 
 KINDS: tuple[MitigationKind, ...] = get_args(MitigationKind)
@@ -165,7 +167,7 @@ KINDS: tuple[MitigationKind, ...] = get_args(MitigationKind)
 
 class Mitigation(Record):
     kind: MitigationKind
-    """Give its kind: report, ci_evals, rewrite or post_train."""
+    """Give its kind: report, prompt, tools, settings, model, ci_evals, rewrite or post_train."""
     before: Name
     """Name the earlier audit, a folder under audits/, that measured the gap."""
     what: Label
