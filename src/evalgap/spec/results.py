@@ -8,6 +8,7 @@ from pydantic import Field, computed_field, model_validator
 from evalgap.spec.base import Estimate, Record
 from evalgap.spec.comparison import Comparison, MitigationOutcome
 from evalgap.spec.findings import Finding
+from evalgap.spec.first_look import FirstLook
 from evalgap.spec.formatting import count
 from evalgap.spec.ladder import Rung, TermName
 from evalgap.spec.params import FitSettings
@@ -76,9 +77,10 @@ class Delta(Estimate):
 
 
 class Term(Record):
-    """One cause's share of the delta. A merged term has no numbers."""
+    """One cause's share of the delta. A merged term has no numbers, nor has one whose step a
+    first look did not take."""
 
-    status: Literal["measured", "none", "merged"]
+    status: Literal["measured", "none", "merged", "not_measured"]
     mean: float | None
     low: float | None
     high: float | None
@@ -380,5 +382,7 @@ class Results(SystemResults):
     grader_audits: tuple[GraderAudit, ...] = ()
     """Where people have labelled replies of the first system."""
     corrections: CorrectedGrades | None = None
+    first_look: FirstLook | None = Field(default=None, exclude_if=lambda look: look is None)
+    """Set by `evalgap quick`, whose results are no audit's."""
     inputs: dict[str, str] = Field(default={})
     """SHA-256 of what these results were computed from, so that stale ones are caught."""
