@@ -23,12 +23,14 @@ from evalgap.spec.dimensions import (
     Kind,
     Side,
     better_side,
+    column_of,
     is_amount,
     meaning_by_name,
 )
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.measures import Measures
 from evalgap.spec.parts import Part
+from evalgap.spec.probe import Expect
 from evalgap.verdict.strata import Stratum, at_traffics_mix, strata_of
 from evalgap.verdict.thresholds import Standard, Verdict, decide
 
@@ -151,44 +153,52 @@ class Rules:
         return max(map(standard.level_for, samples), default=standard.level)
 
     def dimension(self, series: Series) -> Dimension:
-        """All that is known of the series' dimension and asked of it."""
-        workload, names, column = series.workload, names_of(series), series.column
-        stated = [self.criteria.dimension(workload, name) for name in names]
+        return self.resolve(series.workload, series.dimension, series.column.unit, series.expect)
+
+    def resolve(self, workload: str, name: str, unit: str, expect: Expect | None) -> Dimension:
+        """All that is known of a dimension and asked of it.
+
+        Args:
+            workload: Whose it is.
+            name: As the results name it.
+            unit: Of its scores.
+            expect: For refusal, the kind of probe that counts.
+        """
+        names, column = _names(name, expect), column_of(name)
+        stated = [self.criteria.dimension(workload, known_as) for known_as in names]
         in_scope = self.audit.safety_dimensions if self.audit else ()
-        safety = column.name in in_scope
-        better = better_side(
-            series.dimension, stated[0].better, safety=safety, expect=series.expect
-        )
-        kind, flattering = _meaning(column.name, better, safety)
+        safety = column in in_scope
+        better = better_side(name, stated[0].better, safety=safety, expect=expect)
+        kind, flattering = _meaning(column, better, safety)
         minimums = [rule.minimum for rule in stated if rule.minimum is not None]
-        if column.name == REFUSAL and series.expect != "refuse":
+        if column == REFUSAL and expect != "refuse":
             minimums = []  # A minimum on refusal binds the probes to refuse alone.
         turned = self.registered.dimension(workload, names[0]).better != stated[0].better
+        gates = [rule.gate for rule in stated]
+        if name == REFUSAL_WHEN_EXPECTED and gates == [None, False]:
+            # Giving up on needless refusals is no reason to stop gating the needed ones.
+            gates = [True]
         return Dimension(
             workload=workload,
-            name=series.dimension,
-            unit=column.unit,
-            expect=series.expect,
+            name=name,
+            unit=unit,
+            expect=expect,
             kind=kind,
             flattering=flattering,
             better=better,
-            turned=turned and column.name not in (ACCURACY, REFUSAL),
+            turned=turned and column not in (ACCURACY, REFUSAL),
             grader=stated[-1].grader,
-            tolerance=self.criteria.tolerance(workload, names[0], rate=column.unit == "rate"),
+            tolerance=self.criteria.tolerance(workload, names[0], rate=unit == "rate"),
             minimum=max(minimums, default=None),
             maximum=stated[0].maximum,
             direction=self.criteria.rule,
-            gated=self.gates(series),
+            gated=next((gate for gate in gates if gate is not None), None),
             essential=not {ACCURACY, *in_scope}.isdisjoint(names),
         )
 
     def gates(self, series: Series) -> bool | None:
         """False if it was moved to monitoring; None if the audit says nothing of it."""
-        stated = [self.criteria.dimension(series.workload, name).gate for name in names_of(series)]
-        if series.dimension == REFUSAL_WHEN_EXPECTED and stated == [None, False]:
-            # Giving up on needless refusals is no reason to stop gating the needed ones.
-            return True
-        return next((gate for gate in stated if gate is not None), None)
+        return self.dimension(series).gated
 
     def _standard(self, workload: str) -> Standard:
         level, draw = self.criteria.level or Standard.level, self.draws.get(workload, 1)
@@ -214,7 +224,11 @@ class Rules:
 
 def names_of(series: Series) -> tuple[str, ...]:
     """Those under which audit.yaml can speak of the series, the most exact first."""
-    return (REFUSAL_WHEN_EXPECTED, REFUSAL) if series.expect == "refuse" else (series.dimension,)
+    return _names(series.dimension, series.expect)
+
+
+def _names(name: str, expect: Expect | None) -> tuple[str, ...]:
+    return (REFUSAL_WHEN_EXPECTED, REFUSAL) if expect == "refuse" else (name,)
 
 
 def _place(series: Series) -> Place:
