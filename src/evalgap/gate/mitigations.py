@@ -3,17 +3,24 @@
 from collections.abc import Iterator
 
 from evalgap.spec import formatting
-from evalgap.spec.audit import KINDS, MitigationKind
+from evalgap.spec.audit import MitigationKind
 from evalgap.spec.comparison import MitigationOutcome, MitigationVerdict, SystemScores
 from evalgap.spec.findings import Finding
 from evalgap.spec.results import Results
 
 TITLES: dict[MitigationKind, str] = {
     "report": "Report the gap",
+    "prompt": "Change production's system prompt",
+    "tools": "Change production's tools",
+    "settings": "Change production's settings",
+    "model": "Change the model",
     "ci_evals": "Add production-shaped evals to CI",
     "rewrite": "Rewrite the benchmark",
     "post_train": "Post-train",
 }
+
+BEFORE_TRAINING: tuple[MitigationKind, ...] = ("report", "ci_evals", "rewrite")
+"""Steps that suit any gap, the cheapest first. A change to production suits only its own cause."""
 
 
 def verdict(outcome: MitigationOutcome) -> str:
@@ -48,7 +55,8 @@ def next_kind(results: Results, workload: str, dimension: str) -> MitigationKind
     for outcome in results.mitigations:
         if (outcome.workload, outcome.dimension) == (workload, dimension):
             tried.update(outcome.tried)
-    return next((kind for kind in KINDS if kind not in tried), None)
+    steps: tuple[MitigationKind, ...] = (*BEFORE_TRAINING, "post_train")
+    return next((kind for kind in steps if kind not in tried), None)
 
 
 def gaps(results: Results, verdict: MitigationVerdict) -> set[tuple[str, str]]:

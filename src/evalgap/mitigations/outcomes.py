@@ -10,6 +10,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from evalgap.gate.mitigations import BEFORE_TRAINING
 from evalgap.inference.differences import narrowed
 from evalgap.mitigations.warnings import movement, repeated
 from evalgap.results.comparison import Side, difference, grading_of, residual_difference, sides_of
@@ -189,7 +190,7 @@ def _outcome(
         reasons=tuple(reasons),
         cautions=tuple(cautions),
         tried=tuple(kind for kind in KINDS if kind in kinds),
-        skipped=tuple(kind for kind in KINDS[:-1] if kind not in cheaper),
+        skipped=tuple(kind for kind in BEFORE_TRAINING if kind not in cheaper),
     )
 
 

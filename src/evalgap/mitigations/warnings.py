@@ -39,7 +39,8 @@ def movement(
         )
         opening = "The gap shrank" if benchmark.excludes_zero else "The gap may have shrunk"
         yield f"{opening} because the benchmark score {moved} ({amount(benchmark)}). {users}"
-    if not shrank and (closed or change.delta.excludes_zero):
+    # A gap that held-out probes show to be within tolerance is closed, whatever its size had been.
+    if change.delta.excludes_zero and not (shrank or closed):
         yield (
             "Chance could explain the change: the earlier gap was picked for being large, and "
             "such a gap tends to measure smaller the next time."
