@@ -8,6 +8,7 @@ from typing import Any
 from evalgap.files.cells import as_label
 from evalgap.files.dates import parse_datetime
 from evalgap.files.json_fields import as_string, label
+from evalgap.readers.placeholders import is_placeholder
 from evalgap.spec.conversation import Session, ToolCall, ToolDefinition, Turn
 from evalgap.spec.wording import Wording
 
@@ -77,16 +78,16 @@ class Conversation:
 
     @property
     def workload(self) -> str | None:
-        return self._label("workload")
+        return self.label("workload")
 
     @property
     def size(self) -> int:
         """Roughly its bytes in memory."""
-        said = sum(
-            300 + len(m.text) + len(m.reasoning) + sum(len(call.arguments) for call in m.calls)
-            for m in self.messages
-        )
-        return 600 + said + sum(len(text) + len(schema) for text, schema in self.tools.values())
+        size = 600 + sum(len(text) + len(schema) for text, schema in self.tools.values())
+        for message in self.messages:
+            size += 300 + len(message.text) + len(message.reasoning)
+            size += sum(len(call.arguments) for call in message.calls)
+        return size
 
     def note(self, **labels: Any) -> None:
         """Fills in the labels that it still lacks."""
@@ -94,14 +95,33 @@ class Conversation:
             if value is not None:
                 self.labels.setdefault(name, value)
 
+    def drop_placeholders(self) -> bool:
+        """Leaves out what the log hid. Returns False if that leaves no conversation to keep.
+
+        One can do without its system prompt or its last reply, but not without any other turn.
+        """
+        hidden = [message for message in self.messages if is_placeholder(message.text)]
+        for message in hidden:
+            is_reply = message.role == "assistant" and (
+                message.calls or message is self.messages[-1]
+            )
+            if not (is_reply or message.role == "system"):
+                self.messages = []
+                return False
+            self.dropped.append("text that the log has hidden")
+            message.text = ""
+            if not message.calls:
+                self.messages = [other for other in self.messages if other is not message]
+        return True
+
     def session(self) -> Session:
         return Session(
-            id=self._label("id"),
+            id=self.label("id"),
             repeat=self.labels.get("repeat", 0),
             workload=self.workload,
-            stratum=self._label("stratum"),
+            stratum=self.label("stratum"),
             timestamp=parse_datetime(self.labels.get("timestamp")),
-            model=self._label("model"),
+            model=self.label("model"),
             messages=_turns(self.messages),
             tools=tuple(
                 ToolDefinition(name=name, description=as_wording(text), parameters=as_wording(form))
@@ -109,7 +129,8 @@ class Conversation:
             ),
         )
 
-    def _label(self, name: str) -> str | None:
+    def label(self, name: str) -> str | None:
+        """One of the log's fields for it, such as `id` or `stratum`, as text."""
         return as_label(label(self.labels.get(name)) or "") or None
 
 

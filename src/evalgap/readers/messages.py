@@ -5,6 +5,7 @@ OpenInference's, LangChain's, the AI SDK's, Inspect's and ShareGPT's. Where Open
 reasoning, refusals and calls is decided in `openai_message`.
 """
 
+import re
 from typing import Any
 
 from evalgap.files.json_fields import (
@@ -43,6 +44,8 @@ _PART_KINDS = {
     **dict.fromkeys(("toolresult", "toolcallresponse", "toolreturn", "functionresult"), "result"),
     **dict.fromkeys(("functionresponse", "functioncalloutput", "customtoolcalloutput"), "result"),
 }
+_APART = "logged apart"
+"""Marks a call that has an entry of its own, and belongs to the turn before it."""
 _NOT_TEXT = "content that is not text"
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 
@@ -64,7 +67,7 @@ def role_of(item: Any) -> str | None:
 
 def _bare_role(speaker: str) -> str:
     """LangChain writes HumanMessage, and LlamaIndex MessageRole.USER."""
-    return speaker.strip().lower().rpartition(".")[2].partition("message")[0]
+    return speaker.strip().lower().rpartition(".")[2].partition("message")[0].replace("-", "_")
 
 
 def is_message(item: Any) -> bool:
@@ -213,7 +216,8 @@ def _add_message(logged: Conversation, item: dict[str, Any], role: str) -> None:
     if message.text or message.calls or message.reasoning or (named and not results):
         if message.calls:
             message.role = "assistant"
-        append(logged.messages, message, joins=alone and bool(message.calls))
+        is_apart = alone or bool(item.get(_APART))
+        append(logged.messages, message, joins=is_apart and bool(message.calls))
     elif content is None and not named:
         logged.dropped.append("an entry that is no message")
     return None
@@ -230,13 +234,25 @@ def _with_tool_role(logged: Conversation, item: dict[str, Any]) -> dict[str, Any
     if not speaker or role_of(item):
         return item
     content = first(item, *_CONTENT_KEYS)
-    if speaker in ("function_call", "tool_call"):
-        return {"role": "assistant", "tool_calls": parsed(content)}
+    if _bare_role(speaker) in ("function_call", "tool_call"):
+        return {"role": "assistant", "tool_calls": _written_calls(content), _APART: True}
     earlier = reversed(logged.messages)
     last_calls = next((message.calls for message in earlier if message.role != "tool"), [])
     if first(item, *_RESULT_IDS) or any(call.name == speaker for call in last_calls):
         return {**item, "role": "tool", "name": speaker}
     return item
+
+
+def _written_calls(content: Any) -> Any:
+    """Calls as data, as a printed list after "Calling tools:", or as `name(arguments)`."""
+    text = text_of(content).strip()
+    data = parsed(text.removeprefix("Calling tools:").strip())
+    call = re.fullmatch(r"([\w.-]+)\((.*)\)", text, re.DOTALL)
+    if isinstance(data, str) and call:
+        arguments = parsed(call[2])
+        is_named = isinstance(arguments, dict)
+        return {"name": call[1], "arguments": arguments if is_named else {"input": call[2]}}
+    return data
 
 
 def _read_content(logged: Conversation, message: Message, content: Any) -> list[Message]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from evalgap.files.json_fields import Fields, as_mapping, first, label, mappings, parsed, written
 from evalgap.readers.conversation import Conversation, Message
-from evalgap.readers.logs.exchange import add_request, add_response, add_system
+from evalgap.readers.logs.exchange import add_request, add_response, add_system, returned
 from evalgap.readers.logs.spans import Event, Span
 from evalgap.readers.logs.steps import Kind, TraceStep
 from evalgap.readers.messages import add_messages, add_tools, text_of
@@ -29,7 +29,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "generation"), "call"),
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
-    **dict.fromkeys(("embedding", "embeddings", "rerank", "reranker", "retriever"), "other"),
+    **dict.fromkeys(("embedding", "embeddings", "rerank", "reranker"), "other"),
+    **dict.fromkeys(("retriever", "retrieval", "guardrail", "evaluator"), "other"),
 }
 _KIND_KEYS = (
     *("openinference.span.kind", "langfuse.observation.type", "langsmith.span.kind"),
@@ -41,18 +42,18 @@ _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "a
 
 def step_of(span: Span) -> TraceStep:
     fields = span.attributes
-    named = str(first(fields, *_KIND_KEYS)).lower()
-    kind = _KINDS.get(named)
+    kind = _kind(fields)
     logged = Conversation()
     if kind == "tool":
         result = first(fields, "gen_ai.tool.call.result", "output.value")
         name = label(first(fields, "gen_ai.tool.name", "tool.name")) or ""
         call = label(fields.get("gen_ai.tool.call.id")) or ""
-        logged.messages += [Message("tool", text_of(result), answers=call, tool=name)] * bool(
-            result
-        )
+        if result:
+            logged.messages.append(Message("tool", text_of(result), answers=call, tool=name))
     elif kind != "other":
-        logged = conversation(fields, span.events, is_call=kind == "call")
+        # An agent's input is a user's if the agent is the application, or stands for its model.
+        is_asked = kind == "agent" and (not span.parent or "llm.model_name" in fields)
+        logged = conversation(fields, span.events, is_call=kind == "call" or is_asked)
         kind = kind or ("call" if logged.messages else "other")
     logged.note(
         id=span.id or None,
@@ -74,10 +75,16 @@ def step_of(span: Span) -> TraceStep:
     )
 
 
+def _kind(fields: Fields) -> Kind | None:
+    """A span may follow several conventions, and one of them may call every step a chat."""
+    kinds = [_KINDS.get(str(fields[key]).lower()) for key in _KIND_KEYS if fields.get(key)]
+    return "other" if "other" in kinds else next(iter(kinds), None)
+
+
 def not_production(environment: Any) -> str | None:
     """Langfuse logs its own judges, playground and experiments beside the users' calls."""
-    own = re.match("langfuse-|sdk-experiment", str(environment))
-    return "calls of Langfuse's own judges and experiments" if own else None
+    is_internal = re.match("langfuse-|sdk-experiment", str(environment))
+    return "calls of Langfuse's own judges and experiments" if is_internal else None
 
 
 def _response_id(fields: Fields, kind: Kind) -> str | None:
@@ -137,7 +144,9 @@ def _other_reply(fields: Fields, choices: list[Fields], is_call: bool) -> Any:
     text, calls = fields.get("ai.response.text"), fields.get("ai.response.toolCalls")
     if (text or calls) and "ai.prompt.messages" in fields:
         return {"role": "assistant", "content": text, "tool_calls": calls}
-    return first(fields, "output.value", "langfuse.observation.output") if is_call else None
+    return (
+        returned(first(fields, "output.value", "langfuse.observation.output")) if is_call else None
+    )
 
 
 def _add_events(logged: Conversation, events: list[Event]) -> None:
@@ -145,8 +154,8 @@ def _add_events(logged: Conversation, events: list[Event]) -> None:
         if role := _EVENT_ROLES.get(event.name):
             content = event.fields.get("content")
             parts = parsed(content) if role != "tool" else None
-            said = {"content": parts} if isinstance(parts, list) and mappings(parts) else {}
-            add_messages(logged, {"role": role, **event.fields, **said}, role)
+            as_parts = {"content": parts} if isinstance(parts, list) and mappings(parts) else {}
+            add_messages(logged, {"role": role, **event.fields, **as_parts}, role)
 
 
 def _gathered(fields: Fields, names: tuple[str, ...]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from evalgap.files.json_fields import Fields, as_items, as_mapping, first, mappings, parsed, written
 from evalgap.readers.conversation import Conversation, Message
 from evalgap.readers.messages import ROLES, add_messages, add_tools, is_message, text_of
+from evalgap.readers.placeholders import is_placeholder
 
 THREADS = ("messages", "conversation", "conversations", "contents", "traj", "trajectory", "turns")
 PROMPTS = ("prompt", "user_message", "question", "query", "message", "input", "text")
@@ -24,7 +25,7 @@ RESPONSES = (
 SYSTEM = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
 _IN_A_RESPONSE = ("body", "result", "message", "output", "messages", "content", "text", "response")
 _OF_AN_API = {"model", "id", "object", "usage", "created", "done", "finish_reason", "stop_reason"}
-_SPEAKER = re.compile(r"^(system|user|human|assistant|ai|tool): ?", re.IGNORECASE | re.MULTILINE)
+_SPEAKER = re.compile(r"^(system|developer|user|human|assistant|ai|tool): ?", re.I | re.M)
 
 
 def add_request(logged: Conversation, value: Any) -> None:
@@ -60,9 +61,9 @@ def add_body(logged: Conversation, body: Fields) -> None:
 def add_system(logged: Conversation, value: Any) -> None:
     """Puts the system prompt first, unless the messages have their own."""
     if not any(message.role == "system" for message in logged.messages):
-        found = Conversation()
-        add_messages(found, value, "system")
-        if text := "\n\n".join(message.text for message in found.messages):
+        prompt = Conversation()
+        add_messages(prompt, value, "system")
+        if text := "\n\n".join(message.text for message in prompt.messages):
             logged.messages.insert(0, Message("system", text))
 
 
@@ -80,18 +81,27 @@ def add_response(logged: Conversation, value: Any, *, of_model: bool = False) ->
         add_system(logged, body.get("instructions"))
         add_tools(logged, body.get("tools"))
     reply = Conversation()
-    found = _reply(data if isinstance(data, dict | list) else _text(value))
-    wraps_text = isinstance(found, str) and len(body) > 1 and body.keys().isdisjoint(_OF_AN_API)
-    add_messages(reply, written(body) if of_model and wraps_text else found, "assistant")
-    if body and found is None:
+    content = _reply(data if isinstance(data, dict | list) else _text(value))
+    wraps_text = isinstance(content, str) and len(body) > 1 and body.keys().isdisjoint(_OF_AN_API)
+    add_messages(reply, written(body) if of_model and wraps_text else content, "assistant")
+    if body and content is None:
         reply.dropped.append("a response with no reply")
     logged.dropped += [] if reply.has_request else reply.dropped
-    said = reply.messages
+    turns = reply.messages
     if reply.has_request:  # An agent's output is the whole thread again.
-        said = said[max(at for at, message in enumerate(said) if message.role == "user") + 1 :]
-    said = [m for m in said if m.role != "system" and (m.text or m.calls or m.reasoning)]
-    if said != logged.messages[-len(said) :]:
-        logged.messages += said
+        turns = turns[max(at for at, message in enumerate(turns) if message.role == "user") + 1 :]
+    turns = [
+        turn
+        for turn in turns
+        if turn.role != "system" and (turn.text or turn.calls or turn.reasoning)
+    ]
+    if turns != logged.messages[-len(turns) :]:
+        logged.messages += turns
+
+
+def returned(output: Any) -> Any:
+    """A traced function's output, or None where it returned nothing and the tracer wrote that."""
+    return None if isinstance(output, str) and output.strip('"') in ("None", "null") else output
 
 
 def _add_prompt(logged: Conversation, body: Fields) -> None:
@@ -116,9 +126,9 @@ def _flattened(data: Any) -> list[dict[str, str]]:
         return []
     parts = _SPEAKER.split(text)[1:]
     messages = [
-        {"role": ROLES[role.lower()], "content": said.strip()}
-        for role, said in zip(parts[::2], parts[1::2], strict=True)
-        if said.strip()
+        {"role": ROLES[role.lower()], "content": words.strip()}
+        for role, words in zip(parts[::2], parts[1::2], strict=True)
+        if words.strip()
     ]
     return messages if any(message["role"] == "user" for message in messages) else []
 
@@ -153,7 +163,12 @@ def _reply(data: Any) -> Any:
         return as_items(generations[0])[:1]
     if is_message(data) or "tool_calls" in data or "toolCalls" in data:
         return data
-    if (inner := first(data, *_IN_A_RESPONSE, "completion", "answer")) is not None:
+    # A log may hide the raw body, and keep the messages beside it.
+    keys = sorted(
+        (*_IN_A_RESPONSE, "completion", "answer"), key=lambda key: is_placeholder(data.get(key))
+    )
+    inner = first(data, *keys)
+    if inner is not None:
         return inner if isinstance(inner, str) else _reply(inner)
     # A model's own JSON may have a status too, but hardly one that is a number.
     failed = first(data, "error", "status_code", "usage", "object") or "choices" in data

@@ -6,7 +6,7 @@ from typing import Any
 from evalgap.files.json_fields import Fields, as_mapping, first, label, mappings, parsed, written
 from evalgap.readers.conversation import Conversation, Message
 from evalgap.readers.logs.conventions import conversation, not_production
-from evalgap.readers.logs.exchange import add_request, add_response
+from evalgap.readers.logs.exchange import add_request, add_response, returned
 from evalgap.readers.logs.spans import attributes
 from evalgap.readers.logs.steps import Kind, TraceStep
 from evalgap.readers.messages import add_tools, text_of
@@ -77,7 +77,7 @@ def _conversation(record: Fields) -> Conversation:
     # LangSmith's exporter can leave a message with no role, whose content is a field's name.
     if as_mapping(request).keys() != {"content"}:
         add_request(logged, request if isinstance(request, dict) else record.get("input"))
-    add_response(logged, record.get("output"), of_model="type" in record)
+    add_response(logged, returned(record.get("output")), of_model="type" in record)
     if recorded := attributes(metadata.get("attributes")):
         from_span = conversation(recorded, [], is_call=False)
         if from_span.has_request and not logged.has_request:

@@ -1,5 +1,6 @@
 """A row of a log or a table: a whole conversation, a request and its response, or one message."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -10,11 +11,14 @@ from evalgap.readers.conversation import Conversation
 from evalgap.readers.logs import exchange
 from evalgap.readers.messages import add_messages, role_of
 
-_SAID = ("role", "content", "text", "message", "value", "parts", "tool_calls")
+_OF_A_MESSAGE = ("role", "content", "text", "message", "value", "parts", "tool_calls")
 _SIDES = ("request", "response")
 _GROUPS = ("conversation_id", "session_id", "thread_id", "chat_id", "dialogue_id")
 _IDS = ("id", "request_id", "custom_id", "task_id", *_GROUPS)
 _TIMES = ("timestamp", "created_at", "created", "time", "ts", "start_time", "datetime", "date")
+_STEP_KINDS = ("type", "kind", "span_kind", "span_type", "spantype", "call_type", "operation")
+NO_CHAT_MODEL = re.compile(r"embed|rerank", re.IGNORECASE)
+_NO_CHAT_STEP = re.compile(r"retriever|a?embeddings?|rerank(?:er)?", re.IGNORECASE)
 KNOWN = (
     *("workload", "stratum", "model", "role", "content", "tools", "tool_calls", "tool_call_id"),
     *exchange.THREADS,
@@ -44,9 +48,19 @@ def spelled(record: Fields) -> dict[str, Any]:
 
 
 def is_one_message(row: dict[str, Any]) -> bool:
-    if row.keys().isdisjoint(_SAID) or first(row, *exchange.THREADS, *exchange.REQUESTS, "prompt"):
+    if row.keys().isdisjoint(_OF_A_MESSAGE) or first(
+        row, *exchange.THREADS, *exchange.REQUESTS, "prompt"
+    ):
         return False
     return bool(role_of(row))
+
+
+def is_no_chat(row: dict[str, Any]) -> bool:
+    """Whether its input is a query or a document, which a program wrote and no user."""
+    model = row.get("model") or as_mapping(first(row, *exchange.REQUESTS)).get("model")
+    if isinstance(model, str) and NO_CHAT_MODEL.search(model):
+        return True
+    return any(_NO_CHAT_STEP.fullmatch(str(row[key])) for key in _STEP_KINDS if key in row)
 
 
 def has_unknown_speaker(row: dict[str, Any]) -> bool:
@@ -55,8 +69,8 @@ def has_unknown_speaker(row: dict[str, Any]) -> bool:
     speaker = first(
         row, "role", "speaker", *(("from", "sender", "author") if group_of(row) else ())
     )
-    said = first(row, "content", "text", "message", "value")
-    return bool(label(speaker) and said and not whole and not role_of(row))
+    text = first(row, "content", "text", "message", "value")
+    return bool(label(speaker) and text and not whole and not role_of(row))
 
 
 def group_of(row: Fields) -> str | None:

@@ -46,13 +46,21 @@ def holds_spans(record: Fields) -> bool:
         return bool(inner) and holds_spans(inner[0])
     if first(record, *_SPAN_IDS) or "span_id" in as_mapping(record.get("context")):
         described = not record.keys().isdisjoint(("attributes", "tags", "events", "kind", "name"))
-        return (described or "span_kind" in record) and not first(record, *_OF_A_CHAT_LOG)
+        is_a_row = first(record, *_OF_A_CHAT_LOG) or (
+            "input" in record and not _has_attributes(record)
+        )
+        return (described or "span_kind" in record) and not is_a_row
     return "traceId" in record and "localEndpoint" in record
 
 
+def _has_attributes(record: Fields) -> bool:
+    return any(key.startswith("attributes") for key in record)
+
+
 def spans(record: Fields, resource: Fields | None = None) -> Iterator[Span]:
-    if own := as_mapping(record.get("resource")):
-        resource = attributes(own.get("attributes", own))
+    described = as_mapping(record.get("resource"))
+    if described:
+        resource = attributes(described.get("attributes", described))
     keys = (*_BATCHES, *_SCOPES, *_LOGS, "spans", "trace")
     if not record.keys().isdisjoint(keys):
         for inner in mappings(first(record, *keys)):
@@ -88,13 +96,13 @@ def _plain(value: Any) -> Any:
 
 def _span(record: Fields, resource: Fields) -> Span:
     ids = {**as_mapping(record.get("context")), **record}
-    own = attributes(first(record, "attributes", "tags")) | {
+    fields = attributes(first(record, "attributes", "tags")) | {
         key.removeprefix("attributes."): value
         for key, value in record.items()
         if key.startswith("attributes.") and value is not None
     }
     if "span_kind" in record:
-        own.setdefault("openinference.span.kind", record["span_kind"])
+        fields.setdefault("openinference.span.kind", record["span_kind"])
     is_log = "body" in record or not record.keys().isdisjoint(_LOG_TIMES)
     events = [record] if is_log else mappings(parsed(first(record, "events", "logs")))
     references = mappings(record.get("references"))
@@ -103,7 +111,7 @@ def _span(record: Fields, resource: Fields) -> Span:
         id=label(first(ids, *_SPAN_IDS, "id")) or "",
         parent=label(references[0].get("spanID") if references else first(ids, *_PARENTS)) or "",
         start=first(record, *_STARTS, *_LOG_TIMES),
-        attributes={"name": first(record, "name", "operationName"), **resource, **own},
+        attributes={"name": first(record, "name", "operationName"), **resource, **fields},
         events=list(map(_event, events)),
         is_log=is_log,
         dropped_attributes=(label(first(record, *_DROPPED)) or "0") != "0",

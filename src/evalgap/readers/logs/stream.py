@@ -17,7 +17,7 @@ from evalgap.files.json_fields import Fields, as_mapping, first, look_up, mappin
 from evalgap.files.tables import stream_rows
 from evalgap.files.text import InputFile, name_of
 from evalgap.readers.conversation import Conversation, Tally
-from evalgap.readers.logs import conventions, exchange, inspect, langfuse, rows, spans
+from evalgap.readers.logs import conventions, exchange, inspect, langfuse, rows, runs, spans
 from evalgap.readers.logs.steps import TraceStep, model_calls
 from evalgap.readers.logs.window import Window
 from evalgap.readers.messages import add_messages, add_tools, is_message, role_of
@@ -31,6 +31,7 @@ _log = logging.getLogger(__name__)
 LABELS = ("workload", "stratum", "id", "timestamp", "model")
 FIELDS = (*LABELS, "messages", "prompt", "system", "response", "tools", "role", "content")
 _MAPPED = (*FIELDS, "conversation_id")
+_HIDDEN_HINT = "It has placeholders for its messages: turn on content capture where it is made."
 _LISTS = ("data", "logs", "records", "rows", "items", "results", "traces", "requests", "sessions")
 
 
@@ -46,8 +47,8 @@ def stream_sessions(
     `columns` maps a field to a header, or to a path such as `metadata.team`. `content` is what
     the file holds, where the caller has unsealed it.
     """
-    found = stream_logged(path, columns, sheet, content)
-    return (logged.session() for logged in found)
+    conversations = stream_logged(path, columns, sheet, content)
+    return (logged.session() for logged in conversations)
 
 
 def stream_logged(
@@ -62,11 +63,11 @@ def stream_logged(
     if content is None and is_sealed(path):
         raise InputError(f"{name_of(path)} is sealed.\nName the log that it was made from.")
     log = _Log(InputFile(path, content), columns or {})
-    found = False
+    has_any = False
     try:
         with log.file:
             for logged in log.conversations(sheet):
-                found = True
+                has_any = True
                 yield logged
     except RecursionError:
         raise InputError(f"{log.place}: the record is nested too deeply.") from None
@@ -78,7 +79,7 @@ def stream_logged(
         raise InputError(
             f'{log.file.name} has nothing under "{log.columns[name]}" to use as {name}.'
         )
-    if not found:
+    if not has_any:
         raise InputError(
             f"{log.file.name} holds no conversation with a user's message.\n{log.hint}"
         )
@@ -126,7 +127,10 @@ class _Log:
     def _record(self, record: Any) -> Iterator[Conversation]:
         if not isinstance(record, dict):
             record = {"messages" if isinstance(record, list) else "prompt": record}
-        if spans.holds_spans(record):
+        if runs.is_run(record):
+            self.hint = "Export the model's calls, with their input and output."
+            self._hold(runs.step_of(record), record)
+        elif spans.holds_spans(record):
             self.hint = "Its spans have no messages: turn on content capture where they are made."
             for span in spans.spans(record):
                 self._hold(conventions.step_of(span), span.attributes)
@@ -146,16 +150,23 @@ class _Log:
         row = rows.spelled(record)
         if "messages" in row:
             check_format(row, self.place)
-        if mapped := self._mapped(record):
+        mapped = self._mapped(record)
+        if mapped:
             if mapped.keys() & {"prompt", "messages"}:
                 hidden = (*exchange.THREADS, *exchange.PROMPTS, *exchange.REQUESTS, "role")
                 row = {key: value for key, value in row.items() if key not in hidden}
             row |= mapped
-        if request := rows.half_of(row):
+        if rows.is_no_chat(row):
+            self.hint = "Export the calls of the chat model."
+            self.tally.count("calls of retrievers, embedders and rerankers", self.line)
+            return
+        request = rows.half_of(row)
+        if request:
             self._halves.add(request, row, 600 + len(written(row)))
             return
         if rows.is_one_message(row):
-            if group := rows.group_of(row):
+            group = rows.group_of(row)
+            if group:
                 self._threads.add(group, row, 600 + len(written(row)))
                 return
             if role_of(row) != "user":
@@ -189,17 +200,21 @@ class _Log:
             yield from self._kept(logged)
 
     def _mapped(self, fields: Fields) -> dict[str, Any]:
-        found = {name: look_up(fields, path) for name, path in self.columns.items()}
-        self.unmet -= {name for name, value in found.items() if value is not None}
-        return found
+        values = {name: look_up(fields, path) for name, path in self.columns.items()}
+        self.unmet -= {name for name, value in values.items() if value is not None}
+        return values
 
     def _labels(self, fields: Fields) -> dict[str, Any]:
-        found = self._mapped(fields)
-        return {name: found[name] for name in LABELS if found.get(name) is not None}
+        values = self._mapped(fields)
+        return {name: values[name] for name in LABELS if values.get(name) is not None}
 
     def _hold(self, step: TraceStep, fields: Fields) -> None:
         step.logged.labels |= self._labels(fields)
         step.line = self.line
+        if step.kind != "tool" and not step.logged.drop_placeholders():
+            self.hint = _HIDDEN_HINT
+        if rows.NO_CHAT_MODEL.search(str(step.logged.labels.get("model"))):
+            step.kind, step.logged.messages = "other", []
         if step.kind == "event" and not step.id and step.logged.has_request:
             step.kind = "call"
         if step.kind != "event" and not step.id:
@@ -221,7 +236,10 @@ class _Log:
 
     def _kept(self, logged: Conversation, line: int = 0) -> Iterator[Conversation]:
         line = line or self.line
-        if logged.unknown_speaker:
+        if not logged.drop_placeholders():
+            self.hint = _HIDDEN_HINT
+            self.tally.count("conversations whose text the log has hidden", line)
+        elif logged.unknown_speaker:
             self.hint = "Give each message the role user, assistant, system or tool."
             self.tally.count("conversations with a message of an unknown role", line)
         elif any(message.role == "user" and message.text for message in logged.messages):
