@@ -135,3 +135,31 @@ def test_an_inspect_log_gives_each_sample_once(tmp_path, packed):
     else:
         items = read(tmp_path, [inspect_header(samples=samples)])
     assert shown(items) == [["Sum?", "7"], ["Which?", "oak", "fir", "fir"]]
+
+
+def test_an_empty_column_gives_way_to_one_that_has_the_golds(tmp_path):
+    picked = {"question": "Which?", "options": ["(A)oak", "(B)tin"], "answer": None, "label": "B"}
+    typed = {"question": "How many?", "options": None, "answer": "7", "label": None}
+    assert golds(read(tmp_path, [picked, picked])) == ["tin", "tin"]
+    assert golds(read(tmp_path, [picked, typed])) == ["tin", "7"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "answers"),
+    [
+        (("option1", "option2", "option3"), ["1", "2"]),
+        (("Choice 1", "Choice 2", "Choice 3"), ["A", "B"]),
+        (("ending0", "ending1", "ending2"), [0, 1]),
+        (("sol1", "sol2", "sol3"), [0, 1]),
+        (("answerA", "answerB", "answerC"), ["oak", "tin"]),
+    ],
+)
+def test_choices_in_numbered_columns_are_choices(tmp_path, columns, answers):
+    choices = dict(zip(columns, ("oak", "tin", "wool"), strict=True))
+    items = read(tmp_path, [{"question": "Which?", **choices, "label": gold} for gold in answers])
+    assert (golds(items), len(items[0].choices)) == (["oak", "tin"], 3)
+
+
+def test_with_no_workload_every_row_is_taken(tmp_path):
+    (tmp_path / "items").write_text("workload,question,answer\na,Why?,1\nb,How?,2\n")
+    assert golds(read_items(tmp_path / "items", None)) == ["1", "2"]

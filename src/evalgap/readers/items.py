@@ -32,6 +32,7 @@ from evalgap.spec.wording import Wording
 log = logging.getLogger(__name__)
 
 _TASK = ("task", "question", "problem", "prompt", "input", "query", "message", "text", "messages")
+_OTHER_TASKS = ("instruction", "sentence", "goal")
 _CONTEXT = ("instruction", "context", "passage", "paragraph", "article", "story", "body", "premise")
 """What goes before the question, in this order."""
 _GOLD = (
@@ -47,11 +48,12 @@ _NOT_THE_TASK = re.compile(
 _CHOICES = ("choices", "options")
 _LETTERED = tuple(
     tuple(f"{prefix}{letter}" for letter in ascii_lowercase[:18])
-    for prefix in ("", "choice_", "option_")
+    for prefix in ("", "choice_", "option_", "answer_")
 )
 """Up to R, since the header `choices` would match `choice_s`."""
+_NUMBERED = re.compile(r"((?:option|choice|alternative|ending|sol|(?:mc_)?answer)_?)([01])")
 _KNOWN = (
-    *(*_TASK, *_GOLD, *_GOLD_OF_CHOICES, *_CHOICES, *_CONTEXT, *_LABELS),
+    *(*_TASK, *_OTHER_TASKS, *_GOLD, *_GOLD_OF_CHOICES, *_CHOICES, *_CONTEXT, *_LABELS),
     *(name for names in _LETTERED for name in names),
 )
 _FINAL = re.compile(r"(?:^|\s)####[ \t]*(\S[^\n]*?)\s*\Z")
@@ -60,26 +62,40 @@ _LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
 
 
 def read_items(
-    path: Path, workload: str, *, columns: Mapping[str, str] | None = None, sheet: str | None = None
+    path: Path,
+    workload: str | None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
 ) -> list[Item]:
-    """Rows that name another workload are passed over."""
+    """A benchmark's items, in order.
+
+    Args:
+        path: A table or an Inspect log.
+        workload: Rows that name another workload are passed over. None takes every row.
+        columns: The file's own header for a field.
+        sheet: The sheet of a workbook.
+    """
     with InputFile(path) as file:
-        if inspect := read_log(file):
+        inspect = read_log(file)
+        if inspect:
             rows, problems = _inspect_rows(inspect, file.name), []
-            names = _Columns("input", "target", ("choices",))
+            names = _Columns("input", ("target",), ("choices",))
         else:
             table = read_table(
                 file, known=_KNOWN, columns=columns, sheet=sheet, unescape=False, headerless=_mmlu
             )
             rows, names = table.rows, _columns(table, columns or {})
             texts = (*names.context, names.task, *names.choices)
-            problems = spreadsheet_errors(table, texts, names.gold)
+            problems = spreadsheet_errors(table, texts, next(iter(names.golds), None))
     items, passages = [], []
     for row in rows:
         try:
-            if _is_of(row, workload):
+            if workload is None or _is_of(row, workload):
                 items.append(_item(row, names))
-                passages.append("".join(row.text(n) for n in names.context if n != "instruction"))
+                passages.append(
+                    "".join(row.text(name) for name in names.context if name != "instruction")
+                )
         except CellError as error:
             problems.append(f"{row.place}: {error}.")
         except InputError as error:
@@ -90,15 +106,22 @@ def read_items(
         raise InputError(f'{file.name} has no row of workload "{workload}".\nCheck --workload.')
     if others := len(rows) - len(items):
         log.info(f"Passed over {others:,} rows of other workloads.")
-    return _with_choices_as_golds(_with_families(items, passages))
+    return _with_choices_as_golds(_with_families(items, passages), names.first_number)
 
 
 @dataclass(frozen=True)
 class _Columns:
     task: str
-    gold: str | None
+    golds: tuple[str, ...]
+    """A row fills at most one of them."""
     choices: tuple[str, ...]
     context: tuple[str, ...] = ()
+
+    @property
+    def first_number(self) -> int | None:
+        """1 for option1, option2 and so on."""
+        numbered = _NUMBERED.fullmatch(self.choices[0]) if self.choices else None
+        return int(numbered[2]) if numbered else None
 
 
 def _inspect_rows(inspect: InspectLog, file: str) -> list[Row]:
@@ -134,7 +157,7 @@ def _mmlu(rows: list[list[str]]) -> list[str] | None:
 
 
 def _columns(table: Table, mapped: Mapping[str, str]) -> _Columns:
-    task = _first(table, (*_TASK, "instruction"), mapped)
+    task = _first(table, (*_TASK, *_OTHER_TASKS), mapped)
     if task is None and table.cells:
         raise InputError(
             f"{table.place}: there is no column of questions. {table.naming.listing()}\n"
@@ -144,16 +167,21 @@ def _columns(table: Table, mapped: Mapping[str, str]) -> _Columns:
     table.require()
     choices = _choice_columns(table)
     has_choices = choices or any("choices" in as_mapping(cell) for cell in table.cells[str(task)])
-    gold = _first(table, (*_GOLD, *(_GOLD_OF_CHOICES if has_choices else ())), mapped)
+    golds = _gold_columns(table, (*_GOLD, *(_GOLD_OF_CHOICES if has_choices else ())), mapped)
     # Whoever names the task's column has said what the task is.
     context = [
-        n
-        for n in _CONTEXT
-        if n in table.cells and n != task and (n in mapped or "task" not in mapped)
+        name
+        for name in _CONTEXT
+        if name in table.cells and name != task and (name in mapped or "task" not in mapped)
     ]
-    unused = [n for n in table.cells if n not in (task, gold, *choices, *context, *_LABELS, "id")]
+    unused = [
+        name
+        for name in table.cells
+        if name not in (task, *golds, *choices, *context, *_LABELS, "id")
+    ]
     shown = {
-        n: n if looks_like_a_name(n) else f"column {table.columns.index(n) + 1}" for n in unused
+        name: name if looks_like_a_name(name) else f"column {table.columns.index(name) + 1}"
+        for name in unused
     }
     for name in unused if "task" not in mapped and task != "messages" else ():
         if not _NOT_THE_TASK.search(name) and _is_prose(table.cells[name]):
@@ -162,16 +190,16 @@ def _columns(table: Table, mapped: Mapping[str, str]) -> _Columns:
                 f"it before the question with --column context=HEADER, or leave it out with "
                 f"--column task={task}."
             )
-    if gold is None and has_choices:
+    if not golds and has_choices:
         raise InputError(
             f"{table.place}: the items have choices, and no column says which is right. "
             f"{table.naming.listing()}\nName it with --column gold=HEADER."
         )
-    if gold is None and "rubric" not in table.cells and "expect" not in table.cells:
+    if not golds and "rubric" not in table.cells and "expect" not in table.cells:
         log.warning(f"{table.file} has no gold answers. If it does, give --column gold=HEADER.")
     if unused:
         log.info(f"Columns that are not used: {', '.join(shown.values())}.")
-    return _Columns(str(task), gold, choices, tuple(context))
+    return _Columns(str(task), golds, choices, tuple(context))
 
 
 def _is_prose(cells: Sequence[Cell]) -> bool:
@@ -186,16 +214,41 @@ def _is_of(row: Row, workload: str) -> bool:
     return spelled_as(named, [workload]) == workload
 
 
-def _first(table: Table, names: Sequence[str], mapped: Mapping[str, str] | None) -> str | None:
+def _is_filled(table: Table, name: str) -> bool:
+    return any(cell not in ("", []) for cell in table.cells.get(name, ()))
+
+
+def _first(table: Table, names: Sequence[str], mapped: Mapping[str, str]) -> str | None:
+    """A mapped column goes before the others, and one that is empty throughout after them."""
     present = [name for name in names if name in table.cells]
-    return min(present, key=lambda name: name not in (mapped or {}), default=None)
+    return min(
+        present, key=lambda name: (name not in mapped, not _is_filled(table, name)), default=None
+    )
+
+
+def _gold_columns(table: Table, names: Sequence[str], mapped: Mapping[str, str]) -> tuple[str, ...]:
+    """The first that has golds, and any other that has them just where that one has none."""
+    first = _first(table, names, mapped)
+    if first is None or not (first in mapped or _is_filled(table, first)):
+        return ()
+    if first in mapped:
+        return (first,)
+    is_empty = [cell == "" for cell in table.cells[first]]
+    others = [name for name in names if name != first and name in table.cells]
+    return first, *(
+        name for name in others if [cell != "" for cell in table.cells[name]] == is_empty
+    )
 
 
 def _choice_columns(table: Table) -> tuple[str, ...]:
     for name in _CHOICES:
-        if name in table.cells:
+        if _is_filled(table, name):
             return (name,)
-    for names in _LETTERED:
+    series = list(_LETTERED)
+    for match in filter(None, map(_NUMBERED.fullmatch, sorted(table.cells))):
+        numbers = range(int(match[2]), len(ascii_lowercase))
+        series.append(tuple(f"{match[1]}{number}" for number in numbers))
+    for names in series:
         if names[0] in table.cells and names[1] in table.cells:
             return tuple(takewhile(table.cells.__contains__, names))
     return ()
@@ -209,8 +262,9 @@ def _item(row: Row, names: _Columns) -> Item:
             replace(names, choices=("choices",)),
         )
     *thread, last = _conversation(row, names)
-    gold = row.text(names.gold).strip() if names.gold else ""
-    if final := _FINAL.search(gold):
+    gold = "".join(row.text(name).strip() for name in names.golds)
+    final = _FINAL.search(gold)
+    if final:
         gold = final[1]
     choices, labels = _choices(row, names.choices)
     if gold in labels:  # ARC labels some rows A to D, and others 1 to 4.
@@ -258,7 +312,10 @@ def _context(row: Row, names: _Columns) -> str:
 
 def _with_families(items: list[Item], passages: list[str]) -> list[Item]:
     """Questions on one passage are a family. Its name is public, so it comes from their place."""
-    sizes, places = Counter(passages), dict(zip(passages, (i.place for i in items), strict=True))
+    sizes, places = (
+        Counter(passages),
+        dict(zip(passages, (item.place for item in items), strict=True)),
+    )
     return [
         replace(item, family=f"passage-{hashlib.sha256(places[passage].encode()).hexdigest()[:8]}")
         if passage and not item.family and 1 < sizes[passage] < len(items)
@@ -288,7 +345,9 @@ def _choices(row: Row, columns: Sequence[str]) -> tuple[list[str], list[str | No
     if not all(texts) or len(texts) == 1 or len(texts) > len(ascii_lowercase):
         raise CellError('choices must be 2 to 26 texts, none empty, such as ["liver", "spleen"]')
     lettered = [_LETTERED_TEXT.fullmatch(text) for text in texts]
-    if texts and [m and m[1].lower() for m in lettered] == list(ascii_lowercase[: len(texts)]):
+    if texts and [match and match[1].lower() for match in lettered] == list(
+        ascii_lowercase[: len(texts)]
+    ):
         return [match[2] for match in lettered if match], list(texts)
     return texts, list(map(label, labels[: len(texts)]))
 
@@ -327,8 +386,11 @@ _READINGS = {
 }
 
 
-def _with_choices_as_golds(items: list[Item]) -> list[Item]:
-    """One reading must fit the whole file: in one row, "2" may be a position or a choice."""
+def _with_choices_as_golds(items: list[Item], first_number: int | None) -> list[Item]:
+    """One reading must fit the whole file: in one row, "2" may be a position or a choice.
+
+    Where the columns of choices are numbered, and the golds fit those numbers, they count as those.
+    """
     asked = [(at, item.gold, item) for at, item in enumerate(items) if item.choices and item.gold]
     if not asked:
         return items
@@ -338,6 +400,8 @@ def _with_choices_as_golds(items: list[Item]) -> list[Item]:
         for name, reading in _READINGS.items():
             pick = reading(gold.reveal_plaintext(), choices)
             picks[name].append(pick if pick in range(len(choices)) else None)
+    if first_number is not None and None not in picks[f"a position from {first_number}"]:
+        del picks[f"a position from {1 - first_number}"]
     best = min(picks, key=lambda name: picks[name].count(None))
     if None in picks[best]:
         raise combined_error(
