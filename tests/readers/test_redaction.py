@@ -119,3 +119,27 @@ def test_a_password_goes_whatever_joins_it_to_its_name(lead):
     assert Redactor().text(f"{lead}Qx7$mR2#k9T fails") == f"{lead}[KEY] fails"
     for kept in ("password reset 2026", "password 12 times", "password https://example.org/r2"):
         assert Redactor().text(kept) == kept
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("paid with 5555/5555/5555/4444.", "paid with [CARD]."),
+        ("5555 - 5555 - 5555 - 4444", "[CARD]"),
+        ("5555  5555\n5555  4444", "[CARD]"),
+        ("5555\u20605555\u200b5555\u00ad4444!", "[CARD]!"),
+        ("try \u202a+44 20\u200b 7946 0958\u202c now", "try \u202a[PHONE]\u202c now"),
+        ("try +49 30 / 901820", "try [PHONE]"),
+        ("ana\u200b@exam\u200dple.org", "[EMAIL]"),
+        (f"export WEATHER_KEY={TAIL} first", "export WEATHER_KEY=[KEY] first"),
+        (f"tilesKey: '{TAIL}'", "tilesKey: '[KEY]'"),
+        (f"/map?key={TAIL}&zoom=3", "/map?key=[KEY]&zoom=3"),
+        (f"DB_PASS  =  {TAIL}", "DB_PASS  =  [KEY]"),
+        (f'{{"TILES_KEY": "{TAIL}"}}', '{"TILES_KEY": "[KEY]"}'),
+        ("SORT_KEY=created_at_2026_desc", "SORT_KEY=created_at_2026_desc"),
+        (f"monkey={TAIL}", f"monkey={TAIL}"),
+        ("2023/2024/2025/2026", "2023/2024/2025/2026"),
+    ],
+)
+def test_no_separator_hidden_character_or_name_lets_an_identifier_through(text, redacted):
+    assert Redactor().text(text) == redacted

@@ -10,7 +10,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -20,6 +20,7 @@ from evalgap.spec.conversation import Session, ToolDefinition, Turn
 from evalgap.spec.wording import Wording
 
 Place = tuple[int, int]
+Finder = Callable[[str, str], Iterator[Place]]
 
 _LETTER = r"A-Za-z0-9\u00c0-\u052f"
 _EMAIL = re.compile(
@@ -47,12 +48,20 @@ SECRET_FIELD = re.compile(
 )
 """The name of a JSON field whose whole value is a secret."""
 _NAMED_KEY = re.compile(
-    rf"""(?:{_SECRET_NAME})\\?["']?(?: is:? | ?[:=] ?)\\?["']?"""
+    rf"""(?:{_SECRET_NAME})\\?["']?(?: is:? | {{0,9}}[:=] {{0,9}})\\?["']?"""
     r"""(?P<value>[^\s"'\\,;&<>(){}\[\]]{5,4096}[^\s"'\\,;&<>(){}\[\].?])(?![\w(\[])"""
     r"|\b(?:bearer|authorization: basic) (?P<bearer>[\w.~+/-]{16,}=*)"
     r"|://[^\s/:@]{1,100}:(?P<login>[^\s/]{1,200})@",
     re.IGNORECASE,
 )
+
+_KEY_WORD = r"(?:(?<![a-z])(?i:key|pass|pat|auth|credentials?|sig)|Key)"
+_KEY_FIELD = re.compile(rf"{_KEY_WORD}$")
+_ANY_KEY = re.compile(
+    rf"""(?:{_KEY_WORD}\\?["']? {{0,9}}[:=] {{0,9}}\\?["']?|^)"""
+    r"(?P<value>[A-Za-z0-9+/_.-]{15,4096}[A-Za-z0-9]=*)(?![\w(\[])"
+)
+"""MAPS_KEY=… may as well name a column or a file, so its value has to look random."""
 
 # A password may hold any sign, so it runs to its closing quote, or else to the next space.
 _PASSWORD = re.compile(
@@ -71,9 +80,11 @@ _CODE = re.compile(r"[A-Za-z_.]+[(\[].*[)\]];?")
 _GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
 _ALONE = r"(?<![A-Za-z0-9_])(?<!\d[.-])"
 _ENDS = r"(?![A-Za-z0-9_]|[.:/-]\d)"
+_CARD_GAP = r"[\s./_|*·\u2010-\u2015-]{1,3}"
+"""The check digit makes it safe to take almost anything between a card's groups."""
 _CARD = re.compile(
-    rf"{_ALONE}(?=(\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{4}}(?:{_GAP}\d{{4}}){{3}})"
-    rf"(?![A-Za-z0-9_]|-\d)({_GAP}\d{{3}}\b)?)"
+    rf"{_ALONE}(?=(\d{{13,19}}|\d{{4}}{_CARD_GAP}\d{{6}}{_CARD_GAP}\d{{4,5}}"
+    rf"|\d{{4}}(?:{_CARD_GAP}\d{{4}}){{3}})(?![A-Za-z0-9_]|-\d)({_GAP}\d{{3}}\b)?)"
 )
 _ISSUED = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:35|6\d)\d{14,17}"
@@ -81,7 +92,8 @@ _ISSUED = re.compile(
 _CARD_WORD = re.compile(r"(?:card|visa|amex|カ-ド|卡)\D{0,16}$", re.IGNORECASE)
 
 _INTERNATIONAL = re.compile(
-    rf"(?<![A-Za-z0-9_+])(?:\((?=\+\d{{1,3}}\)))?\+ ?[1-9](?:\)?{_GAP}?\(?\d){{7,15}}{_ENDS}"
+    rf"(?<![A-Za-z0-9_+])(?:\((?=\+\d{{1,3}}\)))?\+ ?[1-9]"
+    rf"(?:\)?(?:{_GAP}{{1,3}}| ?/ ?)?\(?\d){{7,15}}{_ENDS}"
 )
 _NATIONAL = re.compile(
     rf"{_ALONE}(?<![A-Za-z]-)(?:"
@@ -106,7 +118,7 @@ _OTHER_NUMBER = re.compile(
 _DATE = re.compile(r"(?:19|20)\d\d[.-]\d\d?[.-]\d\d?|\d\d?[.-]\d\d?[.-](?:19|20)\d\d")
 _AMOUNT = re.compile(r"\+?\d+\.\d+|\+?\d{1,3}(?:[ .\u00a0\u202f]\d{3})*[ .\u00a0\u202f]?000")
 _UNIT = re.compile(r",\d\d\b| ?(?:[%$€£]|(?:EUR|USD|GBP|CHF)\b)")
-_DIGITS = re.compile(r"\d\D{0,2}\d\D{0,2}\d\D{0,2}\d")
+_DIGITS = re.compile(r"\d\D{0,3}\d\D{0,3}\d\D{0,3}\d")
 _LOOKBACK = 40
 
 
@@ -121,6 +133,20 @@ def _narrow(sign: str) -> str:
     return plain if len(plain) == 1 and not sign.isdigit() else sign
 
 
+def _places(find: Finder, text: str, field: str) -> Iterable[Place]:
+    """Searches the text as it looks: in narrow characters, and without those that do not show."""
+    if text.isascii():
+        return find(text, field)
+    signs = set(text)
+    invisible = {sign for sign in signs if unicodedata.category(sign) == "Cf"}
+    table = {ord(sign): "" if sign in invisible else _narrow(sign) for sign in signs}
+    places = find(text.translate(table), field)
+    if not invisible:
+        return places
+    shown = [at for at, sign in enumerate(text) if sign not in invisible]
+    return [(shown[start], shown[end - 1] + 1) for start, end in places]
+
+
 def _before(text: str, at: int, field: str) -> str:
     return text[at - _LOOKBACK : at] if at > _LOOKBACK else f"{field[-_LOOKBACK:]} {text[:at]}"
 
@@ -132,6 +158,10 @@ def _keys(text: str, field: str) -> Iterator[Place]:
         if part == "login" or _looks_like_a_key(match[part]):
             tail = _TAIL.match(text, match.end(part)) if part == "value" else None
             yield match.start(part), tail.end() if tail else match.end(part)
+    for match in _ANY_KEY.finditer(text):
+        is_named = match.start("value") > 0 or _KEY_FIELD.search(field)
+        if is_named and _looks_random(match["value"]):
+            yield match.span("value")
     for match in _PASSWORD.finditer(text):
         part = match.lastgroup or 0
         # As against a word ("the password is wrong!") or code.
@@ -144,6 +174,11 @@ def _looks_like_a_key(value: str) -> bool:
     """As against a word or code ("token = self.token")."""
     mixed = sum(map(str.isupper, value)) in range(6, len(value) - 5)
     return len(value) >= 12 and (mixed or any(map(str.isdigit, value)))
+
+
+def _looks_random(value: str) -> bool:
+    """Whether letters and digits take turns, as they do not in created_at_2026 or report2.pdf."""
+    return len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value)) >= 3
 
 
 def _emails(text: str, field: str) -> Iterator[Place]:
@@ -195,7 +230,7 @@ def _phones(text: str, field: str) -> Iterator[Place]:
             yield match.span()
 
 
-FINDERS: dict[str, Callable[[str, str], Iterator[Place]]] = {
+FINDERS: dict[str, Finder] = {
     "KEY": _keys,
     "EMAIL": _emails,
     "CARD": _cards,
@@ -227,10 +262,7 @@ class Redactor:
                 pass
         for kind, find in FINDERS.items():
             pieces, done = [], 0
-            places = find(
-                text if text.isascii() else text.translate({ord(s): _narrow(s) for s in set(text)}),
-                field,
-            )
+            places = _places(find, text, field)
             for start, end in sorted(places, key=lambda place: (place[0], -place[1])):
                 if start >= done:
                     pieces += [text[done:start], self._mark(kind)]
