@@ -7,7 +7,15 @@ from evalgap.files.dates import is_day_first, iso_date, parse_datetime
 
 @pytest.mark.parametrize(
     "text",
-    ["2026/12/14", "14 Dec 2026", "14.12.2026", "12/14/2026", "Dec 14th, 2026", "14-DEC-2026"],
+    [
+        "2026/12/14",
+        "14 Dec 2026",
+        "14.12.2026",
+        "12/14/2026",
+        "Dec 14th, 2026",
+        "14-DEC-2026",
+        "46370",
+    ],
 )
 def test_a_date_with_one_meaning_is_read(text):
     assert iso_date(text) == "2026-12-14"
@@ -23,6 +31,8 @@ def test_a_date_with_one_meaning_is_read(text):
         "Sunday, 01-Feb-26 07:05:00 GMT",
         "2026-02-01 07:05:00 UTC",
         1769929500,
+        46054.295138889,
+        "46054,295138889",
     ],
 )
 def test_a_time_is_given_in_utc(text):
@@ -33,7 +43,7 @@ def test_a_time_is_given_in_utc(text):
     "text",
     [
         *("03/04/2026", "3.4.2026", "14/12/26", "10:00 03/04/2026", "Tue 03/04/2026"),
-        *("Dec 2026", "14 Dec", "09:30", "46370", "2026", "", None, "soon"),
+        *("Dec 2026", "14 Dec", "09:30", "12345", "2026", "", None, "soon"),
         *("202701312305", "1 Feb 2026 00:05 IST"),
     ],
 )

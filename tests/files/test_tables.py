@@ -219,3 +219,10 @@ def test_no_written_cell_is_a_formula_and_negative_numbers_stay_numbers():
 def test_written_cells_read_back_the_same(tmp_path_factory, cells):
     path = saved(tmp_path_factory.mktemp("trip"), csv_text(KNOWN, enumerate(cells)))
     assert [row.text("gold") for row in read_table(path, known=KNOWN).rows] == cells
+
+
+@pytest.mark.parametrize("row", ["1,2,3,4\n", '{"a": 1, "b": 2, "c": 3, "d": 4}\n'])
+def test_too_many_cells_are_refused_before_any_row_is_parsed(monkeypatch, row):
+    monkeypatch.setattr(limits, "CELLS", 399)
+    monkeypatch.setattr("evalgap.files.tables._open", None)
+    assert "over the limit of 399" in refusal(read_table, Path("a"), content=row.encode() * 100)

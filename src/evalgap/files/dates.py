@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
 _EPOCH = re.compile(r"([0-9]{9,10}|[0-9]{13}|[0-9]{16}|[0-9]{19})(\.[0-9]+)?")
 """Other lengths are no time of this century, but may be a date and an hour run together."""
+_SERIAL = re.compile(r"[45][0-9]{4}(?:[.,][0-9]+)?")
+_SERIAL_DAYS = range(42_005, 54_789)
+"""Excel's count of days, from 2015 to 2049. Outside that, five digits are hardly a date."""
+_SERIAL_START = datetime(1899, 12, 30)
 _YEAR_LAST = re.compile(r"(?<![0-9:./-])([0-9]{1,2})[./ -]+([0-9]{1,2})[./ -]+[0-9]{2}")
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 """Those that an HTTP date may name. Other abbreviations mean several zones."""
@@ -46,6 +50,9 @@ def _as_written(value: object, day_first: bool | None) -> datetime | None:
         while seconds > 1e11:
             seconds /= 1000
         return datetime.fromtimestamp(seconds, UTC)
+    if _SERIAL.fullmatch(text) and int(text[:5]) in _SERIAL_DAYS:
+        days = float(text.replace(",", "."))
+        return _SERIAL_START + timedelta(seconds=round(days * 86_400))
     if (text[:9].isdigit() and len(text) != 8) or len(text) > 100:
         return None
     with suppress(ValueError):

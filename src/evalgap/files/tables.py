@@ -117,6 +117,8 @@ def read_table(
     with InputFile(source, content) if isinstance(source, Path) else source as file:
         file.check_size(file.size, limits.FILE_BYTES)
         file.limit = limits.FILE_BYTES
+        if file.kind in ("csv", "json"):
+            file.check_cells()
         naming = Naming(file.name, known, columns or {})
         records, header_line, separator = _open(file, naming, sheet, unescape, headerless)
         for line, cells in records:
@@ -206,6 +208,8 @@ def _parquet_rows(file: InputFile) -> Records:
 
     with suppress(ArrowException, OSError, ValueError, OverflowError):
         table = parquet.ParquetFile(file.seekable)
+        if file.limit and table.metadata.num_rows * table.metadata.num_columns > limits.CELLS:
+            raise InputError(f"{file.name} is over the limit of {limits.CELLS:,} values. Split it.")
         line = size = 0
         for batch in table.iter_batches(batch_size=64, use_threads=False):
             size = batch.nbytes + (size if file.limit else 0)

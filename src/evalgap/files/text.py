@@ -8,6 +8,7 @@ import codecs
 import io
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -152,6 +153,18 @@ class InputFile:
             raise InputError(
                 f"{self.name} {verb} over the limit of {limits.megabytes(limit)}. Split it."
             )
+
+    def check_cells(self) -> None:
+        """Refuses a table with too many cells by their separators, before any of it is parsed."""
+        start, later = self._pieces
+        held = deque(later)
+        self._pieces = start, (held.popleft() for _ in range(len(held)))
+        if len(start) + sum(map(len, held)) <= limits.CELLS:
+            return
+        counts = {mark: sum(piece.count(mark) for piece in (start, *held)) for mark in ",\t;|\n"}
+        lines = counts.pop("\n")
+        if max(counts.values()) + lines > limits.CELLS:
+            raise InputError(f"{self.name} is over the limit of {limits.CELLS:,} values. Split it.")
 
     def check_values(self, count: int) -> None:
         """A value takes some 100 bytes of memory, and can be packed into a hundredth of one."""

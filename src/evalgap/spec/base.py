@@ -1,10 +1,11 @@
 """The base of every record, and the field types that several share."""
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 
 class Record(BaseModel):
@@ -20,9 +21,19 @@ class Record(BaseModel):
     )
 
 
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,79}$"
+_LETTER = "A-Za-z0-9À-ÖØ-öø-ɏΆΈ-ҁҊ-ԯא-תء-يऀ-ॣก-๎Ḁ-ỿ々ぁ-ゖァ-ヺー㐀-䶿一-鿿가-힣"
+"""As ranges, which mean the same to Python, to pydantic and to an editor's JSON Schema."""
+NAME_PATTERN = rf"^[{_LETTER}][{_LETTER}._-]{{0,79}}$"
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
+
+def _composed(name: object) -> object:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN), BeforeValidator(_composed)
+]
 """A public identifier that is safe as a file name, in a CSV cell and in Markdown."""
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
