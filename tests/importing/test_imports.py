@@ -101,3 +101,28 @@ def test_an_import_under_way_has_no_file_that_a_kill_would_leave(tmp_path, log, 
     monkeypatch.setattr("evalgap.importing.traffic.traffic_lines", lines)
     evalgap("import", "traffic", log, "--out", tmp_path / "out/traffic.jsonl")
     assert (tmp_path / "out/traffic.jsonl").stat().st_size == 70_000
+
+
+def redirected(monkeypatch, path, mode, *arguments):
+    """As the shell runs `evalgap import traffic … > path`."""
+    with path.open(mode) as file, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", file)
+        app(["import", "traffic", *map(str, arguments)], standalone_mode=False)
+
+
+def test_a_file_after_a_redirect_is_written_as_out_would_be(tmp_path, log, monkeypatch):
+    monkeypatch.setenv("EVALGAP_IDENTITY", str(tmp_path / "lead.key"))
+    root = init_workspace(tmp_path / "work", "lead").root
+    for path, flags, sealed in (
+        (root / "traffic.jsonl", (), True),
+        (root / "public.jsonl", ("--unsafe-plaintext",), False),
+        (tmp_path / "outside.jsonl", (), False),
+    ):
+        redirected(monkeypatch, path, "w", log, *flags)
+        assert (b"walrus" not in decoded(path)) == sealed
+        assert len(open_traffic(path, root)) == 40
+    before = (root / "traffic.jsonl").read_bytes()
+    assert "cannot be added to" in refusal(
+        redirected, monkeypatch, root / "traffic.jsonl", "a", log
+    )
+    assert (root / "traffic.jsonl").read_bytes() == before

@@ -260,3 +260,15 @@ def test_a_phrase_that_anybody_writes_is_no_leak_but_is_named_as_unsought(phrase
     index = index_of({"polite": phrase, "short": TEXTS["short"]})
     assert scan(index, [f"{phrase}\n{TEXTS['short']}"]) == [Match(2, "short", True)]
     assert index.too_short == {"polite"}
+
+
+def test_a_passage_is_found_though_many_probes_share_it():
+    shared = index_of({f"ferry-{n}": f"{LONG} What is fact number {n}?" for n in range(6)})
+    assert len(owners(shared, f"Notes: {LONG}")) == 1
+    assert owners(shared, LONG[:60]) == set()
+
+
+def test_an_instruction_that_a_whole_pool_repeats_is_no_passage():
+    instruction = f"{STOCK} Give the result on a last line of its own, with no unit after it."
+    pool = index_of({f"sum-{n}": f"{instruction} What is {n} and 1?" for n in range(40)})
+    assert owners(pool, instruction) == set()

@@ -111,10 +111,13 @@ def traffic(
     ] = False,
 ) -> None:
     """Turn chat logs, tables, OpenTelemetry or Langfuse traces into a traffic sample."""
-    from evalgap.importing.traffic import refuse_overwriting, save_traffic, traffic_lines
+    from evalgap.importing.traffic import (
+        print_traffic,
+        refuse_overwriting,
+        save_traffic,
+        traffic_lines,
+    )
 
-    if seal and not out:
-        raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")
     if seal and unsafe_plaintext:
         raise InputError("--seal and --unsafe-plaintext contradict each other.\nKeep one.")
     refuse_overwriting(file, out)
@@ -127,10 +130,11 @@ def traffic(
         seed=seed,
         redact=redact,
     )
+    chosen = seal if seal or unsafe_plaintext else None
     if out:
-        save_traffic(lines, out, seal=seal if seal or unsafe_plaintext else None)
+        save_traffic(lines, out, seal=chosen)
     else:
-        _print(lines)
+        print_traffic(lines, seal=chosen)
 
 
 def _print(lines: Iterable[bytes]) -> None:

@@ -2,13 +2,17 @@
 
 import logging
 import shutil
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from evalgap.files import limits
 from evalgap.files.text import name_of
+from evalgap.files.write import write_whole
+from evalgap.importing.redirect import redirected_to
 from evalgap.readers.conversation import Conversation
 from evalgap.readers.logs.stream import stream_logged
 from evalgap.readers.redaction import Redactor
@@ -97,7 +101,7 @@ def _by_workload(
 def save_traffic(lines: Iterable[bytes], target: Path, *, seal: bool | None = None) -> None:
     """Unless told, it seals the file wherever git or DVC would pick it up."""
     if would_be_shared(target) if seal is None else seal:
-        _save_sealed(lines, target)
+        write_whole(target, _sealed(lines, target))
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     # A file with no name, so that neither an error nor a kill leaves plaintext beside the target.
@@ -110,7 +114,29 @@ def save_traffic(lines: Iterable[bytes], target: Path, *, seal: bool | None = No
             shutil.copyfileobj(draft, file)
 
 
-def _save_sealed(lines: Iterable[bytes], target: Path) -> None:
+def print_traffic(lines: Iterable[bytes], *, seal: bool | None = None) -> None:
+    """To standard output. If the shell sends that to a file, as `save_traffic` would write it."""
+    target = redirected_to()
+    if seal and not target:
+        raise InputError("--seal needs a file to write.\nAdd --out audits/AUDIT/traffic.sealed")
+    if target and (would_be_shared(target) if seal is None else seal):
+        if target.stat().st_size:
+            raise InputError(
+                f"{name_of(target)} has to be sealed, and a sealed file cannot be added to.\n"
+                "Import the logs together: `cat LOGS | evalgap import traffic - --out FILE`."
+            )
+        lines = [_sealed(lines, target)]
+        if target.stat().st_size:  # The summary went there too, through 2>&1.
+            sys.stdout.buffer.seek(0)
+            sys.stdout.buffer.truncate()
+    elif target:
+        with suppress(OSError):
+            target.chmod(0o600)
+    sys.stdout.buffer.writelines(lines)
+    sys.stdout.buffer.flush()
+
+
+def _sealed(lines: Iterable[bytes], target: Path) -> bytes:
     try:
         vault = Registry.at(workspace_for(target).root).unlock()
     except InputError as error:
@@ -126,8 +152,11 @@ def _save_sealed(lines: Iterable[bytes], target: Path) -> None:
                 f"The traffic is over the limit of {limits.megabytes(limits.FILE_BYTES)} for a "
                 "sealed file.\nTake a sample, with --sample."
             )
-    vault.seal_file(target, "traffic", bytes(content))
     _log.info("Sealed %s. Every evalgap command opens it for a key holder.", name_of(target))
+    with tempfile.TemporaryDirectory() as folder:
+        sealed = Path(folder, target.name)
+        vault.seal_file(sealed, "traffic", bytes(content))
+        return sealed.read_bytes()
 
 
 def refuse_overwriting(source: Path, target: Path | None) -> None:

@@ -21,7 +21,10 @@ WINDOW = 20
 SHORT = 16
 """A wording of fewer symbols must also match in its word ends and its arithmetic."""
 MOST_SHARERS = 3
-"""Text that more owners share is a stock phrase."""
+"""Text that more owners share is a stock phrase, unless it is as long as a passage."""
+_PASSAGES = ((30, 100), (1 << 24, 400))
+"""Up to so many owners, the letters that make a passage. An instruction that a whole pool repeats
+is often in the team's own code too, and may run to a few sentences."""
 
 _PART_LETTERS = (28, 36)
 _PART_SHARE = 0.5
@@ -100,10 +103,10 @@ class LeakIndex:
             self._add(batch)
         self.owners = np.array(self._owners, np.int32)
         self.is_core = np.array([role == "core" for role in self._roles], bool)
-        self.needed = np.maximum(-(-np.concatenate(self._needed) // self.thinning), 2)
-        """By text, the windows that make a part."""
-        self.wholes = Table(self._distinctive(self._wholes))
-        self.windows = Table(self._distinctive(self._windows))
+        wholes, sharers, _ = self._secret(self._wholes)
+        self.wholes = Table(wholes[sharers <= MOST_SHARERS])
+        self.parts = list(self._parts(*self._secret(self._windows)))
+        """Tables of windows, each with the number that make a part, by text."""
         self.anchors = {size: Table(_merged(parts)) for size, parts in self._anchors.items()}
         """By how many symbols they cover, the lengths of the texts that start so."""
 
@@ -162,8 +165,8 @@ class LeakIndex:
         self._wholes.append(_packed(runs.at(starts, lengths), numbers))
         sizes = np.array(_ANCHORS)[np.searchsorted(_ANCHORS, lengths, "right") - 1]
         for size in set(sizes.tolist()):
-            own = sizes == size
-            entries = _packed(runs.at(starts[own], size), lengths[own])
+            of_size = sizes == size
+            entries = _packed(runs.at(starts[of_size], size), lengths[of_size])
             self._anchors.setdefault(size, []).append(entries)
 
     def _add_windows(self, entries: Hashes) -> None:
@@ -176,17 +179,33 @@ class LeakIndex:
         kept: Hashes = entries[(entries >> _NUMBER_BITS) & np.uint64(self.thinning - 1) == 0]
         return kept
 
-    def _distinctive(self, parts: list[Hashes]) -> Hashes:
+    def _secret(self, parts: list[Hashes]) -> tuple[Hashes, NDArray[np.int32], NDArray[np.bool_]]:
+        """The entries that no public text has; how many owners share each; and which is first."""
         entries = _merged(parts)
-        if not len(entries):
-            return entries
-        owners = self.owners[(entries & _NUMBER_MASK).view(np.int64)]
         new_hash = _changes(entries >> _NUMBER_BITS)
+        if not len(entries):
+            return entries, np.empty(0, np.int32), new_hash
+        owners = self.owners[(entries & _NUMBER_MASK).view(np.int64)]
         firsts = np.flatnonzero(new_hash)
+        sizes = np.diff(firsts, append=len(entries))
         sharers = np.add.reduceat(new_hash | _changes(owners), firsts, dtype=np.int32)
-        kept = (sharers <= MOST_SHARERS) & (np.minimum.reduceat(owners, firsts) != _PUBLIC)
-        each: NDArray[np.bool_] = np.repeat(kept, np.diff(firsts, append=len(entries)))
-        return entries[each]
+        is_secret = np.repeat(np.minimum.reduceat(owners, firsts) != _PUBLIC, sizes)
+        return entries[is_secret], np.repeat(sharers, sizes)[is_secret], new_hash[is_secret]
+
+    def _parts(
+        self, windows: Hashes, sharers: NDArray[np.int32], is_first: NDArray[np.bool_]
+    ) -> Iterator[tuple[Table, Places]]:
+        """A passage is kept once, under the first text that has it."""
+        needed = np.concatenate(self._needed)
+        yield Table(windows[sharers <= MOST_SHARERS]), self._when_thinned(needed)
+        for most, letters in _PASSAGES:
+            shared = windows[is_first & (sharers > MOST_SHARERS) & (sharers <= most)]
+            if len(shared):
+                yield Table(shared), self._when_thinned(np.full_like(needed, letters - WINDOW + 1))
+
+    def _when_thinned(self, needed: Places) -> Places:
+        thinned: Places = np.maximum(-(-needed // self.thinning), 2)
+        return thinned
 
 
 def _is_everyday(text: str) -> bool:
@@ -200,11 +219,11 @@ def _is_everyday(text: str) -> bool:
 
 def _core(text: str) -> str | None:
     """A wording's numbers with the words around them: all that a templated probe has of its own."""
-    found = _NUMBERS.search(text)
-    if not found or sum(map(str.isdigit, found[0])) < 6:
+    numbers = _NUMBERS.search(text)
+    if not numbers or sum(map(str.isdigit, numbers[0])) < 6:
         return None
-    before, after = text[: found.start()].rsplit(None, 3)[-3:], text[found.end() :].split()[:1]
-    core = " ".join([*before, found[0], *after])
+    before, after = text[: numbers.start()].rsplit(None, 3)[-3:], text[numbers.end() :].split()[:1]
+    core = " ".join([*before, numbers[0], *after])
     return core if len(text) / 2 <= len(core) < len(text) else None
 
 

@@ -34,7 +34,7 @@ class Match:
 
 def scan(index: LeakIndex, pieces: Iterable[str]) -> list[Match]:
     """The first few places of each owner's text. The pieces may end anywhere."""
-    found: dict[str, dict[int, bool]] = {}
+    by_owner: dict[str, dict[int, bool]] = {}
     plain, bare = _Overlap("", 1), _Overlap("", 1)
     for piece in whole_pieces(pieces):
         text = unescape(piece)
@@ -43,11 +43,13 @@ def scan(index: LeakIndex, pieces: Iterable[str]) -> list[Match]:
         matches, plain = _read(index, plain, fold(text))
         more, bare = ([], plain) if alike else _read(index, bare, fold(stripped))
         for match in sorted([*matches, *more]):
-            lines = found.setdefault(match.owner, {})
+            lines = by_owner.setdefault(match.owner, {})
             if match.line in lines or len(lines) < _PLACES_AN_OWNER:
                 lines[match.line] = match.whole or lines.get(match.line, False)
     return sorted(
-        Match(line, owner, whole) for owner, lines in found.items() for line, whole in lines.items()
+        Match(line, owner, whole)
+        for owner, lines in by_owner.items()
+        for line, whole in lines.items()
     )
 
 
@@ -119,7 +121,8 @@ def _parts(
     """The first symbol and the text's number of each stretch with enough of one text's windows."""
     letters: Places = np.flatnonzero(symbols.is_letter)
     hashes = Runs(symbols.codes[letters]).every(WINDOW)
-    for starts, numbers in index.windows.find(hashes):
+    batches = ((*batch, needed) for table, needed in index.parts for batch in table.find(hashes))
+    for starts, numbers, needed in batches:
         new = ~(explained[letters[starts]] | explained[letters[starts + WINDOW - 1]])
         if not new.any():
             continue
@@ -128,8 +131,8 @@ def _parts(
         begins = (np.diff(numbers, prepend=-1) != 0) | (np.diff(starts, prepend=0) > _GAP)
         firsts = np.flatnonzero(begins)
         ends = np.append(firsts[1:], len(starts))
-        enough = ends - firsts >= index.needed[numbers[firsts]]
+        enough = ends - firsts >= needed[numbers[firsts]]
         for first, end in zip(firsts[enough].tolist(), ends[enough].tolist(), strict=True):
             # A short phrase that is repeated must not add up to a long one.
-            if len(set(hashes[starts[first:end]].tolist())) >= index.needed[numbers[first]]:
+            if len(set(hashes[starts[first:end]].tolist())) >= needed[numbers[first]]:
                 yield int(letters[starts[first]]), int(numbers[first])
