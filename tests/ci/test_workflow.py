@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from ruamel.yaml import YAML
-from support.registry import acting_as, commit, unlock
+from support.registry import acting_as, commit, git, unlock
 from support.workspaces import AUDIT, write_audit
 
 from evalgap.ci.changed import changed_audits
@@ -17,6 +17,7 @@ from evalgap.files.write import write_whole
 from evalgap.scaffold.init import WORKFLOW, init_workspace, public_source, workflow
 from evalgap.scaffold.upgrade import upgrade
 from evalgap.sealing.identity import Identity
+from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.inputs import load_audit
 
@@ -27,7 +28,7 @@ SHARED_PROMPT = "system_prompt_file: ../../prompts/desk.txt"
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 @pytest.mark.parametrize(("source", "dvc_pools"), [("", False), (SOURCE, True)])
 def test_actionlint_accepts_the_workflow(source, dvc_pools):
-    text = workflow(source, dvc_pools=dvc_pools)
+    text = workflow(source, dvc_pools=dvc_pools, folder="evals" * dvc_pools)
     done = subprocess.run(["actionlint", "-"], input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
@@ -36,7 +37,7 @@ def test_a_pull_request_gets_no_secret_and_no_right_to_write():
     spec = YAML(typ="safe").load(workflow(SOURCE, dvc_pools=False))
     scan = spec["jobs"].pop("scan")
     assert "secrets." not in json.dumps(spec)
-    assert set(spec["on"]) == {"pull_request", "push"}
+    assert set(spec["on"]) == {"pull_request", "merge_group", "push"}
     assert spec["permissions"] == {"contents": "read"}
     assert scan["if"].startswith("github.event_name == 'push' &&")
     assert scan["environment"] == "evalgap"
@@ -93,7 +94,10 @@ def test_a_forks_pull_request_trusts_the_bases_newest_record(root, tmp_path):
     for name in ("colleague", "stranger"):
         holder.grant(name, str(Identity.generate().public))
         commit(root)
-    script, env = step("review", "Trust the base"), {"GITHUB_ENV": str(tmp_path / "env")}
+    script, env = (
+        step("review", "Trust the base"),
+        {"GITHUB_ENV": str(tmp_path / "env"), "BASE": "HEAD^1"},
+    )
     subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=root, env=os.environ | env)
     assert (tmp_path / "env").read_text() == f"EVALGAP_TRUSTED_RECORD={holder.chain.digests[1]}\n"
 
@@ -101,8 +105,73 @@ def test_a_forks_pull_request_trusts_the_bases_newest_record(root, tmp_path):
 def test_upgrade_rewrites_the_workflow_and_keeps_its_source(root, monkeypatch):
     monkeypatch.setattr("evalgap.scaffold.upgrade.own_source", lambda: "")
     (root / WORKFLOW).write_text(f"source: ${{{{ vars.EVALGAP_SOURCE || '{SOURCE}' }}}}")
+    commit(root)
     upgrade(WorkspaceFolder(root))
     assert (root / WORKFLOW).read_text() == workflow(SOURCE, dvc_pools=False)
+
+
+def test_upgrade_replaces_no_edit_that_git_has_no_copy_of(root):
+    commit(root)
+    edited = [root / WORKFLOW, root / ".git/hooks/pre-commit"]
+    for path in edited:
+        path.write_text(path.read_text() + "# ours\n")
+    with pytest.raises(InputError, match="not committed"):
+        upgrade(WorkspaceFolder(root))
+    assert all(path.read_text().endswith("# ours\n") for path in edited)
+
+
+def test_upgrade_replaces_the_hook_that_an_earlier_version_wrote(root):
+    hook = root / ".git/hooks/pre-commit"
+    fresh = hook.read_text()
+    earlier = re.sub(r"hook`, .*", "hook`, which overwrites any change.", fresh)
+    hook.write_text(re.sub(r"(?m)^python=.*", "python=/old/bin/python", earlier))
+    upgrade(WorkspaceFolder(root))
+    assert hook.read_text() == fresh
+
+
+@pytest.mark.parametrize(
+    ("event", "branch", "given", "base"),
+    [
+        ("pull_request", "7/merge", {}, "HEAD^"),
+        ("push", "feature", {"BEFORE": "HEAD^"}, "HEAD^^"),
+        ("push", "main", {"BEFORE": "HEAD^"}, "HEAD^"),
+        ("push", "main", {"BEFORE": "0" * 40}, None),
+        ("merge_group", "gh-readonly-queue/main/pr-7", {"QUEUE_BASE": "HEAD^^"}, "HEAD^^"),
+    ],
+)
+def test_the_gate_runs_on_every_event_from_where_its_change_starts(
+    root, tmp_path, event, branch, given, base
+):
+    jobs = YAML(typ="safe").load(workflow(SOURCE, dvc_pools=False))["jobs"]
+    assert "if" not in jobs["gate"] | jobs["review"]
+    for number in range(3):
+        (root / "notes.txt").write_text(str(number))
+        commit(root)
+    git(root, "update-ref", "refs/remotes/origin/main", "HEAD^^")
+    env = os.environ | given | {"GITHUB_EVENT_NAME": event, "GITHUB_REF_NAME": branch}
+    env |= {"DEFAULT_BRANCH": "main", "GITHUB_ENV": str(tmp_path / "env")}
+    script = step("gate", "Find the commit")
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=root, env=env, check=True)
+    assert (
+        tmp_path / "env"
+    ).read_text() == f"BASE={git(root, 'rev-parse', base) if base else ''}\n"
+
+
+def test_a_workspace_inside_a_repository_is_in_its_clones(tmp_path):
+    top = tmp_path / "mono"
+    top.mkdir()
+    git(top, "init", "-q")
+    with acting_as(tmp_path, "lead"):
+        init_workspace(top / "ml/evals", "lead")
+        with pytest.raises(InputError, match="already has a workspace"):
+            init_workspace(top / "other", "lead")
+    commit(top)
+    git(tmp_path, "clone", "-q", top, "clone")
+    assert (tmp_path / "clone/ml/evals/registry/policy.yaml").exists()
+    spec = YAML(typ="safe").load(tmp_path / "clone" / WORKFLOW)
+    assert spec["defaults"]["run"]["working-directory"] == "ml/evals"
+    assert "cd ./ml/evals " in (top / ".git/hooks/pre-commit").read_text()
+    assert not (top / "other").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Hooks before a commit and after a push. Git clones no hook, so each clone installs its own."""
 
 import logging
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -14,10 +15,12 @@ from evalgap.workspace.folders import WorkspaceFolder
 log = logging.getLogger(__name__)
 
 _CHECK = "evalgap check --staged"
-_OURS = "# Written by `evalgap hook`, which overwrites any change."
+_OURS = "# Written by `evalgap hook`"
+_VARYING = re.compile(rf"^{_OURS}.*|^python=.*|^cd .*(?= 2>/dev/null && )", re.MULTILINE)
+"""What differs between the hooks that any version has written, in any clone."""
 _SCRIPT = """\
 #!/bin/sh
-{ours}
+{ours}, which replaces it only while it is unchanged.
 cd {folder} 2>/dev/null && [ -f registry/policy.yaml ] || exit 0
 {opening}
 python={python}
@@ -48,8 +51,15 @@ def install_hooks(workspace: WorkspaceFolder) -> None:
         )
     folder = f"./{workspace.root.resolve().relative_to(git.top).as_posix()}"
     _write(hooks / "reference-transaction", folder, _AFTER_A_PUSH, "evalgap hook --pushed")
-    if not _write(hooks / "pre-commit", folder, _BEFORE_A_COMMIT, _CHECK):
-        raise RuleError(f"{hooks}/pre-commit is another hook, and is left as it is.\n{by_hand}")
+    hook = hooks / "pre-commit"
+    if _write(hook, folder, _BEFORE_A_COMMIT, _CHECK):
+        return
+    if hook.is_file() and _OURS.encode() in hook.read_bytes():
+        raise RuleError(
+            f"{hook} has been edited, and is left as it is.\n"
+            "For a fresh one, move it away and run `evalgap hook`."
+        )
+    raise RuleError(f"{hook} is another hook, and is left as it is.\n{by_hand}")
 
 
 def publish_ledger(workspace: WorkspaceFolder) -> None:
@@ -61,9 +71,15 @@ def publish_ledger(workspace: WorkspaceFolder) -> None:
 
 
 def _write(path: Path, folder: str, opening: str, command: str) -> bool:
-    if path.is_symlink() or (path.exists() and _OURS.encode() not in path.read_bytes()):
-        return False
+    """Whether it was written. Git keeps no copy of a hook, so nobody's lines are replaced."""
     quoted = {"folder": shlex.quote(folder), "python": shlex.quote(sys.executable)}
-    write_whole(path, _SCRIPT.format(ours=_OURS, opening=opening, command=command, **quoted))
+    script = _SCRIPT.format(ours=_OURS, opening=opening, command=command, **quoted)
+    if path.is_symlink():
+        return False
+    if path.exists():
+        existing = path.read_text("utf-8", errors="replace")
+        if _VARYING.sub("", existing) != _VARYING.sub("", script):
+            return False
+    write_whole(path, script)
     path.chmod(0o755)
     return True

@@ -16,7 +16,8 @@ from jinja2 import Template
 from evalgap.ci.hook import install_hooks
 from evalgap.files.write import write_whole
 from evalgap.registry.folder import keep_pools_in_dvc
-from evalgap.registry.git import Git, GitError
+from evalgap.registry.git import Git, GitError, git_would_take
+from evalgap.registry.ledger import BRANCH
 from evalgap.registry.store import create_registry
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.workspace.folders import WorkspaceFolder
@@ -24,6 +25,7 @@ from evalgap.workspace.folders import WorkspaceFolder
 log = logging.getLogger(__name__)
 
 _PLAIN = re.compile(r"[\w.:/@#=&+%~-]+", re.ASCII)
+_PLAIN_FOLDER = re.compile(r"[\w ./-]+")
 WORKFLOW = ".github/workflows/evalgap.yml"
 _OWN = {"dvc.yaml": "root-pipeline.yaml", "params.yaml": "root-params.yaml"}
 _UNLESS_THERE = {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
@@ -35,15 +37,32 @@ _APPENDED = {
 
 
 def init_workspace(folder: Path, holder: str, *, dvc_pools: bool = False) -> WorkspaceFolder:
+    """Makes a workspace, in the repository that holds the folder or else in a new one.
+
+    Args:
+        folder: Where, which need not exist yet.
+        holder: The name of the first key holder.
+        dvc_pools: Keep the sealed probes in DVC's cache and remote, in place of git.
+    """
     _refuse_taken(folder)
+    enclosing = _enclosing_repository(folder.resolve())
     create_registry(folder, holder)
-    workspace = lay_out(folder)
+    workspace = lay_out(folder, new_repository=enclosing is None)
+    path, within = workflow_place(Git(workspace.root), workspace.root)
+    owners = re.sub(
+        r"(?m)^/(?!\.github/)", f"/{within}/" if within else "/", scaffold("codeowners")
+    )
     for target, text in (
-        (WORKFLOW, workflow(own_source(), dvc_pools=dvc_pools)),
-        (".github/CODEOWNERS.example", scaffold("codeowners")),
+        (path, workflow(own_source(), dvc_pools=dvc_pools, folder=within)),
+        (path.parent.with_name("CODEOWNERS.example"), owners),
     ):
-        if not (folder / target).exists():
-            write_whole(folder / target, text)
+        if not target.exists():
+            write_whole(target, text)
+    if enclosing:
+        log.warning(
+            f"The workspace is a part of the repository at {enclosing.top}, whose .github/ has the "
+            f"workflow and whose remote will get the branch {BRANCH}."
+        )
     try:
         install_hooks(workspace)
     except RuleError as error:
@@ -53,7 +72,41 @@ def init_workspace(folder: Path, holder: str, *, dvc_pools: bool = False) -> Wor
     return workspace
 
 
-def workflow(source: str, *, dvc_pools: bool) -> str:
+def _enclosing_repository(folder: Path) -> Git | None:
+    """The repository above the folder, if it would take the folder's files.
+
+    A repository of the workspace's own would be missing from every clone of that one.
+    """
+    if (folder / ".git").exists() or not git_would_take(folder / "params.yaml"):
+        return None
+    git = Git(next(parent for parent in folder.parents if parent.is_dir()))
+    policies = (
+        "--cached",
+        "--others",
+        "--exclude-standard",
+        "--",
+        ":(glob)**/registry/policy.yaml",
+    )
+    if git.text("ls-files", *policies) or git.refs(f"refs/heads/{BRANCH}"):
+        raise InputError(
+            f"The repository at {git.top} already has a workspace, and can keep only one ledger.\n"
+            "Use that workspace, or name a folder outside the repository."
+        )
+    if not _PLAIN_FOLDER.fullmatch(folder.relative_to(git.top).as_posix()):
+        raise InputError(
+            f"The workflow cannot name the folder {folder}.\n"
+            "Inside a repository, use letters, digits, spaces, dots, dashes and underscores."
+        )
+    return git
+
+
+def workflow_place(git: Git, root: Path) -> tuple[Path, str]:
+    """The workflow, which GitHub reads only at the top; and the workspace's folder from there."""
+    return git.top / WORKFLOW, "/".join(root.resolve().relative_to(git.top).parts)
+
+
+def workflow(source: str, *, dvc_pools: bool, folder: str = "") -> str:
+    """`folder` is where the workspace lies in its repository, if not at the top."""
     # GitHub's expressions have the braces.
     template = Template(
         scaffold("workflow.yml.jinja"),
@@ -64,13 +117,13 @@ def workflow(source: str, *, dvc_pools: bool) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return str(template.render(source=source, dvc=dvc_pools))
+    return str(template.render(source=source, dvc=dvc_pools, folder=folder))
 
 
-def lay_out(folder: Path) -> WorkspaceFolder:
+def lay_out(folder: Path, *, new_repository: bool = True) -> WorkspaceFolder:
     """All of a workspace but its registry."""
     (folder / "audits").mkdir(parents=True, exist_ok=True)
-    if not (folder / ".git").exists():
+    if new_repository and not (folder / ".git").exists():
         Git(folder, init=True)
     for target, source in (_OWN | _UNLESS_THERE).items():
         if not (folder / target).exists():
@@ -100,7 +153,8 @@ def own_source() -> str:
     """Where CI can get the evalgap that is running here. No package index has it."""
     record = json.loads(distribution("evalgap").read_text("direct_url.json") or "{}")
     url = urlsplit(record.get("url", ""))
-    if url.scheme == "file" and (checkout := Path(url2pathname(url.path)) / ".git").exists():
+    checkout = Path(url2pathname(url.path)) / ".git"
+    if url.scheme == "file" and checkout.exists():
         with suppress(GitError):
             git = Git(checkout.parent)
             if git.text("branch", "--remotes", "--contains", "HEAD", "--list", "origin/*"):
