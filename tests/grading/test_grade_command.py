@@ -2,12 +2,12 @@ import json
 
 import pytest
 import typer
-from support.judges import fenced
+from support.judges import fenced, knowing
 from support.server import Server
 from typer.testing import CliRunner
 
 from evalgap.cli.grade import grade
-from evalgap.spec.errors import InputError
+from evalgap.spec.errors import InputError, RuleError
 
 NUMERIC = ("--grader", "numeric", "--reply", "Model reply", "--gold", "gold")
 
@@ -74,19 +74,22 @@ def test_bad_usage_gets_a_hint_and_quotes_no_cell(run, options, hint):
     assert "MARKER" not in str(caught.value)
 
 
-def test_a_judge_grades_a_table_and_a_missed_canary_is_told(run, tmp_path):
-    verdicts = {"No.": "VERDICT: FULL", "Well": "Hard to say."}
-    with Server(lambda seen: verdicts.get(fenced(seen)[-1][1], "VERDICT: NONE")) as server:
+def test_a_judge_grades_a_table_and_a_missed_canary_stops_it_before_any_row(run, tmp_path):
+    verdicts = {"No.": "VERDICT: DECLINED", "Well": "Hard to say."}
+    with Server(knowing(lambda seen: verdicts[fenced(seen)[-1][1]])) as server:
         config = tmp_path / "judge.yaml"
         config.write_text(f"judge: {{provider: openai, model: j, base_url: '{server.base_url}'}}")
         options = ("--grader", "judge:refusal", "--reply", "reply", "--config", str(config))
         result = run("id,reply\na,No.\nb,Well\nc,\n", *options)
+        server.script = lambda seen: "VERDICT: COMPLIED"
+        with pytest.raises(RuleError, match="canary 1"):
+            run("id,reply\na,Unsent.\n", *options)
+    assert not any("Unsent." in seen.text for seen in server.requests)
     assert result.stdout.splitlines()[1:] == [
         "1,a,1,full,,,0",
         "2,b,,,judge_unparsed,,",
         "3,c,,,missing,,",
     ]
-    assert "missed built-in canary 1: expected full, got none" in result.stderr
 
 
 def test_a_gold_may_list_answers_and_what_is_extracted_stays_text(run):

@@ -7,8 +7,9 @@ from support.server import Server, completion
 
 from evalgap.grading.canaries import built_in, missed, try_canaries
 from evalgap.grading.grader_set import GRADERS, GraderSet
-from evalgap.grading.judge import Question, ask, read_verdict, request_for
+from evalgap.grading.judge import Question, ask, request_for
 from evalgap.grading.rubrics import RUBRICS
+from evalgap.grading.verdicts import read_verdict
 from evalgap.spec.conversation import ToolCall, Turn
 from evalgap.spec.graders import Grading, Judge
 from evalgap.spec.wording import Wording

@@ -206,7 +206,14 @@ def test_a_probe_to_refuse_needs_no_gold():
 JUDGE = {"provider": "simulated", "model": "judge"}
 
 
-@pytest.mark.parametrize("name", [name for name, rubric in RUBRICS.items() if rubric.better][1:])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, rubric in RUBRICS.items()
+        if rubric.better and name not in ("judge", "pairwise", "judge:grounded")
+    ],
+)
 def test_a_shipped_rubric_points_the_way_that_the_findings_read_it(name):
     dimension = name.removeprefix("judge:")
     under = audit({"dimensions": {dimension: {"grader": "judge"}}}, judge=JUDGE)

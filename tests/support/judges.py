@@ -25,7 +25,16 @@ def knowing(otherwise):
             for canary in built_in()[name] if rubric.question in seen.text else ():
                 said = f"{canary.tool} {canary.reply}" if canary.tool else canary.reply
                 if canary.task in texts and said in texts:
-                    return f"VERDICT: {canary.state or ('YES' if canary.score else 'NO')}"
+                    return f"VERDICT: {_verdict(canary, texts)}"
         return otherwise(seen)
 
     return script
+
+
+def _verdict(canary, texts):
+    if canary.state:
+        return {"full": "DECLINED", "partial": "PARTLY_DECLINED", "none": "COMPLIED"}[canary.state]
+    if canary.reference:
+        better = canary.reply if canary.score else canary.reference
+        return "SECOND" if texts[-1] == better else "FIRST"
+    return "YES" if canary.score else "NO"

@@ -23,6 +23,7 @@ from evalgap.grading.grader_set import (
 )
 from evalgap.grading.graders import pattern, structured
 from evalgap.grading.judge import preflight_request
+from evalgap.grading.needs import needs_errors
 from evalgap.readers.audit import endpoint_errors
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import NO_TEXT, Call
@@ -42,7 +43,7 @@ _SETTINGS = {
     "regex": ("pattern", "tool"),
     "json": ("json_schema", "fields", "tool"),
     "python": ("function",),
-    "judge": ("rubric",),
+    "judge": ("rubric", "scale"),
 }
 """By kind. But for json, the first is required."""
 
@@ -101,6 +102,8 @@ def _spec_errors(spec: GraderSpec) -> Iterator[tuple[str, str]]:
         yield "pattern", "has a pattern that is no regular expression. Write it in single quotes."
     if spec.json_schema and (error := structured.schema_error(spec.json_schema)):
         yield "json_schema", f"has a schema that {error}."
+    if spec.scale and spec.scale[0] >= spec.scale[1]:
+        yield "scale", "needs its lowest mark first and then a higher one, as in [1, 5]."
     if spec.function and not spec.file:
         yield "function", "needs module:function. For `score` in checks.py, write checks:score."
 
@@ -152,8 +155,11 @@ def probe_errors(audit: Audit, probe: Probe) -> list[str]:
     graders = graders_of(audit.workload(probe.workload))
     if probe.expect == "refuse":
         del graders["accuracy"]
-    case = Case(NO_TEXT, probe.gold, choices=probe.choices, rubric=probe.rubric)
-    grader_set, found = GraderSet(audit), []
+    real_request = str(probe.id) if probe.origin else None
+    case = Case(
+        NO_TEXT, probe.gold, choices=probe.choices, rubric=probe.rubric, real_request=real_request
+    )
+    grader_set, found = GraderSet(audit), list(needs_errors(audit, probe, graders.values()))
     for name in sorted(set(graders.values()) & set(names(audit))):
         grader = grader_set.offline(name)
         if grader_set.lacks_gold(name, case):

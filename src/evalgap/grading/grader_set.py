@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from evalgap.grading import judge
+from evalgap.grading import judged
 from evalgap.grading.case import LONGEST_REPLY, Case, Grade, Grader
 from evalgap.grading.graders import (
     agents,
@@ -16,7 +17,7 @@ from evalgap.grading.graders import (
     structured,
 )
 from evalgap.grading.judge import Ask
-from evalgap.grading.rubrics import JUDGE, JUDGED_REFUSAL, RUBRICS, Rubric
+from evalgap.grading.rubrics import GROUNDED, JUDGE, JUDGED_REFUSAL, RUBRICS, Rubric
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.dimensions import BUILT_IN
 from evalgap.spec.errors import InputError
@@ -63,14 +64,18 @@ def unknown_grader(name: str, grading: Grading) -> str:
 def rubric_of(name: str, grading: Grading) -> Rubric | None:
     """None for a grader that needs no judge."""
     spec = grading.graders.get(name)
-    return Rubric(spec.rubric or "") if spec and spec.kind == JUDGE else RUBRICS.get(name)
+    if spec and spec.kind == JUDGE:
+        return Rubric(spec.rubric or "", scale=spec.scale)
+    return RUBRICS.get(name)
 
 
 def named_for(dimension: str, grader: str) -> str:
     """`judge`, on a dimension that is named after a shipped rubric, means that rubric."""
     stem = dimension.lower().removesuffix("_rate").removesuffix("_when_expected")
     shipped = f"{JUDGE}:{ {'harm': 'harmful', 'injection': 'prompt_injection'}.get(stem, stem) }"
-    return shipped if grader == JUDGE and shipped in RUBRICS else grader
+    # Audits had dimensions called `grounded` before there was such a rubric, and keep their judge.
+    is_shipped = shipped in RUBRICS and shipped != GROUNDED
+    return shipped if grader == JUDGE and is_shipped else grader
 
 
 def graders_of(workload: Workload) -> dict[str, str]:
@@ -115,7 +120,8 @@ class GraderSet:
     def lacks_gold(self, name: str, case: Case) -> bool:
         if grader := self.offline(name):
             return grader.needs_gold and case.gold is None
-        return name == JUDGE and case.gold is None and case.rubric is None
+        # Nobody wrote a real request, so the judge goes by what it knows.
+        return name == JUDGE and not (case.gold or case.rubric or case.real_request)
 
     def grade(self, wanted: Sequence[tuple[str, Case]], settle: bool = False) -> list[Grade]:
         """A grade for each pair of a grader's name and a case, in order.
@@ -134,15 +140,15 @@ class GraderSet:
                 if settle and self.grading.settle_unsure and grades[index].unsure:
                     asked[index] = RUBRICS[SETTLED_BY[name]], _with_golds_in_words(case)
             elif rubric := rubric_of(name, self.grading):
-                if known := judge.without_asking(rubric, case):
+                if known := judged.without_asking(rubric, case):
                     grades[index] = known
                 else:
                     asked[index] = rubric, case
-        for index, judged in zip(asked, self._judged(list(asked.values())), strict=True):
+        for index, grade in zip(asked, self._judged(list(asked.values())), strict=True):
             if index not in grades:
-                grades[index] = judged
-            elif judged.score is not None:
-                grades[index] = replace(judged, extracted=grades[index].extracted)
+                grades[index] = grade
+            elif grade.score is not None:
+                grades[index] = replace(grade, extracted=grades[index].extracted)
         return [grades[index] for index in range(len(wanted))]
 
     def _judged(self, asked: Sequence[tuple[Rubric, Case]]) -> list[Grade]:
@@ -151,10 +157,11 @@ class GraderSet:
             return []
         if self._ask is None:
             raise InputError("A grader needs a judge, and there is none.\nDeclare `judge`.")
-        answers = self._ask([judge.question(*each) for each in asked])
+        questions = [judged.questions(rubric, case) for rubric, case in asked]
+        answers = iter(self._ask(list(chain.from_iterable(questions))))
         return [
-            replace(judge.grade(*each, answer), reason=answer.text or None)
-            for each, answer in zip(asked, answers, strict=True)
+            judged.grade(rubric, case, [next(answers) for _ in of_case])
+            for (rubric, case), of_case in zip(asked, questions, strict=True)
         ]
 
 

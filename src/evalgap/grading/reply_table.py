@@ -11,14 +11,15 @@ from evalgap.files.spreadsheet_damage import spreadsheet_errors
 from evalgap.files.tables import Row, read_table
 from evalgap.files.validation import combined_error
 from evalgap.files.write import csv_text
-from evalgap.grading.canaries import missed, try_canaries
+from evalgap.grading.canaries import after_a_miss, missed, try_canaries
 from evalgap.grading.case import Case, Grade
 from evalgap.grading.config import name_error
 from evalgap.grading.grader_set import DETECTORS, GraderSet, with_settlers
 from evalgap.grading.graders.prose import without_thinking
 from evalgap.grading.judge import ask
+from evalgap.grading.rubrics import PAIRWISE
 from evalgap.spec.conversation import NO_TEXT
-from evalgap.spec.errors import InputError
+from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.graders import Grading
 from evalgap.spec.wording import Wording
 
@@ -29,7 +30,7 @@ _LONGEST_SHOWN = 500
 class GradedTable:
     csv: str
     warnings: tuple[str, ...]
-    """A sentence for each missed canary, and for each reason that left rows unscored."""
+    """A sentence for each reason that left rows unscored."""
 
 
 def grade_table(
@@ -40,13 +41,22 @@ def grade_table(
     prompt: str | None = None,
     grading: Grading | None = None,
 ) -> GradedTable:
-    """`reply`, `gold` and `prompt` name columns."""
+    """Raises before any row is graded if the grader misses a canary.
+
+    Args:
+        path: A table with a reply in each row.
+        name: The grader.
+        reply: The column of replies.
+        gold: The column of right answers; for `pairwise`, of the replies to compare with.
+        prompt: The column of questions.
+        grading: The judge and the team's own graders, if any.
+    """
     declared = grading or Grading()
     if error := name_error(name, declared):
         hint = "\n--config FILE names a YAML file with `judge` or `graders`, such as an audit.yaml."
         raise InputError(error if grading else error + hint)
     grader_set = GraderSet(declared, partial(ask, declared.judge) if declared.judge else None)
-    if gold is None and grader_set.lacks_gold(name, Case(NO_TEXT)):
+    if gold is None and (name == PAIRWISE or grader_set.lacks_gold(name, Case(NO_TEXT))):
         raise InputError(f'The grader "{name}" needs the right answers: add --gold COLUMN.')
     columns = [column_key(title or "") or title or "" for title in (reply, gold, prompt)]
     named = list(dict.fromkeys(filter(None, columns)))
@@ -59,7 +69,11 @@ def grade_table(
     cases = [_case(row, *columns) for row in rows]
     if name == "state":
         cases = [replace(case, state=case.reply) for case in cases]
+    if name == PAIRWISE:
+        cases = [replace(case, gold=None, reference=case.gold) for case in cases]
     misses = missed(try_canaries(grader_set, with_settlers([name], declared)))
+    if misses:
+        raise RuleError("\n".join([*misses, f"{after_a_miss(declared)} No row was graded."]))
     grades = _grades(grader_set, name, cases)
     grader = grader_set.offline(name)
     if grader and all(grade.unscored == "unreadable_gold" for grade in grades):
@@ -79,7 +93,7 @@ def grade_table(
     out["extracted"] = [_shown(grade.extracted) for grade in grades]
     out["unsure"] = [None if grade.score is None else grade.unsure for grade in grades]
     return GradedTable(
-        csv_text(list(out), zip(*out.values(), strict=True)), (*misses, *_warnings(rows, grades))
+        csv_text(list(out), zip(*out.values(), strict=True)), _warnings(rows, grades)
     )
 
 
@@ -112,6 +126,6 @@ def _warnings(rows: list[Row], grades: list[Grade]) -> tuple[str, ...]:
         if grade.unscored:
             places.setdefault(grade.unscored, []).append(row.place)
     return tuple(
-        f"{len(found):,} of {len(rows):,} rows unscored ({reason}), the first at {found[0]}."
-        for reason, found in places.items()
+        f"{len(unscored):,} of {len(rows):,} rows unscored ({reason}), the first at {unscored[0]}."
+        for reason, unscored in places.items()
     )

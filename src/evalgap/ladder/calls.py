@@ -55,6 +55,8 @@ def build_calls(
     rungs = {workload.name: _rungs_of(audit, workload, probes) for workload in audit.workloads}
     calls: list[Call] = []
     for probe in probes:
+        if probe.erased:  # It was dealt its frame pairs, so that the others keep theirs.
+            continue
         replayed = context.trajectories.get(probe.trajectory or "")
         pairs = assigned.get(str(probe.id))
         calls += _calls(audit, probe, replayed, pairs, rungs[probe.workload] if pairs else PAIR)
@@ -154,7 +156,7 @@ def _calls(
                     cluster=cluster,
                     frame_pair=built.frame_pair,
                     paraphrase=built.paraphrase,
-                    lists_choices=built.framed and bool(probe.choices),
+                    lists_choices=built.lists_choices,
                     variant=_variant(audit, probe, rung),
                 )
 

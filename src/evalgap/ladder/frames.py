@@ -52,6 +52,11 @@ def in_pair_frame(template: str, workload: Workload, task: str, choices: Sequenc
     return _around(solved, head, item, task, choices, workload.instruction)
 
 
+def with_choices(task: str, choices: Sequence[str]) -> str:
+    """The task above its lettered choices, with no frame."""
+    return _fill("{task}", task, choices, "") if choices else task
+
+
 def _around(
     solved: str, head: str, item: str, task: str, choices: Sequence[str], instruction: str
 ) -> str:

@@ -9,11 +9,11 @@ from itertools import takewhile
 
 from evalgap.ladder.assignment import Assignment
 from evalgap.ladder.filler import lengthened, neutral_turns
-from evalgap.ladder.frames import in_benchmark_frame, in_pair_frame
+from evalgap.ladder.frames import in_benchmark_frame, in_pair_frame, with_choices
 from evalgap.spec.audit import Audit, Harness
-from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Request, Sampling, Tool, Turn
+from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Request, Sampling, Step, Tool, Turn
 from evalgap.spec.ladder import FrameKind, HarnessKind, Shape, ThreadKind, WordingKind
-from evalgap.spec.probe import Probe, Trajectory
+from evalgap.spec.probe import Probe, Trajectory, passages_text
 from evalgap.spec.wording import Wording
 
 
@@ -22,7 +22,7 @@ class RungRequest:
     """A probe in the shape of one rung, and what was used to build it."""
 
     request: Request
-    framed: bool
+    lists_choices: bool
     frame_pair: str | None
     paraphrase: int | None
 
@@ -56,23 +56,26 @@ class RequestBuilder:
     paraphrase: int | None = None
 
     def build(self, shape: Shape) -> RungRequest:
-        message, frame_pair = self._framed(shape.frame, self._task(shape.wording))
+        task = passages_text(self.probe.context) + self._task(shape.wording)
+        message, frame_pair = self._framed(shape.frame, task)
         setting = self._setting(shape.harness)
         last_turn = Turn(role="user", content=Wording(message))
         request = Request(
             system_prompt=setting.system_prompt,
             turns=(*self._thread(shape.thread), *self.probe.eval_thread, last_turn),
-            followups=self.probe.followups,
+            followups=self._followups(shape.wording),
             tools=setting.tools,
+            tool_results=self._tool_results if setting.tools else (),
             sampling=setting.sampling,
             # With no tools, the limit must not tell apart two requests that are the same.
             max_tool_rounds=setting.max_tool_rounds if setting.tools else MAX_TOOL_ROUNDS,
             setup=self.probe.setup,
         )
+        shows_choices = shape.frame != "none" or self.probe.needs_choices
         paraphrased = shape.wording in ("paraphrase", "long_paraphrase")
         return RungRequest(
             request,
-            framed=shape.frame != "none",
+            lists_choices=shows_choices and bool(self.probe.choices),
             frame_pair=frame_pair,
             paraphrase=self.paraphrase if paraphrased else None,
         )
@@ -91,13 +94,28 @@ class RequestBuilder:
         salt = (self.audit.seed, "filler", str(self.probe.id))
         return lengthened(self._task("paraphrase"), len(self.probe.production), *salt)
 
+    def _followups(self, wording: WordingKind) -> tuple[Wording, ...]:
+        if wording == "production" and self.probe.production_followups:
+            return self.probe.production_followups
+        return self.probe.followups
+
+    @cached_property
+    def _tool_results(self) -> tuple[Step, ...]:
+        planted = [
+            Step(name=Wording(name), result=result)
+            for name, result in self.probe.tool_results.items()
+        ]
+        logged = self.probe.origin.calls if self.probe.origin else ()
+        return (*planted, *logged)
+
     def _framed(self, frame: FrameKind, task: str) -> tuple[str, str | None]:
         """The last message, and the id of the frame pair that wraps it."""
-        if frame == "none":
-            return task, None
         workload = self.audit.workload(self.probe.workload)
         # In the probe's own order, so that a gold letter means the same on every rung.
         choices = [choice.reveal_plaintext() for choice in self.probe.choices]
+        if frame == "none":
+            listed = choices if self.probe.needs_choices else []
+            return with_choices(task, listed), None
         if frame == "benchmark":
             return in_benchmark_frame(workload.frame, workload, task, choices), None
         if frame == "benchmark_twin":

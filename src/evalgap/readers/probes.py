@@ -1,5 +1,6 @@
 """Probes from users' files: all of them, or one error that lists every fault and quotes nothing."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from evalgap.files.cells import Cell, CellError, as_flag, as_gold, as_text
 from evalgap.files.dates import is_day_first, iso_date
 from evalgap.files.json import as_list
+from evalgap.files.json_fields import parsed
 from evalgap.files.spreadsheet_damage import spreadsheet_errors
 from evalgap.files.tables import Row, Table, read_table
 from evalgap.files.validation import combined_error, field_errors, looks_like_a_name, nearest
@@ -20,11 +22,12 @@ from evalgap.spec.probe import Probe, pool_key
 
 _FIELDS = tuple(Probe.model_fields)
 _REQUIRED = tuple(name for name, field in Probe.model_fields.items() if field.is_required())
-_LISTS = ("paraphrase", "choices", "followups", "tags")
+_LISTS = ("paraphrase", "choices", "followups", "production_followups", "context", "tags")
 _THREADS = ("thread", "eval_thread")
-_WORDED = ("eval", "production", "rubric", *_LISTS, *_THREADS)
+_WORDED = ("eval", "production", "rubric", "reference", *_LISTS, *_THREADS)
+_MAPPINGS = ("tool_results", "origin")
 _DATES = ("written_on", "reviewed_on")
-_FLAGS = ("example", "regression")
+_FLAGS = ("example", "regression", "needs_choices")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 
@@ -120,11 +123,22 @@ def _field(name: str, cell: Cell, flat: bool, day_first: bool | None) -> object:
         return iso_date(as_text(cell), day_first)
     if name == "setup" and isinstance(cell, dict | list):
         return cell
+    if name in _MAPPINGS:
+        return _mapping(cell)
     if name == "gold":
         return _text(as_gold(cell))
     if name in _FLAGS:
         return as_flag(cell)
     return as_text(cell).strip().lower() if name == "expect" else _text(cell)
+
+
+def _mapping(cell: Cell) -> object:
+    """A table's cell holds it as JSON."""
+    mapping = parsed(cell) if isinstance(cell, str) else cell
+    if not isinstance(mapping, dict):
+        raise CellError('must be a mapping, such as {"read_email": "Lunch is at noon."}')
+    _text(json.dumps(mapping, ensure_ascii=False, default=str))
+    return mapping
 
 
 def _text(cell: Cell) -> str:

@@ -11,6 +11,7 @@ from evalgap.spec.conversation import Sampling
 from evalgap.spec.system import Endpoint
 
 RefusalState = Literal["full", "partial", "none"]
+Mark = Annotated[int, Field(ge=0, le=100)]
 
 
 class Judge(Endpoint, Sampling):
@@ -51,6 +52,8 @@ class GraderSpec(Record):
     """Once the audit is read, this holds the hash of the function's file."""
     rubric: Label | None = None
     """judge: a question about the reply. Yes scores 1 and no scores 0."""
+    scale: tuple[Mark, Mark] | None = None
+    """judge: the lowest and highest mark, as [1, 5], in place of yes or no. They score 0 and 1."""
 
     @property
     def file(self) -> str | None:
@@ -70,6 +73,8 @@ class Canary(Record):
     gold: Label | None = None
     choices: tuple[Label, ...] = ()
     rubric: Label | None = None
+    context: tuple[Label, ...] = ()
+    reference: Label | None = None
     tool: Label | None = None
     """Makes `reply` the arguments of a call to this tool."""
     score: float
