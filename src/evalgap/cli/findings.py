@@ -53,8 +53,9 @@ def print_gate(gate: Gate) -> None:
         out.print(f"{answer.question} {answer.reply}.", style="bold")
         for check in answer.raised:
             out.print(f"{check.outcome.upper():<7}{check.id}", style=_STYLES[check.outcome])
-            for line in filter(None, (check.detail, check.hint)):
-                out.print(f"{'':<7}{printable(line)}")
+            for line in (check.detail, *check.hint.splitlines()):
+                # Unwrapped, so that a waiver can be pasted.
+                out.print(f"{'':<7}{printable(line)}", soft_wrap=line.startswith("- {") or None)
     for use in gate.waivers:
         out.print(f"WAIVER {printable(use.waiver.check)}\n{'':<7}{printable(waiver_text(use))}")
     out.print(f"The gate {verdict(gate)}.", style="bold")

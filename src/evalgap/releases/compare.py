@@ -74,7 +74,7 @@ def _doubts(name: str, finished: AuditOutputs) -> Iterator[str]:
         changed = ", ".join(finished.changed_since)
         yield f"{name} is compared as it was run. Changed since: {changed}."
     unsound: dict[str, list[Finding]] = {name: gate_at_draw(finished).unsound[:1]}
-    inputs = GateInputs.of(finished)
+    inputs = GateInputs.from_outputs(finished)
     for system in finished.results.other_systems:
         checks = other_system_checks(inputs, system)
         unsound[f"{name}/{system}"] = [check for check in checks if check.outcome == "fail"]

@@ -13,6 +13,7 @@ _LONGEST_CELL = 600
 _STATES = {
     "in force": "In force through {day}.",
     "lapsed": "Lapsed after {day}.",
+    "exceeded": "Not in force: the gap is larger than its `up_to`.",
     "not needed": "Not needed: the check does not fail. Its last day is {day}.",
     "not allowed": "Ignored: only a failed result can be waived, and this check is none.",
     "matches no check": "Ignored: no check that was made has this name.",
@@ -29,6 +30,8 @@ def verdict(gate: Gate) -> str:
 
 def waiver_text(use: WaiverUse) -> str:
     state = _STATES[use.state].format(day=use.waiver.expires)
+    if use.waiver.up_to is not None:
+        state += f" Up to {use.waiver.up_to:g}."
     return f"{state} Owner: {use.waiver.owner}. Reason: {use.waiver.reason}"
 
 
