@@ -12,7 +12,7 @@ from evalgap.checks.realism import findings as realism_words
 from evalgap.checks.shift import findings as shift_words
 from evalgap.files.write import write_whole
 from evalgap.gate import mitigations as mitigating
-from evalgap.report import labels
+from evalgap.report import first_look, labels
 from evalgap.report.data import ReportData
 from evalgap.report.fonts import font_faces
 from evalgap.report.health import health_view, unused_checks
@@ -90,6 +90,8 @@ def _environment() -> Environment:
         mitigating=mitigating,
         labels=labels,
         waterfall=waterfall,
+        first_look_ladder=first_look.ladder_rows,
+        first_look_caption=first_look.caption,
         strip=strip,
         axis_over=axis_over,
         timeline=timeline,

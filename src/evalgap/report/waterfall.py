@@ -114,6 +114,8 @@ def _why_none(result: DimensionResult, name: TermName) -> str:
     term = result.terms[name]
     if term.status == "merged":
         return f"merged into {labels.TERMS[term.merged_into or 'residual'].lower()}"
+    if term.status == "not_measured":
+        return "not measured"
     # Shift and safety cue share a step, and on refusal all of that step is safety cue.
     if name == "shift" and result.terms["safety_cue"].status == "measured":
         return "none: counted as safety cue"

@@ -55,7 +55,9 @@ def cause_of(
     """
     side = 1 if result.delta.mean > 0 else -1
     name, term = max(result.terms.items(), key=lambda item: side * (item[1].mean or 0))
-    holds = {one.merged_into or "residual" for one in result.terms.values() if one.mean is None}
+    holds = {
+        one.merged_into or "residual" for one in result.terms.values() if one.status == "merged"
+    }
     if not (unproven or _is_clear(term, side)) or name in holds:
         return None
     if name == "residual" and (result.eval_awareness != "supported" or result.fragility_dominant):
