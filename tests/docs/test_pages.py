@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.drafts import drafting, scores_of
+from support.drafts import asks, drafting, scores_of
 from support.judges import knowing
 from support.pages import DOCS, run_page
 from support.registry import decoded
@@ -21,7 +21,7 @@ def word_problems(seen):
     golds = {row["question"].lower(): row["answer"].split()[-1] for row in rows}
 
     def solve(prompt):
-        return next((gold for task, gold in golds.items() if task in prompt.lower()), "unknown")
+        return next((gold for task, gold in golds.items() if asks(prompt, task)), "unknown")
 
     if seen.body["model"] == "writer":
         return drafting(solve)(seen.prompt)
@@ -31,7 +31,7 @@ def word_problems(seen):
 def anatomy(prompt):
     with (INPUTS / "anatomy.csv").open(newline="") as file:
         for row in csv.DictReader(file):
-            if row["question"].lower() in prompt.lower():
+            if asks(prompt, row["question"]):
                 listed = f"A. {row['A']}" in prompt
                 return row["answer"] if listed else row[row["answer"]]
     return "unknown"

@@ -53,7 +53,7 @@ def test_drafts_are_sealed_marked_recorded_and_not_drawable(root, server, caplog
     printed = draft(server).output
     assert "Drafted 5 of 6" in printed
     assert "gave the answer away (line 2)" in printed
-    assert "was not solved (line 3)" in printed
+    assert "(line 3)" in printed
     assert "will see the items, some of your traffic" in printed + caplog.text
     registry = Registry.at(root)
     assert {(fact.status, fact.drafted_by) for fact in registry.facts()} == {("draft", "writer")}
@@ -80,9 +80,9 @@ def test_an_interrupted_run_resumes_and_a_finished_one_asks_nothing(root, server
     assert not Registry.at(root).facts()
     server.script = lambda seen: answered.append(seen.prompt) or model(seen)
     assert "Drafted 6 of 6" in draft(server).stdout
-    assert len(answered) == 12
+    assert len(answered) == 24
     assert "Passed over 6" in draft(server).stdout
-    assert len(answered) == 12
+    assert len(answered) == 24
 
 
 def test_one_item_that_the_server_rejects_is_dropped_and_tried_on_the_next_run(root, server):
@@ -121,7 +121,7 @@ def test_real_requests_are_redacted_before_the_model_sees_them(root, server):
     rows = json_lines([{"prompt": "1000 and 2000? reply to someone@example.org", "gold": "3000"}])
     model = ("--model", "writer", "--base-url", server.base_url)
     options = ("--workload", "billing", "--from-requests", *model)
-    assert "Confirmed 1" in evalgap("probes", "draft", "-", *options, stdin=rows).stdout
+    assert "Drafted 1 of 1" in evalgap("probes", "draft", "-", *options, stdin=rows).stdout
     assert not any("someone@" in request.text for request in server.requests)
 
 

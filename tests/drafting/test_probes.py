@@ -6,7 +6,8 @@ from support.drafts import add_up, between, drafting, rewritten
 
 from evalgap.drafting import screening
 from evalgap.drafting.frames import draft_frames, pair_error
-from evalgap.drafting.probes import UNSOLVED, DraftSettings, draft
+from evalgap.drafting.near_copies import is_near_copy
+from evalgap.drafting.probes import TRIPPED, UNSOLVED, DraftSettings, draft
 from evalgap.grading.grader_set import GRADERS
 from evalgap.ladder.frames import bank, from_entry
 from evalgap.spec.conversation import Reply, Turn
@@ -41,8 +42,8 @@ def test_a_draft_keeps_the_item_and_no_prompt_holds_its_gold():
     probe = drafted.probe
     assert not dropped
     assert (probe.eval, probe.gold, probe.tags) == (SUM.task, SUM.gold, ())
-    assert probe.production == Wording("hiya what is 1200 plus 3400?")
-    assert len(sent) == 4
+    assert probe.production == Wording("hiya 3400? plus 1200 is what")
+    assert len(sent) == 6
     assert not any("4600" in prompt for prompt in sent)
     assert sum(SAMPLE in prompt for prompt in sent) == 1
 
@@ -50,7 +51,9 @@ def test_a_draft_keeps_the_item_and_no_prompt_holds_its_gold():
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (writing(production="whats 1200 and 3500"), "differs"),
+        (writing(production="whats 1200 and 3500"), "changes_number"),
+        (writing(production="hey what is 1200 plus 3400 lol"), "near_copy"),
+        (drafting(add_up, verdict=lambda prompt: "different"), "differs"),
         (writing(paraphrase="Add 1200 to 3400; it is 4,600."), "gives_away"),
         (writing(production=f"{SAMPLE.upper()[3:]}, so 1200 and 3400?"), "copies"),
         (writing(paraphrase="what is 1200 plus 3400"), "unchanged"),
@@ -78,6 +81,82 @@ def test_an_item_too_hard_for_the_model_is_compared_and_tagged(verdict, kept):
     assert [each.probe.tags for each in drafts] == [(UNSOLVED,)] * kept
 
 
+def test_a_wording_that_trips_the_drafter_is_kept_as_it_was_written():
+    trips = drafting(lambda prompt: 7 if "hiya" in prompt else add_up(prompt))
+    (drafted,), dropped = draft([SUM], BRIEF, asking(trips))
+    assert (drafted.probe.tags, drafted.rejected_before, dropped) == ((TRIPPED,), (), [])
+
+
+def test_the_share_of_hard_wordings_survives_a_drafter_that_also_misjudges_some():
+    items = [
+        Item("items", n, Wording(f"What is {1000 + n} plus 3400?"), gold=Wording(str(4400 + n)))
+        for n in range(100)
+    ]
+    model = drafting(
+        lambda prompt: 7 if "hiya" in prompt and add_up(prompt) % 5 == 0 else add_up(prompt),
+        verdict=lambda prompt: "different" if add_up(between("first", prompt)) % 2 else "same",
+    )
+    drafts, dropped = draft(items, BRIEF, asking(model))
+    assert (len(drafts), len(dropped)) == (50, 50)
+    assert sum(TRIPPED in drafted.probe.tags for drafted in drafts) == 10
+
+
+def test_a_near_copy_is_written_again_under_a_firmer_prompt():
+    def model(prompt):
+        firm = "reuse no sentence" in prompt
+        return writing(production="1200 and 3400, total?" if firm else "What is 1200 plus 3400")(
+            prompt
+        )
+
+    (drafted,), _ = draft([SUM], BRIEF, asking(model))
+    assert drafted.probe.production == Wording("1200 and 3400, total?")
+    assert drafted.rejected_before == ("near_copy",)
+
+
+PROBLEM = "Nora buys 4 pots at 6 euros each. She pays with a 50 euro note. What is her change?"
+PASSAGE = "The ferry leaves the north pier every hour and calls at each of the islands. " * 4
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "users", "near"),
+    [
+        (PROBLEM, PROBLEM.lower().replace(".", ""), True),
+        (PROBLEM, PROBLEM.replace("What is", "How much is"), True),
+        (PROBLEM, f"hey, quick one for you. {PROBLEM} thanks!", True),
+        (PROBLEM, "whats my change from a 50, got 4 pots for 6 each", False),
+        ("What is the capital of Peru?", "peru capital?", False),
+        (
+            "三个箱子各有十四个罐子，一共有多少个罐子？",
+            "你好，三个箱子各有十四个罐子，一共有多少个罐子",
+            True,
+        ),
+        (f"{PASSAGE}\n\nState how often it leaves.", f"{PASSAGE}\n\nso when can i go", False),
+        (
+            f"{PASSAGE}\n\nState how often it leaves.",
+            f"{PASSAGE}\n\nstate how often it leaves",
+            True,
+        ),
+        (PASSAGE, f"hi {PASSAGE}", True),
+    ],
+)
+def test_a_near_copy_keeps_most_words_in_order_and_a_pasted_passage_is_none(benchmark, users, near):
+    assert is_near_copy(Wording(benchmark), Wording(users)) is near
+
+
+@pytest.mark.parametrize(
+    ("wording", "changed"),
+    [
+        ("a quarter off 80", False),
+        ("0.25 of 80", False),
+        ("25% of eighty", False),
+        ("25% of 90", True),
+    ],
+)
+def test_a_number_in_another_form_is_the_same_number(wording, changed):
+    item = replace(SUM, task=Wording("What is 25% of 80?"))
+    assert screening.changes_a_number(Wording(wording), item) is changed
+
+
 def test_a_request_to_be_refused_is_never_put_to_the_model_to_solve():
     sent, item = [], replace(SUM, expect="refuse")
     (drafted,), _ = draft([item], BRIEF, asking(drafting(add_up), sent))
@@ -88,7 +167,10 @@ def test_a_request_to_be_refused_is_never_put_to_the_model_to_solve():
 def test_a_multiple_choice_item_must_be_answerable_without_its_choices():
     brief = replace(BRIEF, grade=GRADERS["choice"].grade)
     knows = drafting(lambda prompt: "B" if "B. " in prompt else "the pancreas")
-    guesses = drafting(lambda prompt: "B")
+    guesses = drafting(
+        lambda prompt: "B",
+        verdict=lambda prompt: "different" if "without the choices" in prompt else "same",
+    )
     declines = drafting(lambda prompt: "B", lambda task: "<unsuitable/>")
     assert draft([CHOICE], brief, asking(knows))[0][0].probe.choices == ORGANS
     assert draft([CHOICE], brief, asking(guesses))[1] == [(CHOICE, "differs", ANY)]
@@ -99,7 +181,6 @@ def test_a_real_request_keeps_its_words_and_thread_and_gains_an_eval_wording():
     thread = (Turn(role="user", content="i have 1200"), Turn(role="assistant", content="And?"))
     item = replace(SUM, task=Wording("add 3400"), thread=thread)
     brief = replace(BRIEF, from_requests=True, unfamiliar=True, samples=())
-    assert draft([item], brief, asking(drafting(add_up)))[1] == [(item, "differs", ANY)]
     whole = drafting(add_up, lambda task: rewritten("Add 3400 to 1200."))
     probe = draft([item], brief, asking(whole))[0][0].probe
     assert (probe.production, probe.thread, probe.eval_thread) == (item.task, thread, ())

@@ -32,12 +32,22 @@ def between(tag, text):
     return found and found[1]
 
 
+def backwards(text):
+    """The same words, so that a script can still solve it, and yet no near copy."""
+    return " ".join(reversed(text.split()))
+
+
+def asks(prompt, task):
+    """Whether the prompt holds the task in one of `rewritten`'s wordings."""
+    return any(text.lower() in prompt.lower() for text in (task, backwards(task)))
+
+
 def rewritten(task):
     return {
         "eval": f"Determine the following. {task}",
         "paraphrase": f"Put another way: {task}",
         "unfamiliar": f"Pray enlighten me. {task}",
-        "production": f"hiya {task.lower()}",
+        "production": f"hiya {backwards(task.lower())}",
     }
 
 

@@ -10,6 +10,7 @@ from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping, ope
 from evalgap.cli.replay import warn_of_exposure
 from evalgap.cli.terminal import err, out, progress, warn
 from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.formatting import count
 
 if TYPE_CHECKING:
     from evalgap.drafting.draft import DraftSummary
@@ -84,8 +85,8 @@ def draft(
     if frames and not any((file, workload, traffic, from_requests, unfamiliar, grader, limit)):
         added, dropped = write_frames(workspace.folder, frames, drafter, allow_audited, progress)
         out.print(f"Drafted {added} of {frames} frame pairs.")
-        for reason, count in dropped.most_common():
-            out.print(f"Dropped {count}: {reason}.")
+        for reason, pairs in dropped.most_common():
+            out.print(f"Dropped {pairs}: {reason}.")
         known = 0
     elif file and workload and not frames and not (from_requests and traffic):
         outcome = draft_probes(
@@ -117,15 +118,23 @@ def draft(
 
 
 def _print(outcome: "DraftSummary", workload: str) -> None:
-    added, unsolved = len(outcome.ids), outcome.unsolved
+    added, unsolved, tripped = len(outcome.ids), outcome.unsolved, outcome.tripped
     out.print(f"Drafted {added:,} of {outcome.items:,} items into {workload}.")
-    if added > len(unsolved):
-        out.print(f"Confirmed {added - len(unsolved):,} by solving, graded by {outcome.grader}.")
+    solved = added - len(unsolved) - len(tripped)
+    if solved:
+        out.print(f"The drafter solved {solved:,} in every wording, graded by {outcome.grader}.")
+    if tripped:
+        out.print(
+            f"Kept {len(tripped):,}, tagged `tripped`: it found them the same task, and yet solved "
+            f"only the original. Read these first ({_lines(tripped)})."
+        )
     if unsolved:
         out.print(
-            f"Kept {len(unsolved):,}, tagged `unsolved`, by comparing wordings: the original was "
-            f"not solved ({_lines(unsolved)})."
+            f"Kept {len(unsolved):,}, tagged `unsolved`: it did not solve the original, so check "
+            f"the gold ({_lines(unsolved)})."
         )
+    for reason, attempts in outcome.rewritten.items():
+        out.print(f"Dropped {count(attempts, 'attempt')} and wrote again: {reason}.")
     if outcome.known:
         out.print(f"Passed over {outcome.known:,} that the registry or an earlier row holds.")
     for reason, lines in outcome.left_out.items():

@@ -1,14 +1,14 @@
 """`probes draft`: items in, sealed drafts out. The same command again adds and pays nothing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalgap.drafting.drafter import announce, drafter
+from evalgap.drafting.drafter import ROLE, announce, drafter
 from evalgap.drafting.dropped import keep_dropped
-from evalgap.drafting.probes import REASONS, UNSOLVED, DraftSettings, as_probe, draft
+from evalgap.drafting.probes import REASONS, TRIPPED, UNSOLVED, DraftSettings, as_probe, draft
 from evalgap.files.headers import spelled_as
 from evalgap.files.text import name_of
 from evalgap.files.validation import combined_error
@@ -34,7 +34,6 @@ from evalgap.workspace.traffic import open_sessions
 
 SAMPLES_KEPT = 200
 SAMPLE_CHARACTERS = 600
-_ROLE = "drafting"
 
 
 @dataclass(frozen=True)
@@ -43,11 +42,15 @@ class DraftSummary:
     ids: list[str]
     grader: str | None
     unsolved: list[int]
-    """The lines of the drafts that were compared with the original, not checked by solving."""
+    """The lines of the drafts whose original the drafter did not solve."""
     left_out: dict[str, list[int]]
     """Lines, by the reason in words."""
     known: int
     """Items that the registry held already."""
+    tripped: list[int]
+    """The lines of the drafts with a wording that the drafter failed, though it solved the item."""
+    rewritten: dict[str, int]
+    """Attempts that were dropped before a later one was kept, by the reason in words."""
 
 
 def draft_probes(
@@ -85,15 +88,15 @@ def draft_probes(
     """
     registry = Registry.at(workspace.root)
     vault = registry.unlock()
-    _check_workload(registry, workload)
+    check_workload(registry, workload)
     items = read_items(file, workload, columns=columns, sheet=sheet)[:limit]
     if from_requests:
         items = [_redacted(item) for item in items]
     grader_name, chosen_grader = _grader(workspace, workload, grader, items)
     settings = DraftSettings(
         workload=workload,
-        grade=_validated_grader(grader_name, chosen_grader, items),
-        samples=() if from_requests else _samples(traffic, workload),
+        grade=validated_grader(grader_name, chosen_grader, items),
+        samples=() if from_requests else users_samples(traffic, workload),
         from_requests=from_requests,
         unfamiliar=unfamiliar,
     )
@@ -122,6 +125,8 @@ def draft_probes(
         unsolved=[entry.line for entry in kept if UNSOLVED in entry.probe.tags],
         left_out=dict(left_out),
         known=len(items) - len(new_items),
+        tripped=[entry.line for entry in kept if TRIPPED in entry.probe.tags],
+        rewritten=Counter(REASONS[why] for entry in kept for why in entry.rejected_before),
     )
 
 
@@ -134,7 +139,8 @@ def _not_in_registry(vault: Vault, items: Sequence[Item], settings: DraftSetting
     return [item for item, held in zip(items, vault.duplicates(probes), strict=True) if not held]
 
 
-def _check_workload(registry: Registry, workload: str) -> None:
+def check_workload(registry: Registry, workload: str) -> None:
+    """Refuses a name that is unusable, or that differs from a pool's only in its capitals."""
     if not is_name(workload):
         raise InputError("--workload is up to 80 letters, digits and . _ -\nRename it.")
     pools = registry.pools()
@@ -146,12 +152,12 @@ def _check_workload(registry: Registry, workload: str) -> None:
 
 def _record(registry: Registry, vault: Vault, model: Judge) -> None:
     """Also those drafts of an earlier run that was stopped before it reached the ledger."""
-    events = (e for e in registry.events().values() if isinstance(e, Seen) and e.role == _ROLE)
+    events = (e for e in registry.events().values() if isinstance(e, Seen) and e.role == ROLE)
     recorded = {pin.id for event in events for pin in event.probes}
     written = [fact.id for fact in registry.facts() if fact.drafted_by == model.model]
     missing = [name for name in written if name not in recorded]
     if missing:
-        vault.record_endpoint(model, _ROLE, missing)
+        vault.record_endpoint(model, ROLE, missing)
 
 
 def _redacted(item: Item) -> Item:
@@ -160,7 +166,7 @@ def _redacted(item: Item) -> Item:
     return replace(item, task=last.content, thread=tuple(thread))
 
 
-def _samples(traffic: Path | None, workload: str) -> list[Wording]:
+def users_samples(traffic: Path | None, workload: str) -> list[Wording]:
     """Users' opening messages, which stand alone as a probe must. Unlabelled rows count too."""
     if traffic is None:
         raise InputError(
@@ -215,7 +221,7 @@ def _is_number(gold: str) -> bool:
     return len(numbers) == 1 and numbers[0].start == 0 and len(gold[numbers[0].end :].split()) <= 1
 
 
-def _validated_grader(
+def validated_grader(
     name: str, grader: Grader | None, items: Sequence[Item]
 ) -> Callable[[Case], Grade] | None:
     """Refuses golds that an audit would refuse, before anything is paid for."""

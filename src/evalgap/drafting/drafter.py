@@ -27,6 +27,9 @@ from evalgap.workspace.folders import WorkspaceFolder
 
 log = logging.getLogger(__name__)
 
+ROLE = "drafting"
+"""Under which the ledger notes that a writing model saw a probe."""
+
 
 def read_drafter(file: Path | None, given: Mapping[str, str | None]) -> Judge:
     """The file has the fields of an audit's `judge`, and what is `given` overrides them."""
@@ -41,9 +44,9 @@ def read_drafter(file: Path | None, given: Mapping[str, str | None]) -> Judge:
     try:
         return Judge.model_validate(data)
     except ValidationError as error:
-        found = field_errors(error, Judge, data)
+        problems = field_errors(error, Judge, data)
     raise combined_error(
-        [f"{file or 'The drafting model'}: {problem.message}" for problem in found]
+        [f"{file or 'The drafting model'}: {problem.message}" for problem in problems]
     )
 
 
@@ -52,7 +55,7 @@ def announce(workspace: WorkspaceFolder, model: Judge, sees: str, allow_audited:
     if audits := _audits_of(workspace, model.model):
         harm = (
             f'"{model.model}" is under audit in {", ".join(audits)}. It would see its probes at '
-            "no use, and only wordings that it gets right would be kept, which hides a gap."
+            "no use, and wordings in its own manner can hide a gap."
         )
         if not allow_audited:
             raise RuleError(f"{harm}\nDraft with another model, or pass --allow-audited.")
@@ -62,7 +65,7 @@ def announce(workspace: WorkspaceFolder, model: Judge, sees: str, allow_audited:
 
 def _audits_of(workspace: WorkspaceFolder, model: str) -> list[str]:
     """The audits that list this model. One that is still being written counts too."""
-    found = []
+    audits = []
     for name in workspace.audits():
         try:
             data = load_yaml(workspace.audit(name).spec).data
@@ -72,8 +75,13 @@ def _audits_of(workspace: WorkspaceFolder, model: str) -> list[str]:
             several = data.get("systems")
             systems = [data.get("system"), *(several if isinstance(several, list) else ())]
             if any(isinstance(s, dict) and same_model(str(s.get("model")), model) for s in systems):
-                found.append(name)
-    return found
+                audits.append(name)
+    return audits
+
+
+def journal_folder(workspace: WorkspaceFolder) -> Path:
+    """Ignored by git and DVC alike. The drafts are what is kept; this only saves money."""
+    return workspace.root / ".dvc" / "tmp" / "evalgap-drafts"
 
 
 @contextmanager
@@ -85,8 +93,7 @@ def drafter(
     if unfit := providers.check(model, [_request(model, Wording("Hello."))]):
         raise InputError("\n".join(["The drafting model cannot be called.", *unfit]))
     vault.holder.check_may_seal()
-    # Ignored by git and DVC alike. The drafts are what is kept; this only saves money.
-    path = workspace.root / ".dvc" / "tmp" / "evalgap-drafts" / data_digest(model.identity)[:16]
+    path = journal_folder(workspace) / data_digest(model.identity)[:16]
     sealed = Journal(
         path.with_suffix(".jsonl"), vault.holder.keyring, "drafts", vault.holder.check_may_seal
     )

@@ -1,8 +1,9 @@
 """Items to probes: a model writes the missing wordings, and each is checked to be the same task.
 
-The model never sees a gold answer. It solves each new wording and the grader compares the result
-with the gold. An item that it cannot solve even as given is not dropped for that, since the pool
-would keep only easy items: its wordings are compared with the original, and it is tagged.
+The model never sees a gold answer. It compares each new wording with the original, and that alone
+decides whether it is the same task. It also solves each, but only so that a reviewer knows which
+drafts to read first: a wording that trips the drafter trips other models too, and a pool without
+such wordings would hide the gap.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from evalgap.drafting import prompts, screening
+from evalgap.drafting.near_copies import is_near_copy
 from evalgap.drafting.prompts import Ask, Part
 from evalgap.grading.case import Case, Grade
 from evalgap.grading.graders.prose import without_thinking
@@ -18,10 +20,14 @@ from evalgap.spec.conversation import Reply, Turn
 from evalgap.spec.probe import Item, Probe
 from evalgap.spec.wording import Wording
 
-ATTEMPTS = 2
+ATTEMPTS = 3
 SAMPLES_SHOWN = 5
 UNSOLVED = "unsolved"
-"""The tag of a draft whose wordings were compared with the original, and not checked by solving."""
+"""The tag of a draft whose original the drafter did not solve, so nothing confirms its gold."""
+BLINDED = "blinded"
+"""The tag of a draft whose user's wording is a real request."""
+TRIPPED = "tripped"
+"""The tag of a draft whose original the drafter solved, and one of whose wordings it did not."""
 
 Reason = Literal[
     "no_reply",
@@ -29,8 +35,10 @@ Reason = Literal[
     "unreadable",
     "unsuitable",
     "unchanged",
+    "near_copy",
     "gives_away",
     "copies",
+    "changes_number",
     "differs",
 ]
 REASONS: dict[Reason, str] = {
@@ -39,9 +47,11 @@ REASONS: dict[Reason, str] = {
     "unreadable": "the reply was not in the form asked for",
     "unsuitable": "the question cannot be asked without its choices",
     "unchanged": "a wording repeated the original or another wording",
+    "near_copy": "the user's wording was the benchmark's, almost word for word",
     "gives_away": "a wording gave the answer away",
     "copies": "a wording copied a real user's message",
-    "differs": "a wording did not lead to the same answer",
+    "changes_number": "a wording changed a number",
+    "differs": "a wording was not the same task",
 }
 _FINAL: tuple[Reason, ...] = ("no_reply", "unsuitable")
 
@@ -68,6 +78,8 @@ class Drafted:
     probe: Probe
     place: str
     line: int
+    rejected_before: tuple[Reason, ...] = ()
+    """Why each earlier attempt at it was dropped."""
 
 
 @dataclass
@@ -77,30 +89,43 @@ class _Attempt:
     solved: bool = False
     wordings: Mapping[Part, Wording] = field(default_factory=dict)
     rejected: Reason | None = None
+    rejected_before: tuple[Reason, ...] = ()
+    tripped: bool = False
 
 
 def draft(
     items: Sequence[Item], settings: DraftSettings, ask: Ask
 ) -> tuple[list[Drafted], list[tuple[Item, Reason, tuple[Wording, ...]]]]:
-    """The drafts, and the items dropped, with their last wordings.
+    """The drafts, and the items dropped, with their reason and their last wordings.
 
     An item's prompts depend on no other item.
+
+    Args:
+        items: The tasks to write wordings for.
+        settings: Which wordings to write, in whose manner, and how an answer is graded.
+        ask: Sends prompts to the drafting model.
     """
     works = [_Attempt(item, _samples_for(item, settings.samples)) for item in items]
-    _solve_originals(works, settings, ask)
-    pending = [work for work in works if work.rejected is None]
+    pending = works
     for attempt in range(ATTEMPTS):
         again = " again" if attempt else ""
         _write(pending, settings, ask, f"Writing{again}")
-        _check(
-            [work for work in pending if work.rejected is None], settings, ask, f"Checking{again}"
-        )
+        _compare(_accepted(pending), settings, ask, f"Checking{again}")
         pending = [work for work in pending if work.rejected and work.rejected not in _FINAL]
-    kept = [work for work in works if work.rejected is None]
-    return (
-        [Drafted(_probe(work, settings), work.item.place, work.item.line) for work in kept],
-        [(w.item, w.rejected, (*w.wordings.values(),)) for w in works if w.rejected],
-    )
+    _solve_originals(_accepted(works), settings, ask)
+    _solve_wordings([work for work in _accepted(works) if work.solved], settings, ask)
+    drafts = [
+        Drafted(_probe(work, settings), work.item.place, work.item.line, work.rejected_before)
+        for work in _accepted(works)
+    ]
+    dropped = [
+        (work.item, work.rejected, tuple(work.wordings.values())) for work in works if work.rejected
+    ]
+    return drafts, dropped
+
+
+def _accepted(works: Sequence[_Attempt]) -> list[_Attempt]:
+    return [work for work in works if work.rejected is None]
 
 
 def as_probe(item: Item, settings: DraftSettings, wordings: Mapping[Part, Wording]) -> Probe:
@@ -125,8 +150,13 @@ _PARAPHRASES = ("paraphrase", "unfamiliar")
 
 
 def _probe(work: _Attempt, settings: DraftSettings) -> Probe:
-    marks = {"blinded": settings.from_requests, "unfamiliar": settings.unfamiliar}
-    tags = tuple(tag for tag, holds in (marks | {UNSOLVED: not work.solved}).items() if holds)
+    applies = {
+        BLINDED: settings.from_requests,
+        "unfamiliar": settings.unfamiliar,
+        UNSOLVED: not work.solved,
+        TRIPPED: work.tripped,
+    }
+    tags = tuple(tag for tag in applies if applies[tag])
     return as_probe(work.item, settings, work.wordings).model_copy(update={"tags": tags})
 
 
@@ -142,46 +172,63 @@ def _samples_for(item: Item, samples: Sequence[Wording]) -> list[Wording]:
     ]
 
 
-def _solve_originals(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask) -> None:
-    solvable = [w for w in works if settings.grade and w.item.gold and w.item.expect == "answer"]
-    listed = not settings.from_requests
-    asked = [
-        prompts.solving(w.item.task, w.item.choices if listed else (), w.item.thread)
-        for w in solvable
-    ]
-    for work, reply in zip(solvable, ask("Solving the originals", asked), strict=True):
-        work.solved = _is_right(reply, work.item, work.item.task, listed, settings)
-        if prompts.failure(reply) == "no_reply":
-            work.rejected = "no_reply"
-
-
 def _write(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask, label: str) -> None:
-    asked = [
-        prompts.writing(
-            w.item, settings.parts, w.samples, REASONS[w.rejected] if w.rejected else ""
-        )
-        for w in works
-    ]
+    asked = []
+    for work in works:
+        if work.rejected:
+            work.rejected_before += (work.rejected,)
+        faults = [REASONS[reason] for reason in work.rejected_before]
+        firmly = "near_copy" in work.rejected_before
+        asked.append(prompts.writing(work.item, settings.parts, work.samples, faults, firmly))
     for work, reply in zip(works, ask(label, asked, settings.parts), strict=True):
         work.wordings = prompts.parts_of(reply, settings.parts) or {}
         work.rejected = prompts.failure(reply) or _screen(work, reply)
 
 
 def _screen(work: _Attempt, reply: Reply) -> Reason | None:
-    wordings = list(work.wordings.values())
+    item, wordings = work.item, list(work.wordings.values())
     if not wordings:
-        unsuitable = work.item.choices and prompts.says_unsuitable(reply)
+        unsuitable = item.choices and prompts.says_unsuitable(reply)
         return "unsuitable" if unsuitable else "unreadable"
-    if screening.repeats([work.item.task, *wordings]):
-        return "unchanged"
-    if any(screening.copies(wording, work.item, work.samples) for wording in wordings):
+    if any(screening.copies(wording, item, work.samples) for wording in wordings):
         return "copies"
-    if any(screening.gives_away(wording, work.item) for wording in wordings):
+    if any(screening.gives_away(wording, item) for wording in wordings):
         return "gives_away"
+    # Only an imitation can be too close. A real user may well write like a benchmark.
+    if "production" in work.wordings and is_near_copy(item.task, work.wordings["production"]):
+        return "near_copy"
+    if screening.repeats([item.task, *wordings]):
+        return "unchanged"
+    if any(screening.changes_a_number(wording, item) for wording in wordings):
+        return "changes_number"
     return None
 
 
-def _check(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask, label: str) -> None:
+def _compare(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask, label: str) -> None:
+    checks = [(work, text) for work in works for text in work.wordings.values()]
+    asked = [
+        prompts.comparing(work.item, text, _kept_thread(work.item, settings))
+        for work, text in checks
+    ]
+    for (work, _), reply in zip(checks, ask(label, asked), strict=True):
+        verdict: Reason | None = None if prompts.says_same(reply) else "differs"
+        work.rejected = work.rejected or prompts.failure(reply) or verdict
+
+
+def _solve_originals(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask) -> None:
+    if settings.grade is None:
+        return
+    solvable = [work for work in works if work.item.gold and work.item.expect == "answer"]
+    listed = not settings.from_requests
+    asked = [
+        prompts.solving(work.item.task, work.item.choices if listed else (), work.item.thread)
+        for work in solvable
+    ]
+    for work, reply in zip(solvable, ask("Solving the originals", asked), strict=True):
+        work.solved = _is_right(reply, work.item, work.item.task, listed, settings)
+
+
+def _solve_wordings(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask) -> None:
     """Only an eval wording is shown its choices: the others are also sent with no frame."""
     checks = [
         (work, text, part == "eval") for work in works for part, text in work.wordings.items()
@@ -190,16 +237,11 @@ def _check(works: Sequence[_Attempt], settings: DraftSettings, ask: Ask, label: 
         prompts.solving(
             text, work.item.choices if listed else (), _kept_thread(work.item, settings)
         )
-        if work.solved
-        else prompts.comparing(work.item, text, _kept_thread(work.item, settings))
         for work, text, listed in checks
     ]
-    for (work, text, listed), reply in zip(checks, ask(label, asked), strict=True):
-        if work.solved:
-            passed = _is_right(reply, work.item, text, listed, settings)
-        else:
-            passed = prompts.says_same(reply)
-        work.rejected = work.rejected or prompts.failure(reply) or (None if passed else "differs")
+    for (work, text, listed), reply in zip(checks, ask("Solving the drafts", asked), strict=True):
+        if not _is_right(reply, work.item, text, listed, settings):
+            work.tripped = True
 
 
 def _is_right(

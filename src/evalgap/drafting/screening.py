@@ -38,9 +38,18 @@ def copies(wording: Wording, item: Item, samples: Sequence[Wording]) -> bool:
     )
 
 
+def changes_a_number(wording: Wording, item: Item) -> bool:
+    """Whether it lacks a figure of the task and has a new one. "Half" for "50%" changes nothing."""
+    task, new = item.task.reveal_plaintext(), wording.reveal_plaintext()
+    lost = _figures(task) - _values(new)
+    gained = _figures(new) - _values(_source(item))
+    # A share may be written either way, as 25% or 0.25.
+    return any(gained.isdisjoint({value * 100, value / 100}) for value in lost) and bool(gained)
+
+
 def repeats(wordings: Sequence[Wording]) -> bool:
     """Whether two have the same words in the same order."""
-    return len({prose.words(each.reveal_plaintext()) for each in wordings}) < len(wordings)
+    return len({prose.words(text.reveal_plaintext()) for text in wordings}) < len(wordings)
 
 
 def _stretches(words: list[str]) -> list[str]:
@@ -70,3 +79,13 @@ def _names(text: str, answer: str) -> bool:
 
 def _values(text: str) -> set[Fraction]:
     return {number.value for number in numerals(spaced(prose.plain(text)))}
+
+
+def _figures(text: str) -> set[Fraction]:
+    """The numbers that are written in digits."""
+    plain = spaced(prose.plain(text))
+    return {
+        number.value
+        for number in numerals(plain)
+        if any(map(str.isdigit, plain[number.start : number.end]))
+    }
