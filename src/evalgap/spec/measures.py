@@ -11,7 +11,7 @@ from evalgap.spec.gate import StoredCriteria
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import Rung
 from evalgap.spec.parts import Part
-from evalgap.spec.probe import EditKind, counted_edits
+from evalgap.spec.probe import Consent, EditKind, counted_edits
 from evalgap.spec.realism import Realism
 from evalgap.spec.registry import Exposure, HeldOutProof, Removed
 from evalgap.spec.sequential import Waves
@@ -38,11 +38,39 @@ class Replayed(Record):
         return counted_edits(self.edits)
 
 
+class RealRequests(Record):
+    """Of one workload's drawn probes, those that `probes from-traffic` took from a log."""
+
+    probes: int
+    drawn: int
+    """All of its drawn probes, without the regression probes."""
+    consent: dict[Consent, int]
+    first_day: date | None = None
+    last_day: date | None = None
+    tool_calls: int = 0
+    """That the first system made on the `production` rung."""
+    unlogged_calls: int = 0
+    """Of those, the ones that the log had no result for, and that the harness answered."""
+
+    @property
+    def all_real(self) -> bool:
+        """Whether production's rates are a forecast of what users will get."""
+        return self.probes == self.drawn
+
+
 class Provenance(Record):
     drafted: dict[str, int] = Field(default={})
     """Drawn probes by the model that drafted them."""
     unsolved: int = 0
-    """Drafted probes whose wordings were compared with the original, not checked by solving."""
+    """Drafted probes whose original the drafter did not solve, so nothing confirmed the gold."""
+    tripped: int = 0
+    """Drafted probes that were kept although the drafter failed one of the new wordings."""
+    real_requests: dict[str, RealRequests] = Field(default={})
+    """By workload, where there are any."""
+    near_copies: dict[str, int] = Field(default={})
+    """By workload, the written probes whose two wordings hardly differ, where there are any."""
+    judge_edition: int = 1
+    """Of the prompts that the judge was given, so that the monitor asks in the same words."""
     audited_drafters: tuple[str, ...] = ()
     """The drafting models that are under audit too."""
     replayed: Replayed | None = None

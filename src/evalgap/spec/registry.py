@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from evalgap.spec.base import Label, Name, Record
-from evalgap.spec.probe import Probe
+from evalgap.spec.probe import Consent, Probe
 
 USES = 3
 POOL_FACTOR = 3
@@ -161,6 +161,10 @@ class ProbeHeader(Header):
     incident: Name | None = None
     example: Probe | None = None
     """An example's wording, which is public."""
+    consent: Consent | None = None
+    """Set on a real user's request: how its log was obtained."""
+    erased: bool = False
+    """Nothing is sealed any more. The rest of the header keeps its place in old draws."""
 
 
 class ProbeFacts(Record):
