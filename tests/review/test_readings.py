@@ -19,7 +19,7 @@ def test_a_pass_that_rests_on_unsure_grades_fails_and_counts_them():
     table = unsure(probes(accuracy=(marks(200), marks(200))), 2, 50)
     gate = judged(table)
     assert ids(gate) == [READING]
-    assert "Deciding the 52 replies would settle it" in said(gate, READING)
+    assert "Deciding a random 16 of them would settle it" in said(gate, READING)
     assert judged(table, now=audit({"waivers": [waiver(READING)]})).passed
 
 
@@ -44,7 +44,7 @@ def test_a_minimum_is_tried_under_both_readings():
 
 def test_the_results_give_both_deltas_and_the_unsure_share_of_each_rung():
     outputs = outputs_of(unsure(probes(accuracy=(marks(200), marks(170, 30))), 10, 50))
-    results = with_readings(outputs.results, GateInputs.of(outputs))
+    results = with_readings(outputs.results, GateInputs.from_outputs(outputs))
     dimensions = results.workloads["billing"].dimensions
     readings = dimensions["accuracy"].readings
     assert (readings.strict.mean, readings.lenient.mean) == pytest.approx((-0.2, 0))
