@@ -7,9 +7,12 @@ import pytest
 from support.monitoring import audited, day, days, registered, samples, watch, watch_all
 
 from evalgap.monitoring.alarm import Expectation, Sums, history, windows
+from evalgap.monitoring.checks import alarm_checks
 from evalgap.monitoring.findings import monitored
 from evalgap.monitoring.series import merge
 from evalgap.report.render import render_html
+from evalgap.spec.base import Estimate
+from evalgap.spec.results import Delta
 
 STEADY = days(0, 30, 0.8)
 NONE = "No model, prompt or harness change came with it."
@@ -183,3 +186,54 @@ def test_the_report_charts_the_alarm_and_escapes_a_label():
     assert "prompt change from v7 to &lt;i&gt;v8" in section
     assert "Benchmark 90.0% and delta −10.0 points give 80.0%" in section
     assert "<i>" not in section
+
+
+def small_audit(probes, **workload):
+    """78% in both shapes, with an interval as wide as so few probes make it."""
+    results = audited().results
+    half = 1.96 * (0.78 * 0.22 / probes) ** 0.5
+    score = Estimate(mean=0.78, low=0.78 - half, high=0.78 + half)
+    billing = results.workloads["billing"]
+    no_gap = Delta(mean=0, low=-0.05, high=0.05, observed=0)
+    fields = {"eval": score, "production": score, "delta": no_gap, "probes": probes}
+    dimensions = {"accuracy": billing.dimensions["accuracy"].model_copy(update=fields)}
+    billing = billing.model_copy(update={"dimensions": dimensions, **workload})
+    return results.model_copy(update={"workloads": {"billing": billing}})
+
+
+def against(results, rows, tolerance=0.1):
+    criteria = registered({"billing/*/tolerance": tolerance})
+    return monitored(merge([], samples(rows)).batches, results, criteria)
+
+
+@pytest.mark.parametrize("probes", [20, 50, 100])
+def test_a_drop_of_two_tolerances_from_the_first_day_never_joins_the_baseline(probes):
+    (found,) = against(small_audit(probes), days(0, 90, 0.58, size=50)).watches
+    assert found.alarmed and found.open_alarm.episode.onset == 0
+    assert (found.history.pooled_days, found.history.baseline) == (0, pytest.approx(0.78))
+
+
+def test_two_steps_that_are_each_within_the_tolerance_add_up_to_an_alarm():
+    rows = days(0, 40, 0.7, size=50) + days(40, 90, 0.6, size=50)
+    assert against(small_audit(100), rows).alarmed
+    assert not against(small_audit(100), days(0, 90, 0.7, size=50)).alarmed
+
+
+def test_a_drop_that_a_small_audit_cannot_tell_from_its_own_error_is_not_called_fine():
+    found = against(small_audit(100), days(0, 90, 0.68, size=50), tolerance=0.05)
+    assert [(check.id, check.outcome) for check in alarm_checks(found)] == [
+        ("billing/accuracy/alarm", "warn")
+    ]
+    assert found.watches[0].history.doubted == pytest.approx(0.68)
+
+
+@pytest.mark.parametrize(("rate", "held"), [(0.8, True), (0.66, False)])
+def test_an_audit_of_real_requests_is_a_forecast_of_the_first_days(rate, held):
+    rows = days(0, 28, rate, size=50) + days(28, 30, 0.1, size=50)
+    assert against(small_audit(200), rows).watches[0].forecast is None
+    results = small_audit(200, real_requests=True)
+    made = against(results, rows).watches[0].forecast
+    audit = results.workloads["billing"].dimensions["accuracy"].production
+    assert (made.seen, made.samples, made.held) == (pytest.approx(rate), 1400, held)
+    assert made.expected.low < audit.low < audit.high < made.expected.high
+    assert made.factor == pytest.approx(max(0.22, 1 - rate) / min(0.22, 1 - rate))

@@ -60,9 +60,13 @@ def monitor(
 
 def print_monitored(monitored: "Monitored") -> None:
     for watch in monitored.watches:
-        state, style = ("ALARM", "bold red") if watch.alarmed else ("OK", "bold")
+        state, style = ("UNSURE", "bold yellow") if watch.doubt else ("OK", "bold")
+        if watch.alarmed:
+            state, style = "ALARM", "bold red"
         out.print(f"{state:<7}{watch.title}: {watch.latest}", style=style)
-        out.print(f"{'':<7}{watch.expectation}")
+        forecast = watch.forecast.sentence if watch.forecast else ""
+        for line in filter(None, (watch.expectation, watch.doubt, forecast)):
+            out.print(f"{'':<7}{line}")
         for alarm in watch.alarms:
             for line in (alarm.finding, alarm.cause):
                 out.print(f"{'':<7}{line}", style=None if alarm.open else "dim")

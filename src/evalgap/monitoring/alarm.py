@@ -3,11 +3,15 @@
 The day is the unit. Production's true score moves from day to day, and neighbouring days move
 together, so no number of samples makes one day certain. A window of recent days trips when it is
 beyond the tolerance, and further from the baseline than 90 daily looks at such days would put it.
-A window is never part of its own baseline. The last axis of every array is the monitored days, so
-that one call can scan thousands of simulated runs.
+A window is never part of its own baseline.
+
+The baseline learns from the first days, and so would learn a drop that was there from the start.
+The days are therefore also held against the audit alone, for as long as they come in.
+
+The last axis of every array is the monitored days, so that one call can scan thousands of runs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,12 +21,17 @@ from scipy.special import ndtr, ndtri, rel_entr
 Floats: TypeAlias = NDArray[np.floating[Any]]
 
 BASELINE_DAYS = 28
-AUDIT_CHECK_DAY = 14
-"""When the monitored days are set against the audit alone."""
 WEEK = 7
 WINDOWS = {1: 4.6, 3: 3.9, WEEK: 3.0, 14: 3.4, 28: 3.4}
 """Each window's length, and the standard errors from the baseline at which it trips."""
-_AUDIT_CHECK_Z = 2.65
+AUDIT_WINDOWS = (28, 90)
+"""The lengths of the windows that are held against the audit alone."""
+_AUDIT_FEWEST_DAYS = 14
+_AUDIT_Z = 2.7
+_MOST_LEEWAY = 1.5
+"""In tolerances. However small an audit is, its error excuses no larger difference."""
+_MOST_RATE_LEEWAY = 0.13
+"""Where that is more: the error of 100 probes seldom goes further."""
 
 _USUAL_SWING = 0.05
 """The standard deviation expected of a day's true rate, unless the tolerance is less."""
@@ -30,7 +39,8 @@ _PRIOR_DAYS = 6
 """How many days of evidence that expectation is worth."""
 _LEAST_SWING = 0.7
 """However calm the days have been, this share of the expected swing is allowed for."""
-_AUTOCORRELATION = 0.5
+AUTOCORRELATION = 0.5
+"""Of one day's true score with the next's."""
 _BEYOND = 1.645
 _RECOVERY = 3
 """The standard errors by which a score must have come back before its alarm clears."""
@@ -55,6 +65,11 @@ class Expectation:
     def swing(self) -> float:
         """The standard deviation expected of a day's true score."""
         return min(self.tolerance, _USUAL_SWING) if self.rate else self.tolerance
+
+    @property
+    def leeway(self) -> float:
+        """The largest difference from production that the audit's own error can excuse."""
+        return max(_MOST_LEEWAY * self.tolerance, _MOST_RATE_LEEWAY if self.rate else 0)
 
 
 @dataclass(frozen=True)
@@ -89,6 +104,8 @@ class Window:
     baseline: Floats
     baseline_error: Floats
     trips: NDArray[np.bool_]
+    doubts: NDArray[np.bool_] | None = None
+    """Of a window against the audit alone: it is beyond the tolerance, if the audit is right."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +118,7 @@ class Episode:
     cleared: int | None
     baseline: float
     disagreement: bool
-    """The score was off from the first day, so only the audit stands behind the baseline."""
+    """Only the audit stands behind the baseline."""
 
     def stop(self, days: int) -> int:
         """The index after its last day. The week that cleared it is no part of it."""
@@ -113,43 +130,65 @@ class History:
     episodes: tuple[Episode, ...]
     baseline: float
     pooled_days: int
+    doubted: float | None = None
+    """The latest days' score, where it is beyond the tolerance of the audit's and the audit is too
+    small to show that. The baseline then only serves to see a further change."""
 
 
 def windows(expected: Expectation, days: Sums, calm: Any = True, since: int = 0) -> list[Window]:
     """Every window on every day. None reaches back before `since`; only `calm` days are pooled."""
     series = _Series(expected, days)
     stop = np.arange(series.size) + 1
-    zero, pooled = np.zeros_like(stop), _pooled(series.size, calm)
-    found = []
+    pooled = _pooled(series.size, calm)
+    every_window = []
     for length, z in WINDOWS.items():
         start = np.clip(stop - length, np.minimum(since, stop), None)
         recent, baseline = series.average(start, stop), series.baseline(start, pooled)
-        found.append(series.window(recent, baseline, series.day_variance(start, calm), z))
-    due = pooled & (np.cumsum(pooled) == AUDIT_CHECK_DAY) & (stop > since)
-    first, audit = series.average(zero, stop, pooled), series.baseline(zero, pooled)
-    swings = series.day_variance(stop, calm)
-    return [*found, series.window(first, audit, swings, _AUDIT_CHECK_Z, due)]
+        every_window.append(series.window(recent, baseline, series.day_variance(start, calm), z))
+    for length in AUDIT_WINDOWS:
+        start = np.clip(stop - length, np.minimum(since, stop), None)
+        every_window.append(series.against_audit(start, stop, calm))
+    return every_window
 
 
 def history(expected: Expectation, days: Sums) -> History:
     """Every alarm of one series. It depends on the days alone, not on how they arrived."""
     series = _Series(expected, days)
     calm, since, episodes = np.ones(series.size, dtype=bool), 0, list[Episode]()
-    while tripped := [one for one in windows(expected, days, calm, since) if one.trips.any()]:
-        raised = min(int(one.trips.argmax()) for one in tripped)
-        window = next(one for one in tripped if one.trips[raised])
+    while True:
+        scanned = windows(expected, days, calm, since)
+        tripped = [window for window in scanned if window.trips.any()]
+        if not tripped:
+            doubted = _doubted(scanned)
+            break
+        window = min(tripped, key=lambda window: int(window.trips.argmax()))
+        raised = int(window.trips.argmax())
         side = np.sign(window.mean[raised] - window.baseline[raised])
         onset = _onset(series, calm, since, raised, side)
+        if window.doubts is not None:
+            # The days that were pooled may hold the very difference that tripped.
+            calm[:] = False
+            earlier = series.average(since, max(onset, since + 1))
+            if side * (earlier.mean - expected.mean) > expected.tolerance:
+                onset = since
         calm[onset:] = False
         baseline = series.final_baseline(calm)
         cleared = _cleared(expected, days, calm, raised, abs(float(window.mean[raised]) - baseline))
         episodes.append(Episode(onset, raised, cleared, baseline, not calm.any()))
         if cleared is None:
+            doubted = None
             break
         since = cleared - WEEK + 1
         calm[since:] = True
     pooled = int(_pooled(series.size, calm).sum())
-    return History(tuple(episodes), series.final_baseline(calm), pooled)
+    return History(tuple(episodes), series.final_baseline(calm), pooled, doubted)
+
+
+def _doubted(scanned: list[Window]) -> float | None:
+    for window in scanned:
+        if window.doubts is not None and window.doubts[-1]:
+            return float(window.mean[-1])
+    return None
 
 
 @dataclass(frozen=True)
@@ -183,7 +222,7 @@ class _Series:
         weight = np.maximum(_summed(weights, start, stop), _TINY)
         sampling = _summed(weights**2 / np.maximum(self.days.count, _TINY), start, stop)
         length = np.maximum(_summed(np.ones(self.size) * only, start, stop), 1)
-        r = _AUTOCORRELATION
+        r = AUTOCORRELATION
         inflation = (1 + r) / (1 - r) - 2 * r * (1 - r**length) / (length * (1 - r) ** 2)
         return _Average(
             mean=_summed(weights * self.days.mean, start, stop) / weight,
@@ -221,8 +260,26 @@ class _Series:
         estimate = (prior * usual + excess) / (prior + seen)
         return np.asarray(np.maximum(estimate, _LEAST_SWING**2 * usual))
 
+    def against_audit(self, start: Any, stop: Any, calm: Any) -> Window:
+        """It trips when the days are surely beyond the tolerance of the audit's score, and further
+        than the audit's own error excuses."""
+        expected, recent = self.expected, self.average(start, stop)
+        audit = self.baseline(np.zeros_like(stop), calm)
+        day_variance = self.day_variance(stop, calm)
+        window = self.window(recent, audit, day_variance, _AUDIT_Z)
+        days_error = np.sqrt(window.error**2 + day_variance * recent.swing_share)
+        distance = np.abs(recent.mean - audit.mean) - _BEYOND * days_error
+        due = (stop - start >= _AUDIT_FEWEST_DAYS) & self._has_variance
+        trips = due & (window.trips | (distance > expected.leeway))
+        return replace(window, trips=trips, doubts=due & (distance > expected.tolerance))
+
+    @property
+    def _has_variance(self) -> Any:
+        samples = np.cumsum(self.days.count, axis=-1)
+        return self.expected.rate | (samples >= _FEWEST_FOR_A_VARIANCE)
+
     def window(
-        self, recent: _Average, baseline: _Average, day_variance: Floats, z: float, due: Any = True
+        self, recent: _Average, baseline: _Average, day_variance: Floats, z: float
     ) -> Window:
         expected, change = self.expected, recent.mean - baseline.mean
         edge = baseline.mean + np.sign(change) * expected.tolerance
@@ -235,11 +292,9 @@ class _Series:
         if expected.rate:
             # The likelihood ratio stays honest near 0 and 1, where a normal tail does not.
             sampling = change**2 / np.maximum(_deviance(recent, baseline), _TINY)
-        else:
-            due = due & (np.cumsum(self.days.count, axis=-1) >= _FEWEST_FOR_A_VARIANCE)
         variance = sampling + day_variance * (recent.swing_share + baseline.swing_share)
         rare = change**2 > ndtri(ndtr(-z) / expected.workloads) ** 2 * variance
-        trips = rare & beyond & due & (recent.weight > _TINY)
+        trips = rare & beyond & self._has_variance & (recent.weight > _TINY)
         return Window(recent.mean, error, baseline.mean, baseline_error, trips)
 
     def _one_sample(self, mean: Floats, samples: Any) -> Floats:
@@ -270,9 +325,9 @@ def _rate_variance(rate: Any, samples: Any) -> Floats:
 
 def _deviance(*rates: _Average) -> Floats:
     """Twice the log likelihood ratio against one common rate."""
-    common = sum(one.samples * one.mean for one in rates) / sum(one.samples for one in rates)
+    common = sum(rate.samples * rate.mean for rate in rates) / sum(rate.samples for rate in rates)
     common = np.clip(common, _TINY, 1 - _TINY)
-    parts = ((one.samples, np.clip(one.mean, 0, 1)) for one in rates)
+    parts = ((rate.samples, np.clip(rate.mean, 0, 1)) for rate in rates)
     return np.asarray(
         2 * sum(n * (rel_entr(p, common) + rel_entr(1 - p, 1 - common)) for n, p in parts)
     )
@@ -291,11 +346,11 @@ def _cleared(
     expected: Expectation, days: Sums, calm: NDArray[np.bool_], raised: int, distance: float
 ) -> int | None:
     """The first day that ends a week back in tolerance, with samples enough to show it."""
-    found = dict(zip(WINDOWS, windows(expected, days, calm, raised + 1), strict=False))
-    week = found[WEEK]
+    by_length = dict(zip(WINDOWS, windows(expected, days, calm, raised + 1), strict=False))
+    week = by_length[WEEK]
     back = np.abs(week.mean - week.baseline) <= np.maximum(expected.tolerance, week.baseline_error)
     shown = np.zeros_like(back)
-    for length, window in found.items():
+    for length, window in by_length.items():
         regained = distance - np.abs(window.mean - window.baseline)
         shown |= (length >= WEEK) & (regained >= _RECOVERY * window.error)
     # No day of that week may trip, or the same days would raise a new alarm at once.

@@ -18,6 +18,7 @@ from evalgap.monitoring.alarm import (
     Sums,
     history,
 )
+from evalgap.monitoring.forecast import Forecast, forecast
 from evalgap.monitoring.mix import at_baseline_mix, baseline_days, mix_change, over_strata
 from evalgap.monitoring.rollouts import Rollout, Versions, rollouts, share, suspects
 from evalgap.spec import formatting
@@ -57,6 +58,8 @@ class Watch:
     history: History
     changes: tuple[Rollout, ...]
     alarms: tuple[Alarm, ...]
+    forecast: Forecast | None = None
+    """Of a rate that was audited on real requests."""
 
     @property
     def title(self) -> str:
@@ -64,7 +67,29 @@ class Watch:
 
     @property
     def alarmed(self) -> bool:
-        return any(alarm.open for alarm in self.alarms)
+        return self.open_alarm is not None
+
+    @property
+    def open_alarm(self) -> Alarm | None:
+        return next((alarm for alarm in self.alarms if alarm.open), None)
+
+    @property
+    def doubt(self) -> str:
+        """Why production is not shown to agree with the audit, although no alarm is open."""
+        if self.history.doubted is None:
+            return ""
+        unit, score, expected = self.result.unit, self.history.doubted, expected_score(self.result)
+        return (
+            f"Production scores {formatting.level(score, unit)}, where the audit expects "
+            f"{formatting.level(expected, unit)}: {formatting.change(score - expected, unit)}. "
+            f"That is beyond the tolerance, but {formatting.count(self.result.probes, 'probe')} "
+            "are too few to tell it from the audit's own error."
+        )
+
+    @property
+    def overall(self) -> float:
+        """The mean of every sample."""
+        return float(self.samples.between(0, len(self.dates)).mean)
 
     @property
     def expectation(self) -> str:
@@ -73,9 +98,9 @@ class Watch:
         audited = (
             f"Benchmark {formatting.level(result.eval.mean, unit)} and delta "
             f"{formatting.change(result.delta.mean, unit)} give "
-            f"{formatting.level(expected_score(result), unit)} in production{mix}"
+            f"{formatting.level(expected_score(result), unit)} to expect in production{mix}"
         )
-        if pooled:
+        if pooled and not self.doubt:
             of = f" of {BASELINE_DAYS}" if pooled < BASELINE_DAYS else ""
             audited += (
                 f"; pooled with {pooled}{of} monitored days, the baseline is "
@@ -87,9 +112,9 @@ class Watch:
     def latest(self) -> str:
         size, unit = len(self.dates), self.result.unit
         raw, adjusted = (
-            one.between(max(size - WEEK, 0), size) for one in (self.samples, self.days)
+            sums.between(max(size - WEEK, 0), size) for sums in (self.samples, self.days)
         )
-        score, at_mix = (formatting.level(float(one.mean), unit) for one in (raw, adjusted))
+        score, at_mix = (formatting.level(float(sums.mean), unit) for sums in (raw, adjusted))
         return (
             f"{score} in {formatting.count(int(raw.count), 'sample')} over the last "
             f"{formatting.count(min(size, WEEK), 'monitored day')}, up to {self.dates[-1]}"
@@ -118,27 +143,27 @@ def expected_score(result: DimensionResult) -> float:
 
 def monitored(batches: Sequence[Batch], results: Results, criteria: Criteria) -> Monitored:
     watches, gaps, mixes = [], list[str](), []
-    for workload, found in results.workloads.items():
-        own = [batch for batch in batches if batch.workload == workload]
-        if not own:
+    for workload, audited in results.workloads.items():
+        its_batches = [batch for batch in batches if batch.workload == workload]
+        last = max((batch.day for batch in its_batches), default=None)
+        if last is None:
             gaps.append(f"No sample of {workload} has come in.")
-        elif (last := max(batch.day for batch in own)) < _week_before(batches):
+        elif last < _week_before(batches):
             gaps.append(f"No sample of {workload} has come in since {last}.")
         changes = []
-        for dimension, result in found.dimensions.items():
-            name = _sampled_as(own, dimension, result)
-            daily = _daily(own, name)
+        for dimension, result in audited.dimensions.items():
+            name = _sampled_as(its_batches, dimension, result)
+            daily = _daily(its_batches, name)
             tolerance = criteria.tolerance(workload, dimension, rate=result.unit == "rate")
             if tolerance is None:
                 if daily.dates:
                     gaps.append(f"{dimension} of {workload} has no registered tolerance to leave.")
                 continue
-            gaps += _unscored(own, workload, name)
+            gaps += _unscored(its_batches, workload, name)
             if daily.dates:
                 watches.append(_watch(workload, dimension, results, tolerance, daily))
                 changes.append(mix_change(daily.strata, daily.by_stratum.count))
-        if change := next(filter(None, changes), None):
-            mixes.append(f"{workload}: {change}")
+        mixes += [f"{workload}: {change}" for change in changes if change][:1]
     return Monitored(tuple(watches), tuple(gaps), tuple(mixes))
 
 
@@ -155,11 +180,8 @@ class _Daily:
 def _watch(
     workload: str, dimension: str, results: Results, tolerance: float, daily: _Daily
 ) -> Watch:
-    result, dates, by_stratum = (
-        results.workloads[workload].dimensions[dimension],
-        daily.dates,
-        daily.by_stratum,
-    )
+    result = results.workloads[workload].dimensions[dimension]
+    dates, by_stratum = daily.dates, daily.by_stratum
     audited = (result.task_mix or result).production
     error = (audited.high - audited.low) / 2 / float(ndtri((1 + results.settings.level) / 2))
     rate, sharing = result.unit == "rate", len(results.workloads)
@@ -168,7 +190,20 @@ def _watch(
     run, changes = history(expected, days), tuple(rollouts(daily.versions))
     alarms = tuple(_alarms(run, dates, days, daily.versions, changes, result.unit))
     samples = over_strata(by_stratum)
-    return Watch(workload, dimension, result, tolerance, dates, samples, days, run, changes, alarms)
+    is_forecast = rate and results.workloads[workload].real_requests
+    return Watch(
+        workload=workload,
+        dimension=dimension,
+        result=result,
+        tolerance=tolerance,
+        dates=dates,
+        samples=samples,
+        days=days,
+        history=run,
+        changes=changes,
+        alarms=alarms,
+        forecast=forecast(audited, samples, results.settings.level) if is_forecast else None,
+    )
 
 
 def _sampled_as(batches: Sequence[Batch], dimension: str, result: DimensionResult) -> str:
@@ -194,12 +229,12 @@ def _unscored(batches: Sequence[Batch], workload: str, dimension: str) -> Iterat
 
 
 def _daily(batches: Sequence[Batch], dimension: str) -> _Daily:
-    scored = [
-        (batch.day, count, score)
-        for batch in batches
-        for count in batch.counts
-        if (score := count.scores.get(dimension)) is not None
-    ]
+    scored = []
+    for batch in batches:
+        for count in batch.counts:
+            score = count.scores.get(dimension)
+            if score is not None:
+                scored.append((batch.day, count, score))
     dates = tuple(sorted({day for day, _, _ in scored}))
     index = {day: at for at, day in enumerate(dates)}
     strata = {name: at for at, name in enumerate(sorted({count.stratum for _, count, _ in scored}))}
@@ -209,7 +244,8 @@ def _daily(batches: Sequence[Batch], dimension: str) -> _Daily:
         sums = count.samples * np.array([1, score, score * score])
         days[:, strata[count.stratum], index[day]] += sums
         for part in PARTS:
-            if label := getattr(count, part):
+            label = getattr(count, part)
+            if label:
                 versions[part, label][:, index[day]] += sums
     by_version = {key: Sums(*versions[key]) for key in sorted(versions)}
     return _Daily(dates, tuple(strata), Sums(*days), by_version)

@@ -40,7 +40,7 @@ _CODES_BY_QUESTION = {
     LIMITS: {"minimum", "maximum"},
     NO_WORSE: {"baseline", "baseline-grading", "regression"},
     CURRENT: {
-        *("current", "system-changed", "weights", "first-system"),
+        *("current", "alarm", "system-changed", "weights", "first-system"),
         *("grading", "ladder", "dropped", "level"),
     },
 }
