@@ -61,6 +61,12 @@ def clean(count=200, **options):
     return probes(accuracy=[marks(count)] * 2, **options)
 
 
+def flips(count, down, up, prefix="p"):
+    """Probes that are right in both shapes, but for those that flip down or up in production."""
+    same = count - down - up
+    return probes(prefix, accuracy=(marks(same + down, up), marks(same, down) + marks(up)))
+
+
 def results_of(scores, spec, level=0.95, measures=None):
     found, rules = {}, Rules.of(scores, level, spec, measures)
     for series in rules.series:
@@ -70,7 +76,9 @@ def results_of(scores, spec, level=0.95, measures=None):
             terms = np.zeros((1, 2000, len(TERMS)))
             terms[..., -1] = np.random.default_rng(1).normal(changes.mean(), error, 2000)
             fitted = Fitted(series, summarize_likelihood(series.sample), terms)
-            found[series.dimension] = measure(fitted, rules.verdict(series), level)
+            found[series.dimension] = measure(
+                fitted, rules.verdict(series), level, strata=rules.strata(series)
+            )
     workload = WorkloadResult(probes=len(scores) // 2, traffic_share=1, rungs={}, dimensions=found)
     changed = {"workloads": {"billing": workload}, "settings": FitSettings(level=level)}
     return BASE.results.model_copy(update=changed)

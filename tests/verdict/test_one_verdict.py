@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.gates import BASE, GAP, TODAY, TOLERANCE, audit, marks, outputs_of, probes
+from support.gates import BASE, GAP, TODAY, TOLERANCE, audit, flips, outputs_of, probes
 
 from evalgap.gate.decision import gate_on
 from evalgap.mitigations.outcomes import outcomes
@@ -60,11 +60,6 @@ def everywhere(scores, tolerance, most=None, earlier_draws=0):
     assert mitigation.after.delta == row.result.observed == interval
     assert formatting.interval(interval.low, interval.high, "rate") in check.detail
     return within["gate"], interval
-
-
-def flips(count, down, up):
-    same = count - down - up
-    return probes(accuracy=(marks(same + down, up), marks(same, down) + marks(up)))
 
 
 def test_all_agree_on_random_scores_waves_and_earlier_draws():
