@@ -13,10 +13,12 @@ from evalgap.gate.mitigations import mitigation_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
 from evalgap.gate.strata import stratum_checks
-from evalgap.gate.subjects import GateInputs
+from evalgap.gate.subjects import GateInputs, Subject
 from evalgap.gate.thresholds import threshold_checks
 from evalgap.gate.validity import validity_checks
 from evalgap.gate.waivers import with_offer, with_waivers
+from evalgap.monitoring.checks import alarm_checks
+from evalgap.monitoring.findings import Monitored
 from evalgap.review.corrected_passes import correction_checks
 from evalgap.review.findings import grader_checks
 from evalgap.review.judges import judge_checks
@@ -32,19 +34,27 @@ from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.outputs import AuditOutputs, read_as_run
 
 
-def gate_at_draw(outputs: AuditOutputs) -> Gate:
+def gate_at_draw(outputs: AuditOutputs, monitored: Monitored | None = None) -> Gate:
     """As on the day of the draw, so that a stored output never depends on when it was made."""
-    return _gate(outputs, outputs.measures.drawn_on if outputs.measures else date.max)
+    day = outputs.measures.drawn_on if outputs.measures else date.max
+    return _gate(outputs, day, None, monitored)
 
 
-def gate_on(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) -> Gate:
+def gate_on(
+    outputs: AuditOutputs,
+    day: date,
+    baseline: Baseline | None = None,
+    monitored: Monitored | None = None,
+) -> Gate:
     """The checks come with the most urgent first. `day` matters to waivers alone."""
-    gate = _gate(outputs, day, baseline)
+    gate = _gate(outputs, day, baseline, monitored)
     checks = tuple(with_offer(check, outputs.audit, day) for check in gate.checks)
     return gate.model_copy(update={"checks": checks})
 
 
-def _gate(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) -> Gate:
+def _gate(
+    outputs: AuditOutputs, day: date, baseline: Baseline | None, monitored: Monitored | None
+) -> Gate:
     audit, stale = outputs.audit, outputs.stale
     inputs = GateInputs.from_outputs(outputs)
 
@@ -63,6 +73,8 @@ def _gate(outputs: AuditOutputs, day: date, baseline: Baseline | None = None) ->
     # Numbers that are out of date are neither judged nor shown.
     if not stale:
         checks += [*judged(inputs), *correction_checks(inputs, outputs.results, failures)]
+    if monitored:
+        checks += alarm_checks(monitored)
     gate = with_waivers([_sized(check, inputs) for check in checks], audit.gate.waivers, day)
     return gate.model_copy(update={"checks": tuple(sorted(gate.checks, key=_urgency))})
 
@@ -142,22 +154,31 @@ def _short_pools(inputs: GateInputs) -> Iterator[Finding]:
 def _owners(inputs: GateInputs) -> Iterator[Finding]:
     """A gap stays open when it is waived, left to monitoring or only warned of."""
     for workload in inputs.audit.workloads:
-        gaps = [
-            formatting.dimension_phrase(subject.dimension)
-            for subject in inputs.subjects
-            if subject.workload == workload.name
-            and (subject.verdict.open_gap or subject.result.advice)
-        ]
-        if gaps:
+        subjects = [subject for subject in inputs.subjects if subject.workload == workload.name]
+        state = _open_and_unsettled(subjects)
+        if state:
             yield Finding(
                 code="owner",
                 workload=workload.name,
                 outcome="pass" if workload.owner else "fail",
                 kind="owner",
-                detail=f"A gap is open on {', '.join(gaps)}, and {workload.owner or 'nobody'} "
-                "answers for it.",
+                detail=f"{state}, and {workload.owner or 'nobody'} answers for it.",
                 hint="" if workload.owner else "Give the workload an `owner` in audit.yaml.",
             )
+
+
+def _open_and_unsettled(subjects: Sequence[Subject]) -> str:
+    """Only a gap that the probes show is called open."""
+    shown, unsettled = [], []
+    for subject in subjects:
+        name = formatting.dimension_phrase(subject.dimension)
+        if subject.verdict.open_gap or subject.result.advice:
+            (shown if subject.verdict.real else unsettled).append(name)
+    clauses = [f"a gap is open on {formatting.listed(shown)}"] if shown else []
+    if unsettled:
+        clauses.append(f"the probes leave {formatting.listed(unsettled)} unsettled")
+    sentence = "; ".join(clauses)
+    return sentence[:1].upper() + sentence[1:]
 
 
 _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (

@@ -15,7 +15,15 @@ WaiverState = Literal[
     "in force", "lapsed", "exceeded", "not needed", "not allowed", "matches no check"
 ]
 
-_OF_THE_SCORES = ("tolerance", "minimum", "maximum", "regression", "closed-the-gap", "baseline")
+_OF_THE_SCORES = (
+    "tolerance",
+    "minimum",
+    "maximum",
+    "regression",
+    "closed-the-gap",
+    "baseline",
+    "alarm",
+)
 """The checks whose failure is about the scores themselves, and casts no doubt on them."""
 
 
