@@ -18,10 +18,11 @@ from evalgap.spec.probe import Expect
 class Agreement(Record):
     labelled: int
     agreement: float
+    """One minus the mean distance from score to label: for 0 and 1, the share that match."""
     kappa: float | None
-    """Cohen's. None where grader and people gave every reply one and the same score."""
+    """Cohen's, weighted by distance. None where both gave every reply one and the same score."""
     too_high: int
-    """Replies that the grader scored 1 and people 0."""
+    """Replies that the grader scored higher than people did."""
     too_low: int
 
 
@@ -46,6 +47,28 @@ class Correction(Record):
         return self.bias.excludes_zero or self.error_gap.excludes_zero
 
 
+class PeoplesAgreement(Record):
+    """How often people agree with one another."""
+
+    compared: int
+    """The times that two people decided the same grade."""
+    agreed: int
+    open: int
+    """The grades on which people differ, and which nobody has settled."""
+
+    @property
+    def sentence(self) -> str:
+        sentences = []
+        if self.compared:
+            sentences.append(
+                f"Where two people decided the same grade, they agreed {self.agreed:,} of "
+                f"{count(self.compared, 'time')} ({self.agreed / self.compared:.0%})."
+            )
+        if self.open:
+            sentences.append(f"Nobody has settled {count(self.open, 'disagreement')}.")
+        return " ".join(sentences)
+
+
 class GraderAudit(Record):
     """One workload on one dimension, against people's labels."""
 
@@ -55,6 +78,8 @@ class GraderAudit(Record):
     correction: Correction | None
     """None until both shapes have labels."""
     flagged: bool
+    people: PeoplesAgreement | None = None
+    """None unless some reply has two labels."""
 
 
 Direction = Literal[
@@ -290,12 +315,15 @@ class CorrectedGrades(Record):
     """A person gave the score that the grader gave."""
     by: tuple[str, ...]
     without: dict[str, WorkloadResult]
-    """The workloads by the graders' own scores. Empty if none was changed."""
+    """The workloads without the corrections that people picked. Empty if none was changed."""
+    people: PeoplesAgreement | None = None
+    """None unless some grade was decided twice."""
 
     @property
     def sentence(self) -> str:
         confirmed = f" and confirmed {self.confirmed:,}" if self.confirmed else ""
-        return f"{', '.join(self.by)} corrected {count(self.changed, 'grade')}{confirmed}."
+        counted = f"{', '.join(self.by)} corrected {count(self.changed, 'grade')}{confirmed}."
+        return f"{counted} {self.people.sentence}" if self.people else counted
 
 
 class Total(Record):
