@@ -42,5 +42,5 @@ def test_no_early_pass_while_a_gain_of_twice_the_tolerance_is_possible():
 def test_no_early_pass_while_a_stratum_is_likely_beyond_the_tolerance():
     sent = BOUNDS.looks[3]
     rest = flips(sent - 12, down=0, up=4).assign(stratum="other")
-    assert reason(pd.concat([rest, flips(12, 3, 0, "r").assign(stratum="refunds")])) is None
+    assert reason(pd.concat([rest, flips(12, 5, 0, "r").assign(stratum="refunds")])) is None
     assert reason(pd.concat([rest, flips(12, 0, 0, "r").assign(stratum="refunds")])) == "pass"

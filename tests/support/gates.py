@@ -68,19 +68,24 @@ def flips(count, down, up, prefix="p"):
 
 
 def results_of(scores, spec, level=0.95, measures=None):
-    found, rules = {}, Rules.of(scores, level, spec, measures)
+    rules, workloads = Rules.of(scores, level, spec, measures), {}
     for series in rules.series:
+        dimensions = workloads.setdefault(series.workload, {})
         changes = series.sample.differences
         if len(changes):
             error = np.sqrt(len(changes) * changes.var() + 1) / len(changes)
             terms = np.zeros((1, 2000, len(TERMS)))
             terms[..., -1] = np.random.default_rng(1).normal(changes.mean(), error, 2000)
             fitted = Fitted(series, summarize_likelihood(series.sample), terms)
-            found[series.dimension] = measure(
-                fitted, rules.verdict(series), level, strata=rules.strata(series)
-            )
-    workload = WorkloadResult(probes=len(scores) // 2, traffic_share=1, rungs={}, dimensions=found)
-    changed = {"workloads": {"billing": workload}, "settings": FitSettings(level=level)}
+            verdict, strata = rules.verdict(series), rules.strata(series)
+            dimensions[series.dimension] = measure(fitted, verdict, level, strata=strata)
+    results = {
+        name: WorkloadResult(
+            probes=rules.table.probes(name), traffic_share=1, rungs={}, dimensions=dimensions
+        )
+        for name, dimensions in workloads.items()
+    }
+    changed = {"workloads": results, "settings": FitSettings(level=level)}
     return BASE.results.model_copy(update=changed)
 
 

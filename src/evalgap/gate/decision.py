@@ -3,7 +3,7 @@
 Whatever makes it more lenient than the default is a check of its own, so no pass is silent.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 

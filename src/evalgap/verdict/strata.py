@@ -9,10 +9,6 @@ from evalgap.inference.sample import Mix, Sample
 from evalgap.inference.table import Series
 from evalgap.verdict.thresholds import Verdict, decide
 
-_PRIOR_ROWS = 5
-"""Rows in the probes' own proportions that are added to the traffic's, so that a stratum which a
-small sample happens to lack still counts."""
-
 
 @dataclass(frozen=True)
 class Stratum:
@@ -38,13 +34,11 @@ def at_traffics_mix(series: Series, shares: Mapping[str, float], rows: int) -> S
         rows: How many rows of traffic the shares rest on.
     """
     to_answer = ~series.to_refuse
-    names, numbers, sizes = np.unique(
-        series.strata[to_answer], return_inverse=True, return_counts=True
-    )
-    traffic = rows * np.array([shares.get(name, 0) for name in names])
-    if len(names) < 2 or not traffic.any():
+    names, numbers = np.unique(series.strata[to_answer], return_inverse=True)
+    if len(names) < 2 or not shares:
         return series.sample
-    traffic += _PRIOR_ROWS * sizes / sizes.sum()
+    # A stratum that joined the pool after the draw counts as one row.
+    traffic = np.array([shares.get(name) or 1 / max(rows, 1) for name in names])
     weights = np.r_[to_answer.mean() * traffic / traffic.sum(), series.to_refuse.mean()]
     strata = np.full(len(to_answer), len(names))
     strata[to_answer] = numbers
