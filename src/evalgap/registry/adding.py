@@ -8,10 +8,11 @@ from itertools import cycle
 from typing import Protocol
 
 from evalgap.files.validation import nearest
+from evalgap.registry.everyday import EVERYDAY, words_of
 from evalgap.registry.pools import Pools, refuse
 from evalgap.registry.probe_file import ItemFile, ProbeFile, open_probe, seal_probe
 from evalgap.registry.public_fields import id_reveals_wording, stratum_reveals_wording
-from evalgap.sealing.fingerprint import fingerprint, is_current, wording_tags
+from evalgap.sealing.fingerprint import fingerprint, is_current, without_punctuation, wording_tags
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.base import today
 from evalgap.spec.probe import Probe, pool_key
@@ -133,8 +134,34 @@ def seal_new(
         )
         errors += taken.claim(keyring, entry.probe, file, entry.place)
         files.append(file)
+    errors += _examples_from_customers(keyring, pools, offered)
     refuse(errors, "No probe was added.")
     return files
+
+
+def _examples_from_customers(
+    keyring: Keyring, pools: Pools, offered: Sequence[ProbeInput]
+) -> list[str]:
+    """An example is public, so it may repeat no turn of a real request, under any thread."""
+    examples = [entry for entry in offered if entry.probe.example]
+    if not examples:
+        return []
+    real = (open_probe(keyring, file) for file in pools.files() if file.header.consent)
+    customers = {text for probe in real for text in _distinctive_turns(probe)}
+    return [
+        f"{entry.place}: it repeats a real request, and an example is public. Invent one."
+        for entry in examples
+        if customers & _distinctive_turns(entry.probe)
+    ]
+
+
+def _distinctive_turns(probe: Probe) -> set[str]:
+    turns = (turn.content for turn in (*probe.thread, *probe.eval_thread))
+    return {
+        without_punctuation(text)
+        for text in (probe.eval, probe.production, *probe.paraphrase, *turns)
+        if not EVERYDAY.issuperset(words_of(text.reveal_plaintext()))
+    }
 
 
 def duplicates(keyring: Keyring, pools: Pools, probes: Sequence[Probe]) -> list[bool]:
@@ -159,8 +186,11 @@ def seal_edit(keyring: Keyring, pools: Pools, old: Probe, new: Probe, by: str) -
         errors.append(
             "An edit cannot change `example`: what is public stays so, and so does a secret."
         )
+    if old.erased:
+        errors.append("It was erased, and stays so.")
     regolded = (new.gold, new.expect) != (old.gold, old.expect)
     kept: dict[str, object] = {"id": name, "written_on": new.written_on or old.written_on}
+    kept["origin"] = old.origin  # Once a customer's words, always erasable as theirs.
     if new.reviewed_on in (None, old.reviewed_on):
         kept["reviewed_on"] = today() if regolded else old.reviewed_on
     new = new.model_copy(update=kept)

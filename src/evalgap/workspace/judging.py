@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from evalgap.grading.canaries import missed, try_canaries
+from evalgap.grading.canaries import after_a_miss, missed, try_canaries
 from evalgap.grading.grader_set import GraderSet, in_use
-from evalgap.grading.judge import Answer, Ask, Question, ask, preflight_request, recall
+from evalgap.grading.judge import Answer, Ask, Question, ask, edition_of, preflight_request, recall
 from evalgap.sealing.journal import Journal
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import RuleError
@@ -33,10 +33,7 @@ def preflight_graders(audit: Audit) -> None:
         providers.preflight(audit.judge, [preflight_request(audit.judge)])
     panel = GraderSet(audit, partial(ask, audit.judge) if audit.judge else None)
     if misses := missed(try_canaries(panel, in_use(audit))):
-        hint = "Fix the grader, or the canary if it is yours."
-        if audit.judge:
-            hint += " A judge that misses needs a stronger model, or more `max_tokens`."
-        raise RuleError("\n".join([*misses, f"{hint} No use was spent."]))
+        raise RuleError("\n".join([*misses, f"{after_a_miss(audit)} No use was spent."]))
 
 
 def asker(
@@ -55,6 +52,11 @@ def asker(
 
 def _journal(opened: DecryptedDraw, output: str) -> Journal:
     return opened.vault.journal(opened.folder.out / output / f"{opened.draw.id}.jsonl", opened.draw)
+
+
+def judge_edition(opened: DecryptedDraw) -> int:
+    """Of the prompts that this draw is judged under."""
+    return edition_of(_journal(opened, JUDGEMENTS).read())
 
 
 def recorded_graders(opened: DecryptedDraw) -> GraderSet:
