@@ -93,6 +93,11 @@ RetiredFor = Literal["drift"]
 ItemKind = Literal["trajectory", "frame-pair"]
 
 
+Review = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
+"""A random mark on a decision about a draft. It is part of the file's name, so that git can merge
+two people's decisions."""
+
+
 class Header(Record):
     """What every sealed thing starts with. Each kind adds fields, and the seal covers them all.
 
@@ -131,6 +136,7 @@ class ItemHeader(Header):
     retired_for: RetiredFor | None = None
     drafted_by: Label | None = None
     by: str | None = None
+    review: Review | None = None
 
 
 class ProbeHeader(Header):
@@ -155,6 +161,7 @@ class ProbeHeader(Header):
     """The model that wrote the first version."""
     by: str | None = None
     """The key holder who sealed this version, on their own word."""
+    review: Review | None = None
     authored_on: date | None = None
     """The probe's own `written_on`."""
     reviewed_on: date | None = None

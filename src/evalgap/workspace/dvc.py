@@ -106,6 +106,9 @@ def pipeline_text(folder: AuditFolder) -> str:
         sequential=audit.sequential,
         labelled=folder.labels.exists(),
         corrected=folder.corrections.exists(),
+        label_saves=folder.label_saves.exists(),
+        correction_saves=folder.correction_saves.exists(),
+        explained=(folder.out / "explanation.json").exists(),
         earlier=baseline_files(audit),
         monitored=any(folder.path.glob("monitoring/*.jsonl")),
     )

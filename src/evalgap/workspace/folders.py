@@ -75,7 +75,16 @@ class AuditFolder:
         return self.out / "scores.csv"
 
     @property
+    def label_saves(self) -> Path:
+        return self.path / "labels"
+
+    @property
+    def correction_saves(self) -> Path:
+        return self.path / "corrections"
+
+    @property
     def labels(self) -> Path:
+        """Written by 0.2.0 and earlier. It is still read, as is `corrections`."""
         return self.path / "labels.csv"
 
     @property

@@ -101,10 +101,18 @@ def results_inputs(
         ),
         **{file: digest(folder.path / file) for file in named_files(audit)},
         **baseline_inputs(folder, audit, digest),
-        **({"labels.csv": digest(folder.labels)} if folder.labels.exists() else {}),
+        **_label_inputs(folder, digest),
         **({"measures.json": digest(folder.measures)} if folder.measures.exists() else {}),
         "scores.csv": digest(folder.scores),
     }
+
+
+def _label_inputs(folder: AuditFolder, digest: Digest) -> dict[str, str]:
+    inputs = {"labels.csv": digest(folder.labels)} if folder.labels.exists() else {}
+    saves = sorted(folder.label_saves.glob("*.jsonl"))
+    if saves:
+        inputs["labels/"] = data_digest([digest(save) for save in saves])
+    return inputs
 
 
 def _exposure(audit: Audit) -> dict[str, Any]:
