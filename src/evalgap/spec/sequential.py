@@ -26,7 +26,7 @@ def looks_of(most: int) -> tuple[int, ...]:
     The first wave is small, so that a glaring gap costs little however large `most` is. The looks
     then lie evenly on the scale of the standard error's inverse.
     """
-    first = min(max(most // 5, 2 * _SMALLEST_WAVE), 128)
+    first = min(max(most // 4, 2 * _SMALLEST_WAVE), 128)
     waves = min((most - first) // _SMALLEST_WAVE, _MOST_LOOKS - 1)
     if waves < 1:
         return (most,)
