@@ -11,9 +11,9 @@ from evalgap.sealing.fingerprint import fingerprint
 from evalgap.sealing.keyring import Keyring
 from evalgap.spec.base import today
 from evalgap.spec.errors import InputError
-from evalgap.spec.probe import Probe
+from evalgap.spec.probe import Origin, Probe
 from evalgap.spec.registry import ItemHeader, ProbeHeader, Status
-from evalgap.spec.wording import reveal_plaintext_fields
+from evalgap.spec.wording import Wording, reveal_plaintext_fields
 
 ProbeFile = Envelope[ProbeHeader]
 ItemFile = Envelope[ItemHeader]
@@ -85,6 +85,7 @@ def seal_probe(
         reviewed_on=probe.reviewed_on,
         incident=probe.incident,
         example=task if probe.example else None,
+        consent=probe.origin.consent if probe.origin else None,
     )
     # An example is sealed as well, so that a key holder can tell it from a planted one.
     return seal(keyring, header, compact_json(fields))
@@ -94,11 +95,28 @@ def reveal_plaintext_content(keyring: Keyring, file: SealedFile) -> bytes:
     """The sealed JSON."""
     with errors_at(name_of(file)):
         plaintext = file.open(keyring)
+        if isinstance(file.header, ProbeHeader) and file.header.erased:
+            return compact_json(reveal_plaintext_fields(_shell_of(file.header)))
         # A leaver can seal anything under an old epoch, but not match a tag that a draw pinned.
         with suppress(ValueError):
             if keyring.tag("content", json.loads(plaintext)) == file.header.content:
                 return plaintext
         raise DamageError("does not hold the content that its header names")
+
+
+def erased(keyring: Keyring, file: ProbeFile) -> ProbeFile:
+    """The same version, retired, with nothing sealed in it."""
+    changes = {"erased": True, "status": "retired", "epoch": keyring.epoch}
+    return seal(keyring, file.header.model_copy(update=changes), b"{}")
+
+
+def _shell_of(header: ProbeHeader) -> Probe:
+    """What an erased version opens as. It is made from the header, so nobody can plant text."""
+    nothing = Wording("[erased]")
+    origin = Origin(consent=header.consent or "shadow", erased=True)
+    return Probe(
+        id=header.id, workload=header.workload, eval=nothing, production=nothing, origin=origin
+    )
 
 
 def open_as(keyring: Keyring, file: SealedFile, model: type[Stored]) -> Stored:
