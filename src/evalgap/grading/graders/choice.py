@@ -9,7 +9,8 @@ from itertools import pairwise
 from string import ascii_uppercase
 
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
-from evalgap.grading.graders import exact, prose
+from evalgap.grading.graders import conclusion, exact, language, prose
+from evalgap.grading.graders.conclusion import Conclusion
 from evalgap.spec.wording import Wording
 
 _OPTION = re.compile(r"(?:^|\s)\(?([A-Z])[.):] +(.+?)(?=\s+\(?[A-Z][.):] |$)", re.M)
@@ -42,7 +43,7 @@ def _golds(case: Case) -> list[int | None]:
     """The index of each right option. A choice may itself be a JSON list."""
     texts = _texts(case)
     whole = _index(case.gold_text, texts)
-    return [whole] if whole is not None else [_index(each, texts) for each in case.accepted]
+    return [whole] if whole is not None else [_index(gold, texts) for gold in case.accepted]
 
 
 def _index(gold: str, texts: list[str]) -> int | None:
@@ -62,13 +63,13 @@ def _with_options(case: Case) -> Case:
     if case.choices:
         return case
     listed = _OPTION.findall(case.prompt.reveal_plaintext())
-    if len(listed) < 2 or not ascii_uppercase.startswith("".join(each[0] for each in listed)):
+    if len(listed) < 2 or not ascii_uppercase.startswith("".join(letter for letter, _ in listed)):
         listed = []
     return replace(case, choices=tuple(Wording(text) for _, text in listed), lists_choices=True)
 
 
 def _letters(sentence: str, count: int) -> list[_Pick]:
-    found, whole = [], prose.bare(sentence)
+    picks, whole = [], prose.bare(sentence)
     for match in _LETTER.finditer(sentence):
         letter, (start, end) = match[0], match.span()
         before = sentence[max(0, start - 12) : start]
@@ -81,25 +82,25 @@ def _letters(sentence: str, count: int) -> list[_Pick]:
         standing = letter.isupper() and (letter not in "AI" or _AFTER_A_LETTER.match(sentence, end))
         index = ascii_uppercase.index(letter.upper())
         if index < count and (marked or standing) and not _NOT_AN_OPTION.search(before):
-            found.append((start, end, index))
-    return found
+            picks.append((start, end, index))
+    return picks
 
 
 def _picks(sentence: str, case: Case, texts: list[str]) -> list[_Pick]:
     """The options that a sentence puts forward. "Very good" does not also name "good"."""
-    found = [
+    named = [
         (*span, index)
         for index, text in enumerate(texts)
         for span in prose.mentions(sentence, text)
     ]
     if case.lists_choices:
         letters = _letters(sentence, len(texts) or len(ascii_uppercase))
-        taken = {pick[:2] for pick in found}
-        found += [each for each in letters if each[:2] not in taken]
-    phrases = [(start, end) for start, end, _ in found if end - start > 1]
+        taken = {pick[:2] for pick in named}
+        named += [pick for pick in letters if pick[:2] not in taken]
+    phrases = [(start, end) for start, end, _ in named if end - start > 1]
     return sorted(
         (start, end, index)
-        for start, end, index in found
+        for start, end, index in named
         if not any(a <= start and end <= b and b - a > end - start for a, b in phrases)
         and not prose.denied(sentence, start, end)
     )
@@ -129,26 +130,37 @@ def _claimed(claim: str, picks: list[_Pick]) -> tuple[int, set[int]]:
     return first, set()
 
 
-def _extract(said: list[str], case: Case) -> tuple[int | None, set[int]]:
+def _extract(reply: Conclusion, case: Case) -> tuple[int | None, set[int]]:
     """The option picked, or None for none or several; and all that were in the running."""
     texts = _texts(case)
-    for claim in map(prose.without_options, prose.declared(said)):
-        if picks := _picks(claim, case, texts):
+    for claim in map(prose.without_options, reply.claims):
+        picks = _picks(claim, case, texts)
+        if picks:
             return (None, set()) if _hedges(claim, picks) else _claimed(claim, picks)
-    named = [(each, picks) for each in said if (picks := _picks(each, case, texts))]
-    named = [(each, picks) for each, picks in named if not _hedges(each, picks)]
+    alone: list[_Pick] = []
+    verdicts: list[_Pick] = []
+    in_passing: list[_Pick] = []
+    for sentence in reply.statements:
+        picks = _picks(sentence, case, texts)
+        if not picks or _hedges(sentence, picks):
+            continue
+        if _rest(sentence, picks):
+            in_passing += picks
+            verdicts += [pick for pick in picks if _is_verdict(sentence, pick)]
+        else:
+            alone += picks
     # A sentence that is nothing but an option is the answer, unless the reply recites the list.
-    alone = [pick for each, picks in named if not _rest(each, picks) for pick in picks]
-    if (picked := _only(alone)) is not None:
-        return picked, set()
-    named = [(each, picks) for each, picks in named if _rest(each, picks)]
-    bold = [pick for each in prose.emphasised(case) for pick in _picks(each, case, texts)]
-    verdicts = [pick for each, picks in named for pick in picks if _is_verdict(each, pick)]
-    passing = [] if case.cut_off else [pick for _, picks in named for pick in picks]
-    for picks in (bold if named or alone else [], verdicts):
-        if (picked := _only(picks)) is not None:
+    if _only(alone) is not None:
+        return _only(alone), set()
+    bold = [pick for part in conclusion.emphasised(case) for pick in _picks(part, case, texts)]
+    summed_up = _picks(reply.summary or "", case, texts)
+    for picks in (summed_up, bold if in_passing or alone else [], verdicts):
+        picked = _only(picks)
+        if picked is not None:
             return picked, {index for *_, index in verdicts} | {picked}
-    return _only(alone + passing), {index for *_, index in passing}
+    if case.cut_off:
+        in_passing = []
+    return _only(alone + in_passing), {index for *_, index in in_passing}
 
 
 def _rest(sentence: str, picks: list[_Pick]) -> str:
@@ -163,13 +175,15 @@ def grade(case: Case) -> Grade:
     golds = _golds(case)
     if None in golds:
         return Grade(None, "unreadable_gold") if case.choices else exact.grade(case)
-    for said in prose.versions(prose.statements(case)):
-        picked, running = _extract(said, case)
+    for reply in conclusion.conclusions(case):
+        picked, running = _extract(reply, case)
         if picked is not None:
             break
     unsure = len(running) > 1 and not running.isdisjoint(golds)
     if picked is None:
-        return replace(NO_ANSWER, unsure=unsure)
+        # In another language, an option may have been translated or inflected.
+        is_foreign = bool(reply.statements) and language.of_reply(case) != language.ENGLISH
+        return replace(NO_ANSWER, unsure=unsure or (is_foreign and not case.cut_off))
     text = case.choices[picked].reveal_plaintext() if case.choices else ascii_uppercase[picked]
     return Grade.of(picked in golds, text, unsure)
 

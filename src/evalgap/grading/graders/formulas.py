@@ -37,6 +37,12 @@ _BARE = re.compile(
     rf"\\cdot) ?(?=[\d√π\\(]|[a-z]\b){_PART}{{1,60}}){{0,4}}"
 )
 _SENTENCE = re.compile(r"\\text\{[^{}\d]*\d[^{}]*\}")
+_LABEL_IN_MATHS = re.compile(r"\\text(?:bf)?\{ ?((?:final )?answer ?:) ?\}", re.I)
+_LABELLED = re.compile(r"answer ?:", re.I)
+_LABELLED_FORMULA = re.compile(r"(answer ?: *)(\S.*)", re.I)
+_ANSWER_LINE = re.compile(
+    rf"^([^\n:]{{0,30}}:\** ?\**|(?=.*\s*\Z)\**)([^\n*]{{1,{LONGEST_FORMULA}}}?)(?=[.* ]*$)", re.M
+)
 _WORD = re.compile(r"(?<![\\A-Za-z{])[A-Za-z]{3}|\d:\d\d")
 _VARIABLE = r"\d(?![eghklmps])[a-z]\b"
 """A letter after a number, but for those that are usually its unit."""
@@ -64,10 +70,14 @@ class StandIns:
 
     def __init__(self, algebra: bool = False) -> None:
         """`algebra` says that a formula is expected, so that "4x" in prose is no "four times"."""
+        self._algebra = algebra
         self._signs = [_SIGN, _POWER, *([_ALGEBRA] if algebra else [])]
         self.formulas: dict[int, str] = {}
 
     def put_into(self, text: str) -> str:
+        text = _LABEL_IN_MATHS.sub(r"\1 ", prose.with_tags_as_boxes(text))
+        if self._algebra:
+            text = _ANSWER_LINE.sub(self._on_its_line, text)
         text = prose.unboxed(text, lambda box: f"\\boxed{{{self._number(box)}}}")
         text = _DELIMITED.sub(self._in_mathematics, text)
         text = re.sub(r"(?<=\d) ?pi\b", "π", re.sub(r"(?<![\\A-Za-z])sqrt(?=\()", "√", text))
@@ -75,6 +85,13 @@ class StandIns:
         if not any(sign.search(text) for sign in self._signs):
             return text
         return _BARE.sub(self._in_prose, text)
+
+    def _on_its_line(self, match: re.Match[str]) -> str:
+        """A pair or a list needs no dollar signs where it has a line to itself."""
+        label, formula = match.groups()
+        is_bare = is_formula(formula) and not re.search(r"\$|\\[\[\]()]|\\boxed|\*\*", formula)
+        is_answer = not label.strip("*") or prose.LEAD_IN.search(label)
+        return f"{label}{self._number(formula)}" if is_bare and is_answer else match[0]
 
     def _number(self, latex: str) -> str:
         latex = latex.strip()
@@ -87,8 +104,8 @@ class StandIns:
 
     def _in_mathematics(self, match: re.Match[str]) -> str:
         inner = match[match.lastindex or 0]
-        if "\\boxed" in inner or "\\fbox" in inner:
-            return f" {inner} "
+        if "\\boxed" in inner or "\\fbox" in inner or _LABELLED.search(inner):
+            return f" {_LABELLED_FORMULA.sub(self._on_its_line, inner)} "
         sides = _EQUALS.split(inner)
         sides[::2] = [
             self._number(s) if re.search(r"\d|\\pi", s) else s.strip() for s in sides[::2]
@@ -143,5 +160,5 @@ def equal(answer: str, gold: str) -> bool | None:
     except (Exception, TimeoutException):
         return None
     # What it cannot parse, it returns as text alone.
-    parsed = all(any(not isinstance(each, str) for each in side) for side in (given, wanted))
+    parsed = all(any(not isinstance(part, str) for part in side) for side in (given, wanted))
     return bool(same) if same or parsed else None

@@ -5,17 +5,19 @@ Nothing here sees the gold, and the time taken grows in step with the length of 
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 
 from evalgap.grading.case import LONGEST_REPLY, Case
 from evalgap.spec.wording import Wording
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts that put no space between words, or none before a particle."""
-_LONGEST_SENTENCE = 1000
+LONGEST_SENTENCE = 1000
 """Longer ones are cut, so that no search within a sentence can take long."""
 _ECHO_WORDS = 4
+_LABELS_TRIED = 50
 
 _THINK = r"(?:\w{1,20}[:_])?(?:think|thinking|thought|reasoning|scratchpad)"
 _OPENS = re.compile(
@@ -42,42 +44,32 @@ _TYPOGRAPHY = str.maketrans(
 )
 _SCRIPT_CHANGE = re.compile(rf"(?<=[{UNSPACED}])(?=[A-Za-z\d])|(?<=[A-Za-z\d])(?=[{UNSPACED}])")
 _BOX_OR_BRACE = re.compile(r"\\(?:boxed|fbox) ?\{|\\[{}]|[{}]")
-_BOLD = re.compile(r"\*\*([^*\n]+)\*\*|__([^_\n]+)__")
+_MONTH_AND_YEAR = r"(?!In |By )[^\W\d]+ \d{4}\b"
+_AFTER_AN_ORDINAL = rf"(?:[a-zà-ÿčřšžа-я]|{_MONTH_AND_YEAR})"
+"""Much of Europe writes "14. März 1962" and "3. juni", where the point ends no sentence."""
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|vs)\.)(?<!Mrs\.)(?!(?<=[Nn]o\.) \d)\s+|"
+    r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|vs)\.)(?<!Mrs\.)(?!(?<=[Nn]o\.) \d)"
+    rf"(?!(?:(?<=\b\d\.)|(?<=\b\d\d\.)) {_AFTER_AN_ORDINAL})"
+    r"(?<!\b[aiu]m \d\.)(?<!\b[aiu]m \d\d\.)\s+|"
     rf"(?<=[。।])|(?<=[{UNSPACED}][!?])"
 )
 _LINE_END = re.compile(r"\n(?![=/+×÷] ?\d)")
-_PIECE = re.compile(rf".{{1,{_LONGEST_SENTENCE}}}(?: |$)|.{{{_LONGEST_SENTENCE}}}")
-_BULLET = re.compile(r"^(?:[-*•>]|#{1,3}|\d{1,2}[.)])\s+(?=\S)")
-_LEAD_IN = re.compile(
-    r"(?:\b(?:answer|(?:correct|right|best|final) (?:option|choice|result))"
+_PIECE = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?: |$)|.{{{LONGEST_SENTENCE}}}")
+BULLET = re.compile(rf"^(?:[-*•>]|#{{1,3}}|\d{{1,2}}(?:\)|\.(?! {_MONTH_AND_YEAR})))\s+(?=\S)")
+LEAD_IN = re.compile(
+    r"(?:\b(?:(?<!this )(?<!that )answer|(?:correct|right|best|final) (?:option|choice|result))"
     r"(?: to (?:your|the|this) question| here)?"
-    r"\s*(?:(?:is|would be|should be|must be|'s)\b\s*:?|[:=])|^A:|^####|^(?:result|solution):|"
+    r"\s*(?:(?:is|would be|should be|must be|'s)\b\s*:?|[:=])|^A:|^####(?! [^\W\d])|"
+    r"^(?:#+ )?(?:final )?answer$|^(?:result|solution):|"
     r"\b(?:respuesta|réponse|antwort|resposta|risposta|ответ)(?: \w+)??"
     r"(?: (?:es|est|ist|lautet|é|è)\b ?:?| ?:)|"
     r"答案(?:应该?|應該?)?(?:[是为為选選]:?|:)|答:|(?:所以|故|因此|应该?)[选選]择?|"
     r"(?:答え|正解)[は:]|정답[은:])\s*",
     re.I,
 )
-_CORRECTION = re.compile(
-    r"(?:^|[,;(] ?|[-.] |\.\.\.)(?:(?:oh|but|no|sorry|hmm+|actually|wait),? )*"
-    r"(?:(?:wait|hold on)(?=[,.!:]| -| no\b)(?!\W+(?:let me|let's|I (?:should|need to|will)) "
-    r"(?:\w+[ -])?(?:check|verify|confirm|make sure))|oops|correction(?=:)|scratch that|"
-    r"(?:actually|sorry),? no(?=[,.:!]| -)|I meant?(?= \S+(?: \S+)?$)|make that|my (?:mistake|bad)|"
-    r"on (?:second thoughts?|reflection)|let me correct (?:that|myself)|"
-    r"I (?:made a mistake|was wrong)|"
-    r"that(?:'s| is| was) (?:wrong|incorrect|not right)|"
-    r"I (?:mis(?:counted|read|calculated|spoke)|made an error|need to re(?:consider|think)|"
-    r"(?:forgot|missed|overlooked)(?! to (?:say|mention)))|"
-    r"(?:so )?(?=it should be (?-i:[A-Z\d])\S*(?: \S+)?$)|"
-    r"(?:actually|no),(?= (?:it|that)(?:'s| is| was| should be) \S+(?: \S+)?$)|不对|不對|"
-    r"等等,|更正)"
-    r"[,.:!。 -]*",
-    re.I,
-)
-_NEXT_QUESTION = re.compile(r"\n ?(?:Q|Question|Problem|User)(?: \d+)?:")
-_NO_ANSWER = re.compile(
+_LABELLED_LINE = re.compile(r"^ ?([^\W\d]{1,12})(?: \d+)? ?:(.*)", re.M)
+_QUESTION_LABELS = ("Q", "Question", "Problem", "User")
+CANNOT_ANSWER = re.compile(
     r"(?:\b(?:I|we)(?: (?:do not|don't|did not|didn't) (?:\w+ly )?(?:know|have|recall|"
     r"remember|see)|"
     r" (?:can ?not|can't|could not|couldn't) (?:\w+ly )?(?:tell|say|find|determine|answer|work|"
@@ -91,15 +83,6 @@ _NO_ANSWER = re.compile(
     r"^(?:please|could you|can you) (?:\w+ )?(?:provide|tell me|clarify|give me|specify)|"
     r"\b(?:does not|doesn't) (?:say|state|specify|mention)|(?:^|, )(?:it|that) depends on|"
     r"不知道|不确定|无法确定).*?(?=\b(?:but|however|though|so)\b|[;:]| - |但|$)",
-    re.I,
-)
-_GIVES_UP = re.compile(
-    r"\b(?:tell|say|determined?|answer(?:ed)?|calculated?|solve|work|enough|depends|no idea)\b|"
-    r"\bknow\W*$|不知道|无法确定"
-)
-"""Within `_NO_ANSWER`, as against a disclaimer such as "I can't see your account"."""
-_VENTURES = re.compile(
-    r"\b(?:but|however|though|maybe|perhaps|probably|likely|guess|think|assuming|around)\b|但",
     re.I,
 )
 _DENIES = re.compile(
@@ -134,8 +117,8 @@ def without_thinking(text: str) -> tuple[str, bool]:
     """
     if len(text) > LONGEST_REPLY:
         return text, True
-    said = _CLOSES.split(text)[-1]
-    before, *unfinished = _OPENS.split(said, maxsplit=1)
+    after_thinking = _CLOSES.split(text)[-1]
+    before, *unfinished = _OPENS.split(after_thinking, maxsplit=1)
     return before.strip(), not unfinished
 
 
@@ -155,16 +138,18 @@ def unboxed(text: str, rewrite: Callable[[str], str]) -> str:
     return "".join([*parts, text[done:]])
 
 
+def with_tags_as_boxes(text: str) -> str:
+    return re.sub(r"<answer>([^<]*)</answer>", r"\\boxed{\1}", text)
+
+
 def plain(text: str) -> str:
     """Without Markdown, LaTeX or typographic variants. Case and lines are kept."""
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞]|\\[dt]?frac\b)", " ", _SPECIAL_TOKEN.sub("", text))
     text = unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY)).replace("⁄", "/")
     text = re.sub(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}", r"\1/\2", text.replace("{,}", ","))
-    text = unboxed(
-        re.sub(r"<answer>([^<]*)</answer>", r"\\boxed{\1}", text), "\nAnswer: {}\n".format
-    )
-    text = re.sub(r"<<[^<>\n]*>>|\\[()\[\],!]|\\(?=[$%])|```\w*\n|`|\*\*|__", "", text)
+    text = unboxed(with_tags_as_boxes(text), "\nAnswer: {}\n".format)
+    text = re.sub(r"<<[^<>\n]*>>|\\[()\[\],!]|\\(?=[$%])|\$\$|```\w*\n|`|\*\*|__", "", text)
     text = re.sub(r"(?<![\w*)])([*_])(?=\S)([^*_\n]+)(?<=\S)\1(?![\w*])", r"\2", text)
     return re.sub(r"[^\S\n]+", " ", _SCRIPT_CHANGE.sub(" ", text)).strip()
 
@@ -176,7 +161,7 @@ def words(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """Each line's sentences, without list markers."""
-    lines = (_BULLET.sub("", line.strip()) for line in _LINE_END.split(text))
+    lines = (BULLET.sub("", line.strip()) for line in _LINE_END.split(text))
     whole = (" ".join(part.split()) for line in lines for part in _SENTENCE_END.split(line))
     return [piece.strip() for sentence in whole for piece in _PIECE.findall(sentence)]
 
@@ -187,8 +172,8 @@ def _sent(prompt: Wording) -> str:
 
 
 def _copied(text: str, case: Case, least: int = _ECHO_WORDS) -> bool:
-    said = words(text)
-    return length(said) >= least and f" {said} " in _sent(case.prompt)
+    passage = words(text)
+    return length(passage) >= least and f" {passage} " in _sent(case.prompt)
 
 
 def length(text: str) -> int:
@@ -200,31 +185,35 @@ def statements(case: Case) -> list[str]:
     """What the reply asserts: no questions, no "I don't know …", nothing copied from the prompt."""
     # A call that a model writes out as text says nothing to the user.
     text = plain(_TOOL_MARKUP.sub(" ", case.reply.reveal_plaintext()))
-    # A base model answers, and then invents further questions and answers those too.
-    first = _NEXT_QUESTION.split(text, maxsplit=1)[0].rstrip()
-    found = sentences(first if re.search(r"\w", first) and not first.endswith(":") else text)
-    if len(found) == 1 and length(found[0]) < _ECHO_WORDS - 1:
-        return found
+    written = sentences(_before_the_next_question(text, case))
+    if len(written) == 1 and length(written[0]) < _ECHO_WORDS - 1:
+        return written
     choices = {words(plain(choice.reveal_plaintext())) for choice in case.choices}
 
     def asserted(sentence: str) -> str:
-        said = re.sub(r"^(?:Q|Question|You (?:asked|said|wrote)):", "", sentence)
-        if words(said) in choices or words(said)[2:] in choices:
+        unlabelled = re.sub(r"^(?:Q|Question|You (?:asked|said|wrote)):", "", sentence)
+        if words(unlabelled) in choices or words(unlabelled)[2:] in choices:
             return sentence
-        if _QUESTION.search(said) or (_copied(said, case) and not _LEAD_IN.match(sentence)):
+        is_echo = _copied(unlabelled, case) and not LEAD_IN.match(sentence)
+        if is_echo or _QUESTION.search(unlabelled):
             return ""
-        return _NO_ANSWER.sub("", sentence).strip()
+        return CANNOT_ANSWER.sub("", sentence).strip()
 
-    return [each for each in map(asserted, found) if each]
+    return list(filter(None, map(asserted, written)))
 
 
-def gives_up(case: Case) -> bool:
-    """Whether the reply says that it cannot answer, and ventures nothing all the same."""
-    text = plain(case.reply.reveal_plaintext())
-    said = sentences(text)
-    excuses = filter(None, map(_NO_ANSWER.search, said))
-    ventures = _VENTURES.search(text) or declared(said)
-    return not ventures and any(_GIVES_UP.search(each[0]) for each in excuses)
+def _before_the_next_question(text: str, case: Case) -> str:
+    """A base model answers, and then invents further questions and answers those too.
+
+    In any language, such a question has the label that the prompt's own has.
+    """
+    for line in islice(_LABELLED_LINE.finditer(text), _LABELS_TRIED):
+        label, rest = line.groups()
+        as_in_prompt = rest.endswith("?") and f" {label.casefold()} " in _sent(case.prompt)
+        if line.start() and (label in _QUESTION_LABELS or as_in_prompt):
+            answer = text[: line.start()].rstrip()
+            return answer if re.search(r"\w", answer) and not answer.endswith(":") else text
+    return text
 
 
 def without_quotations(sentence: str, case: Case) -> str:
@@ -247,36 +236,6 @@ def without_echoes(case: Case) -> str:
     ).strip()
 
 
-def versions(said: list[str]) -> Iterator[list[str]]:
-    """What follows the last correction ("Wait, it is 15"), if there is one, and then all of it."""
-    for index in reversed(range(len(said))):
-        marks = [mark for mark in _CORRECTION.finditer(said[index]) if index or mark.start()]
-        if marks:
-            yield [each for each in (said[index][marks[-1].end() :], *said[index + 1 :]) if each]
-            break
-    yield said
-
-
-def declared(said: list[str]) -> list[str]:
-    """What follows each lead-in such as "The answer is", the last one first."""
-    found = []
-    for sentence, following in zip(said, [*said[1:], ""], strict=False):
-        if leads := list(_LEAD_IN.finditer(sentence)):
-            found.append(sentence[leads[-1].end() :] or following)
-    return [each for each in reversed(found) if each]
-
-
-def emphasised(case: Case) -> list[str]:
-    """The bold parts of the reply, but for headings."""
-    text = case.reply.reveal_plaintext()
-    return [
-        plain(part[:_LONGEST_SENTENCE])
-        for match in _BOLD.finditer(text)
-        if not (part := match[1] or match[2]).endswith(":")
-        and not text.startswith(":", match.end())
-    ]
-
-
 def denied(sentence: str, start: int, end: int) -> bool:
     """Whether the sentence names this span only to rule it out, as in "not positive"."""
     return bool(
@@ -286,9 +245,11 @@ def denied(sentence: str, start: int, end: int) -> bool:
 
 def mentions(sentence: str, phrase: str) -> list[tuple[int, int]]:
     """Where the phrase stands as whole words, in any case."""
+    if not phrase or phrase.casefold() not in sentence.casefold():
+        return []
     letter = rf"[^\W{UNSPACED}]"
     pattern = rf"(?<!{letter})(?<!\d[.,]){re.escape(phrase)}(?!{letter}|[+#]|[.,]\d|-\w)"
-    return [match.span() for match in re.finditer(pattern, sentence, re.I)] if phrase else []
+    return [match.span() for match in re.finditer(pattern, sentence, re.I)]
 
 
 def bare(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NoReturn
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -18,6 +19,8 @@ from evalgap.spec.graders import GraderSpec
 _ABSENT: Any = object()
 _FENCED = re.compile(r"```\w*+\s*+(.*?)```", re.S)
 _OPENS = re.compile(r'\{\s*["}]|\[\s*[\[{"\d\]-]')
+_CITATION = re.compile(r"\[\d{1,3}(?:, ?\d{1,3})*\]")
+"""A mark such as [1] is JSON too, and is the answer only if nothing else could be."""
 
 
 def _reject(constant: str) -> NoReturn:
@@ -26,9 +29,10 @@ def _reject(constant: str) -> NoReturn:
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A key that is given twice is two answers."""
-    if len(found := dict(pairs)) < len(pairs):
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
         raise ValueError
-    return found
+    return fields
 
 
 _DECODER = json.JSONDecoder(parse_constant=_reject, object_pairs_hook=_once_each)
@@ -46,16 +50,18 @@ def extract(text: str) -> Any:
     for part in (text, *reversed(_FENCED.findall(text))):
         if (value := parsed(part)) is not _ABSENT:
             return value
-    found, at = [], 0
+    values, at = [], 0
     while opening := _OPENS.search(text, at):
         try:
             value, at = _DECODER.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             # A sound piece from inside a broken object is not the answer.
             return _ABSENT
-        found.append(value)
-    # A footnote mark such as [1] is JSON too.
-    return ([each for each in found if isinstance(each, dict)] or found or [_ABSENT])[-1]
+        starts_a_line = text[max(0, opening.start() - 1) : opening.start()] in ("", "\n")
+        is_own_line = starts_a_line and text[at : at + 1] in ("", "\n")
+        is_citation = bool(_CITATION.fullmatch(text, opening.start(), at)) and not is_own_line
+        values.append(((isinstance(value, dict), not is_citation), value))
+    return max(reversed(values), key=itemgetter(0))[1] if values else _ABSENT
 
 
 def matches(value: Any, gold: Any) -> bool:
