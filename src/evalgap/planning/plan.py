@@ -7,6 +7,7 @@ from itertools import cycle, takewhile
 
 from evalgap.checks.realism.audit import realism_calls
 from evalgap.grading.grader_set import graders_of, rubric_of
+from evalgap.grading.settling import language_errors, language_warnings
 from evalgap.ladder.calls import ProbeContext, build_calls
 from evalgap.ladder.twin import twin_offers
 from evalgap.readers.audit import loose_tolerances, read_params
@@ -62,9 +63,10 @@ def plan(folder: AuditFolder) -> Plan:
     short = (
         () if foreseen.recorded else short_pools(audit, foreseen.pools, registry.policy.pool_factor)
     )
+    languages = (*language_errors(audit, related), *language_warnings(audit, related))
     to_send = [call for call in calls if call.key not in answered]
     return Plan(
-        warnings=(*repeated, *too_small(sizes), *short, *twin_offers(audit)),
+        warnings=(*repeated, *too_small(sizes), *short, *twin_offers(audit), *languages),
         recorded=foreseen.recorded,
         refusal=foreseen.refusal,
         uses=foreseen.uses,
