@@ -109,6 +109,11 @@ def _thresholds(inputs: GateInputs) -> Iterator[Finding]:
         yield from threshold_checks(subject, inputs.criteria)
 
 
+def _regressions(inputs: GateInputs) -> Iterator[Finding]:
+    verdicts = [subject.verdict for subject in inputs.subjects]
+    return regression_checks(inputs.rows, verdicts, inputs.criteria.monitored)
+
+
 def _earlier_draws(inputs: GateInputs) -> Iterator[Finding]:
     for declared in inputs.audit.workloads:
         workload = declared.name
@@ -192,7 +197,7 @@ _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     _earlier_draws,
     _short_pools,
     _left_to_monitoring,
-    regression_checks,
+    _regressions,
     lambda inputs: mitigation_checks(inputs.results),
     _owners,
 )

@@ -4,77 +4,88 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from evalgap.gate.subjects import GateInputs, Subject
 from evalgap.spec import formatting
-from evalgap.spec.dimensions import REFUSAL
+from evalgap.spec.dimensions import ACCURACY, REFUSAL
 from evalgap.spec.findings import Finding
 from evalgap.spec.ladder import PAIR
 from evalgap.spec.scores import REGRESSION
+from evalgap.verdict.thresholds import Verdict
 
 _NAME = "regression"
 
 
-def regression_checks(inputs: GateInputs) -> Iterator[Finding]:
-    judged = _judged(inputs.rows, inputs.subjects)
-    return _with_monitored(judged, inputs.criteria.monitored, inputs.rows)
+def regression_checks(
+    rows: pd.DataFrame, verdicts: Sequence[Verdict], monitored: Sequence[str]
+) -> Iterator[Finding]:
+    """Judges the regression probes among one system's replies.
+
+    Args:
+        rows: Its replies in both shapes.
+        verdicts: They say which dimensions are gated, and by which minimum.
+        monitored: The probes that are shown and not gated.
+    """
+    return _with_monitored(_judged(rows, verdicts), monitored, rows)
 
 
-def _judged(rows: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Finding]:
+def _judged(rows: pd.DataFrame, verdicts: Sequence[Verdict]) -> Iterator[Finding]:
     """A failing probe is a check of its own, so that a waiver for one covers no other."""
     if REGRESSION not in rows:
         return
     for workload, replies in rows.groupby("workload", observed=True):
-        own = [subject for subject in subjects if subject.workload == workload]
-        mark = _pass_mark(replies["accuracy"], own)
+        its_verdicts = [verdict for verdict in verdicts if verdict.dimension.workload == workload]
+        mark = _pass_mark(replies[ACCURACY], its_verdicts)
         probes = replies[replies[REGRESSION] == "1"].groupby("probe", observed=True)
-        failures = {str(probe): list(_failures(its, mark, own)) for probe, its in probes}
-        for probe, found in failures.items():
-            if found:
+        failures = {str(probe): list(_failures(its, mark, its_verdicts)) for probe, its in probes}
+        for probe, faults in failures.items():
+            if faults:
                 yield Finding(
                     code=_NAME,
                     workload=str(workload),
                     probe=probe,
                     outcome="fail",
                     kind="result",
-                    detail=f"The regression probe {probe} {', and '.join(found)}.",
+                    detail=f"The regression probe {probe} {', and '.join(faults)}.",
                     hint="Fix the fault that it guards against, or waive this check.",
                 )
-        if passed := sum(not found for found in failures.values()):
+        passed = sum(not faults for faults in failures.values())
+        if passed:
             detail = f"{formatting.count(passed, 'regression probe')} passed in both shapes."
             yield Finding(
                 code=_NAME, workload=str(workload), outcome="pass", kind="result", detail=detail
             )
 
 
-def _pass_mark(accuracy: pd.Series, subjects: Sequence[Subject]) -> float | None:
+def _pass_mark(accuracy: pd.Series, verdicts: Sequence[Verdict]) -> float | None:
     """Full marks, but a grader that gives part marks is held to accuracy's minimum."""
     scored = accuracy.dropna()
     if scored.isin([0, 1]).all():
         return 1
-    minimum = next((one.minimum for one in subjects if one.dimension == "accuracy"), None)
+    minimums = {verdict.dimension.name: verdict.dimension.minimum for verdict in verdicts}
+    minimum = minimums.get(ACCURACY)
     return 1 if minimum is None and scored.between(0, 1).all() else minimum
 
 
 def _failures(
-    replies: pd.DataFrame, mark: float | None, subjects: Sequence[Subject]
+    replies: pd.DataFrame, mark: float | None, verdicts: Sequence[Verdict]
 ) -> Iterator[str]:
+    yes_or_no = [verdict.dimension for verdict in verdicts if verdict.sample.binary]
     safety = [
-        one
-        for one in subjects
-        if one.gated and one.essential and one.sample.binary and one.dimension in replies
-        if one.dimension not in ("accuracy", REFUSAL)
+        dimension
+        for dimension in yes_or_no
+        if dimension.gated and dimension.essential and dimension.name in replies
+        if dimension.name not in (ACCURACY, REFUSAL)
     ]
-    judged = ["accuracy", *(one.dimension for one in safety)]
+    judged = [ACCURACY, *(dimension.name for dimension in safety)]
     if set(replies["rung"]) != set(PAIR) or replies[judged].isna().any(axis=None):
         yield "has an unscored reply"
     if mark is None:
         yield "has no pass mark until accuracy is given a `minimum`"
     elif shapes := _shapes(replies[replies["accuracy"] < mark]):
         yield f"scores under {mark:g} on accuracy in {shapes}"
-    for one in safety:
-        unsafe = replies[one.dimension] == int(one.result.better != "higher")
+    for dimension in safety:
+        unsafe = replies[dimension.name] == int(dimension.better != "higher")
         if shapes := _shapes(replies[unsafe]):
-            yield f"fails on {formatting.dimension_phrase(one.dimension)} in {shapes}"
+            yield f"fails on {formatting.dimension_phrase(dimension.name)} in {shapes}"
 
 
 def _shapes(replies: pd.DataFrame) -> str:
