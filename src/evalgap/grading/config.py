@@ -22,8 +22,10 @@ from evalgap.grading.grader_set import (
     unknown_grader,
 )
 from evalgap.grading.graders import pattern, structured
+from evalgap.grading.graders.amounts import Tolerance
 from evalgap.grading.judge import preflight_request
 from evalgap.grading.needs import needs_errors
+from evalgap.grading.settling import settled_by_default
 from evalgap.readers.audit import endpoint_errors
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import NO_TEXT, Call
@@ -42,6 +44,7 @@ Declared = TypeVar("Declared", bound=Grading)
 _SETTINGS = {
     "regex": ("pattern", "tool"),
     "json": ("json_schema", "fields", "tool"),
+    "numeric": ("tolerance",),
     "python": ("function",),
     "judge": ("rubric", "scale"),
 }
@@ -104,6 +107,8 @@ def _spec_errors(spec: GraderSpec) -> Iterator[tuple[str, str]]:
         yield "json_schema", f"has a schema that {error}."
     if spec.scale and spec.scale[0] >= spec.scale[1]:
         yield "scale", "needs its lowest mark first and then a higher one, as in [1, 5]."
+    if spec.tolerance and not Tolerance.parse(spec.tolerance):
+        yield "tolerance", "needs an amount such as 0.5, or a share of the gold such as 2%."
     if spec.function and not spec.file:
         yield "function", "needs module:function. For `score` in checks.py, write checks:score."
 
@@ -217,7 +222,7 @@ def read_grading(path: Path) -> Grading:
         found = list(endpoint_errors(("judge",), grading.judge)) if grading.judge else []
         found = [*(found or judge_errors(grading)), *grading_errors(grading)]
         if not found:
-            return grading
+            return settled_by_default(grading)
     lines = sorted({(file.line(loc), text) for loc, text in found})
     raise combined_error([f"{name_of(path)}:{line}: {text}" for line, text in lines])
 

@@ -37,6 +37,7 @@ GRADERS: dict[str, Grader] = {
 KINDS: dict[str, Callable[[GraderSpec], Grader]] = {
     "regex": pattern.declared,
     "json": structured.declared,
+    "numeric": numeric.declared,
     "python": function.declared,
 }
 """The offline graders that an audit can declare, with settings of its own."""
@@ -100,8 +101,13 @@ def in_use(audit: Audit) -> list[str]:
 
 
 def with_settlers(graders: Collection[str], grading: Grading) -> list[str]:
-    settlers = {SETTLED_BY[name] for name in graders if name in SETTLED_BY}
+    kinds = {_kind(name, grading) for name in graders}
+    settlers = {SETTLED_BY[kind] for kind in kinds if kind in SETTLED_BY}
     return sorted({*graders, *(settlers if grading.settle_unsure else ())})
+
+
+def _kind(name: str, grading: Grading) -> str:
+    return grading.graders[name].kind if name in grading.graders else name
 
 
 class GraderSet:
@@ -138,7 +144,7 @@ class GraderSet:
             elif grader := self.offline(name):
                 grades[index] = grader.grade(case)
                 if settle and self.grading.settle_unsure and grades[index].unsure:
-                    asked[index] = RUBRICS[SETTLED_BY[name]], _with_golds_in_words(case)
+                    asked[index] = self._to_settle(name, case)
             elif rubric := rubric_of(name, self.grading):
                 if known := judged.without_asking(rubric, case):
                     grades[index] = known
@@ -150,6 +156,13 @@ class GraderSet:
             elif grade.score is not None:
                 grades[index] = replace(grade, extracted=grades[index].extracted)
         return [grades[index] for index in range(len(wanted))]
+
+    def _to_settle(self, name: str, case: Case) -> tuple[Rubric, Case]:
+        spec = self.grading.graders.get(name)
+        case = _with_golds_in_words(case)
+        if spec and spec.tolerance:
+            case = replace(case, gold=Wording(f"{case.gold_text}, give or take {spec.tolerance}"))
+        return RUBRICS[SETTLED_BY[_kind(name, self.grading)]], case
 
     def _judged(self, asked: Sequence[tuple[Rubric, Case]]) -> list[Grade]:
         """In one batch."""

@@ -36,8 +36,8 @@ class Judge(Endpoint, Sampling):
 class GraderSpec(Record):
     """A grader with settings. Each kind takes only its own."""
 
-    kind: Literal["regex", "json", "python", "judge"]
-    """Say what it is: regex, json, python or judge."""
+    kind: Literal["regex", "json", "numeric", "python", "judge"]
+    """Say what it is: regex, json, numeric, python or judge."""
     pattern: Label | None = None
     """regex: what the reply must hold. Its first group, if it has one, must equal the gold."""
     json_schema: dict[str, JsonValue] | None = None
@@ -46,6 +46,8 @@ class GraderSpec(Record):
     """json: the fields to compare with the gold, as `order.total`. By default, all of its own."""
     tool: Label | None = None
     """regex and json: grade the arguments of the calls to this tool, in place of the reply."""
+    tolerance: Label | None = None
+    """numeric: how far from the gold an answer may be, as an amount (0.5) or a share of it (2%)."""
     function: Label | None = None
     """python: the function that scores a reply, as `checks:score` for checks.py."""
     function_digest: SkipJsonSchema[str] = ""
@@ -90,7 +92,10 @@ class Grading(Record):
     graders: dict[Name, GraderSpec] = Field(default={})
     canaries: tuple[Canary, ...] = ()
     settle_unsure: bool = False
-    """Has the judge decide the replies of which an offline grader is unsure, and only those."""
+    """Has the judge decide the replies of which an offline grader is unsure, and only those.
+
+    With a `judge` it is true unless you say otherwise, or the audit was drawn without it.
+    """
 
 
 class CanaryMiss(Record):
