@@ -10,6 +10,7 @@ from datetime import date
 from evalgap.gate.baseline import Baseline, baseline_checks
 from evalgap.gate.changes import change_checks
 from evalgap.gate.mitigations import mitigation_checks
+from evalgap.gate.near_copies import near_copy_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
 from evalgap.gate.strata import stratum_checks
@@ -191,6 +192,7 @@ _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     unbound_limit_checks,
     _graders,
     validity_checks,
+    lambda inputs: near_copy_checks(inputs.measures),
     _thresholds,
     stratum_checks,
     reading_checks,

@@ -187,6 +187,7 @@ class _Assessor:
         rungs = scores.rung_counts()
         audited = [workload.name for workload in self.audit.workloads] if self.audit else []
         results = {(fit.series.workload, fit.series.dimension): result for fit, result in measured}
+        from_logs = self.measures.provenance.real_requests if self.measures else {}
         workloads = {}
         for name in dict.fromkeys([*audited, *scores.workloads]):
             dimensions = [series.dimension for series in rules.series if series.workload == name]
@@ -199,6 +200,7 @@ class _Assessor:
                 unmeasured=tuple(dimension for dimension in dimensions if dimension not in scored),
                 differences=self._differences(name),
                 paraphrased=name in paraphrased,
+                real_requests=name in from_logs and from_logs[name].all_real,
             )
         return workloads
 

@@ -180,7 +180,7 @@ def grading_settings(
     found: dict[str, Any] = (
         spec.model_dump(mode="json", exclude_defaults=True) if spec else {"kind": grader}
     )
-    if audit.judge and found["kind"].partition(":")[0] == "judge":
+    if audit.judge and found["kind"].partition(":")[0] in ("judge", "pairwise"):
         for key, value in audit.judge.identity.items():
             # These two may hold a token, and a change is printed in the report.
             private = key in ("base_url", "options")
