@@ -1,0 +1,82 @@
+"""Takes what models said of erased probes out of the sealed journals, since a reply may quote."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from evalgap.checks.realism.audit import JOURNALS as REALISM
+from evalgap.registry.replies import backup_folder
+from evalgap.registry.store import Vault
+from evalgap.sealing.journal import Journal
+from evalgap.spec.conversation import Reply
+from evalgap.systems import runner
+from evalgap.workspace.folders import WorkspaceFolder
+from evalgap.workspace.journals import track_journals
+
+_BLANK = runner.encode(Reply(status="error"))
+"""The entry stays, so that the journal does not seem to have lost a reply."""
+
+
+@dataclass
+class Blanked:
+    replies: int = 0
+    draws_reached: set[str] = field(default_factory=set)
+    """Those whose transcripts are in this clone."""
+    realism_audits: set[str] = field(default_factory=set)
+    """Those whose answers on realism all had to go."""
+
+
+def blank_replies(
+    workspace: WorkspaceFolder,
+    vault: Vault,
+    draws: Mapping[str, str],
+    probes: Collection[str],
+    *,
+    realism_of: Collection[str],
+) -> Blanked:
+    """In the work tree, and in this clone's backups, which other branches' audits share.
+
+    Args:
+        workspace: Holds the audits.
+        vault: Opens the journals and seals them again.
+        draws: The audit of each draw to look in, by the draw's id.
+        probes: The ids of the erased probes. A key that names one has it between slashes.
+        realism_of: The draws whose answers on realism go whole, since no key names their probe.
+    """
+    blanked = Blanked()
+    keyring = vault.holder.keyring
+    backups = backup_folder(workspace.root, keyring.registry)
+    for draw, audit in draws.items():
+        out = workspace.root / "audits" / audit / "out"
+        in_tree = {path.parent.name: path for path in out.glob(f"*/{draw}.jsonl")}
+        backed_up = {path.parent.name: path for path in backups.glob(f"*/{draw}.jsonl")}
+        if "transcripts" in in_tree:
+            blanked.draws_reached.add(draw)
+        for kind, path in (backed_up | in_tree).items():
+            if kind == REALISM and draw not in realism_of:
+                continue
+            backup = backups / kind / path.name if kind in in_tree else None
+            journal = Journal(path, keyring, draw, vault.holder.check_may_seal, backup)
+            count = _blank(journal, None if kind == REALISM else probes)
+            blanked.replies += count
+            if count and kind == REALISM:
+                blanked.realism_audits.add(audit)
+        if in_tree:
+            track_journals(workspace.audit(audit), rewritten=True)
+    return blanked
+
+
+def _blank(journal: Journal, probes: Collection[str] | None) -> int:
+    """How many replies went. With no `probes` all do, and a later run asks for them again."""
+    changed: set[str] = set()
+
+    def replace(key: str, payload: bytes) -> bytes:
+        if probes is None:
+            blank = b""
+        else:
+            blank = _BLANK if any(part in probes for part in key.split("/")) else payload
+        if payload and blank != payload:
+            changed.add(key)
+        return blank
+
+    journal.rewrite(replace)
+    return len(changed)
