@@ -81,7 +81,8 @@ def monitor_traffic(
 
     def judged(questions: Sequence[Question]) -> list[Answer]:
         with progress("Asking the judge") as advance:
-            return ask(audit.judge, questions, None, advance) if audit.judge else []
+            edition = measures.provenance.judge_edition
+            return ask(audit.judge, questions, None, advance, edition) if audit.judge else []
 
     panel = GraderSet(audit, judged if audit.judge else None)
     for name in sorted({pick.workload for pick in picks}):
