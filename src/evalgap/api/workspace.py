@@ -153,12 +153,14 @@ class Workspace:
             The decision: `passed`, and the `checks`, each with an `id`, `outcome` and `detail`.
         """
         from evalgap.gate.decision import gate_on, read_baseline
+        from evalgap.monitoring.series import watched
         from evalgap.spec.base import today
         from evalgap.workspace.outputs import read_outputs
 
         folder = self.audit(audit)
         earlier = None if baseline is None else read_baseline(folder, baseline)
-        return gate_on(read_outputs(folder), day or today(), earlier)
+        outputs = read_outputs(folder)
+        return gate_on(outputs, day or today(), earlier, watched(folder, outputs))
 
     def compare(self, audits: Sequence[str]) -> "Comparisons":
         """Compares the gaps of finished audits, and how they rank their systems. Needs no key."""
