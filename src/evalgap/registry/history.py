@@ -41,6 +41,7 @@ def facts(versions: Sequence[ProbeFile], usage: Usage, exposed_through: int) -> 
         regression=header.regression,
         held_out=any(isinstance(event, Reserved) for event in events),
         exposed=is_exposed(versions, exposed_through),
+        consent=header.consent,
         uses=sum(isinstance(event, Drawn) for event in events),
     )
 

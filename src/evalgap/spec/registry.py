@@ -192,6 +192,8 @@ class ProbeFacts(Record):
     exposed: bool
     """A key that was since revoked opens its wording."""
     uses: int
+    consent: Consent | None = Field(default=None, exclude_if=lambda consent: consent is None)
+    """Set on a real user's request."""
 
 
 class Touch(Record):

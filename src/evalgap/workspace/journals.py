@@ -25,15 +25,22 @@ _Entries = dict[str, dict[str, Any]]
 """DVC's description of each tracked path, from out/."""
 
 
-def track_journals(folder: AuditFolder) -> None:
-    """Puts new entries in DVC's cache. A journal that was not pulled keeps its pointer."""
+def track_journals(folder: AuditFolder, *, rewritten: bool = False) -> None:
+    """Puts new entries in DVC's cache. A journal that was not pulled keeps its pointer.
+
+    So does one that is shorter than its pointer says, unless it was `rewritten` on purpose.
+    """
     pointer = folder.out / POINTER
     entries = _pointed_at(pointer) if pointer.exists() else _locked(folder)
     changed: dict[Path, str] = {}
     for path in sorted(path for name in FOLDERS for path in folder.out.glob(f"{name}/*.jsonl")):
         name, size = path.relative_to(folder.out).as_posix(), path.stat().st_size
         known = entries.get(name, {})
-        if size and size >= known.get("size", 0) and (md5 := _md5(path)) != known.get("md5"):
+        if (
+            size
+            and (rewritten or size >= known.get("size", 0))
+            and (md5 := _md5(path)) != known.get("md5")
+        ):
             entries.pop(path.parent.name, None)
             entries[name] = {"md5": md5, "size": size, "hash": "md5", "path": name}
             changed[path] = md5

@@ -71,7 +71,7 @@ def compare(old: Snapshot, new: Snapshot, events: Sequence[Event] | None) -> Rev
             review.deleted.append(name)
         elif _is_resealed(file, now):
             review.resealed += 1
-        elif now != file:
+        elif now != file and not _is_erased(file, now):
             review.rewritten.append(name)
     review.changes = list(_changes(old.pools, new.pools))
     pairs = zip(old.chain.digests, new.chain.digests, strict=False)
@@ -91,6 +91,12 @@ def compare(old: Snapshot, new: Snapshot, events: Sequence[Event] | None) -> Rev
         if states[0] != states[1]:
             review.pools.append((name, *states))
     return review
+
+
+def _is_erased(old: SealedFile, new: SealedFile) -> bool:
+    """Whether `probes erase` left this of it. The review lists it as erased."""
+    changes = {"erased": True, "status": "retired", "epoch": new.header.epoch}
+    return old.header.model_copy(update=changes) == new.header
 
 
 def _is_resealed(old: SealedFile, new: SealedFile) -> bool:
@@ -123,7 +129,9 @@ def _traits(file: SealedFile) -> Iterator[str]:
 
 def _differences(before: SealedFile, after: SealedFile) -> Iterator[str]:
     old, new = before.header, after.header
-    if old.status != new.status:
+    if isinstance(new, ProbeHeader) and new.erased and old != new:
+        yield "erased"
+    elif old.status != new.status:
         active = "approved" if old.status == "draft" else "back in service"
         reason = f" for {new.retired_for}" if new.retired_for else ""
         yield {"active": active, "draft": "now a draft", "retired": f"retired{reason}"}[new.status]
