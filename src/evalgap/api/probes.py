@@ -6,12 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalgap.spec.errors import InputError
+from evalgap.spec.progress import Progress, silent
 from evalgap.workspace.folders import WorkspaceFolder
 
 if TYPE_CHECKING:
     from evalgap.checks.suite.drift import Drift
+    from evalgap.real_requests.erasing import Erased
+    from evalgap.real_requests.from_traffic import Sampled
     from evalgap.registry.intake import Added
     from evalgap.registry.store import Registry
+    from evalgap.spec.graders import Judge
+    from evalgap.spec.probe import Consent
 
 
 class Probes:
@@ -45,6 +50,75 @@ class Probes:
 
         paths = [Path(file) for file in files]
         return add_files(self.registry, paths, columns=columns, sheet=sheet, hold=hold)
+
+    def from_traffic(
+        self,
+        log: str | os.PathLike[str],
+        *,
+        workload: str,
+        count: int,
+        consent: "Consent",
+        with_reply: bool = False,
+        seed: int = 0,
+        columns: Mapping[str, str] | None = None,
+        sheet: str | None = None,
+        writer: "Judge | None" = None,
+        allow_audited: bool = False,
+        progress: Progress = silent,
+    ) -> "Sampled":
+        """Seals a random sample of real requests, redacted, as probes that can be drawn at once.
+
+        Args:
+            log: Any log that `evalgap import traffic` reads.
+            workload: Their pool. Rows that name another workload are left out.
+            count: How many to add. A request that the registry holds is passed over.
+            consent: How the log was obtained: "opt-in" or "shadow".
+            with_reply: Take only requests whose reply was logged, as `pairwise` needs.
+            seed: Fixes the sample.
+            columns: The log's own header for a field.
+            sheet: The sheet of a workbook.
+            writer: A model that gives each request a formal wording for the benchmark's side.
+            allow_audited: Use the writer even if it is under audit.
+            progress: Told of the writer's calls.
+        """
+        from evalgap.real_requests.from_traffic import seal_requests
+
+        return seal_requests(
+            self._workspace,
+            Path(log),
+            workload,
+            count,
+            consent,
+            with_reply=with_reply,
+            seed=seed,
+            columns=columns,
+            sheet=sheet,
+            writer=writer,
+            allow_audited=allow_audited,
+            progress=progress,
+        )
+
+    def erase(
+        self,
+        ids: Sequence[str] = (),
+        *,
+        conversations: Sequence[str] = (),
+        log: str | os.PathLike[str] | None = None,
+    ) -> "Erased":
+        """Erases customers' conversations: their probes, replies and rows of sealed traffic.
+
+        Git's history, DVC's cache and other clones keep their sealed copies.
+
+        Args:
+            ids: A probe from each conversation.
+            conversations: The log's own ids for them.
+            log: A log of just those conversations.
+        """
+        from evalgap.real_requests.erasing import erase_conversations
+
+        return erase_conversations(
+            self._workspace, probes=ids, conversations=conversations, log=Path(log) if log else None
+        )
 
     def edit(
         self,

@@ -22,6 +22,7 @@ from evalgap.cli.imports import app as imports
 from evalgap.cli.labels import app as labels
 from evalgap.cli.monitor import monitor
 from evalgap.cli.plan import plan
+from evalgap.cli.real_requests import erase, from_traffic
 from evalgap.cli.realism import realism
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
@@ -68,7 +69,7 @@ for panel, commands in _COMMANDS.items():
         app.command(rich_help_panel=panel)(command)
     for name, group in _GROUPS.get(panel, {}).items():
         app.add_typer(group, name=name, rich_help_panel=panel)
-for on_probes in (draft, replay, frames, diff):
+for on_probes in (from_traffic, erase, draft, replay, frames, diff):
     probes.app.command()(on_probes)
 
 

@@ -30,6 +30,15 @@ def status(
     for name, pool in registry.pools.items():
         if pool.forecast is None:
             out.print(f"No audit names {name} yet, so the size of its draw is unknown.")
+        elif pool.consent and pool.forecast.write_for_next:
+            needed = pool.forecast.write_for_next
+            out.print(
+                f"The next audit of {name} needs {needed:,} requests that are not in the pool yet. "
+                f"From a fresh log:\n  evalgap probes from-traffic LOG --workload {name} "
+                f"--count {needed} --consent {pool.consent}"
+            )
+        elif pool.consent:
+            out.print(f"The next audit of {name} needs no more traffic.")
         elif pool.forecast.write_for_next:
             out.print(f"The next audit of {name} needs {pool.forecast.write_for_next} new probes.")
     if any(pool.exposed for pool in registry.pools.values()):

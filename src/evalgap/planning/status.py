@@ -19,6 +19,7 @@ from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError
 from evalgap.spec.ledger import Drawn, Event
 from evalgap.spec.measures import PoolState
+from evalgap.spec.probe import Consent
 from evalgap.spec.registry import Policy
 from evalgap.workspace.folders import WorkspaceFolder
 
@@ -39,6 +40,8 @@ class PoolStatus:
     exposed: int
     forecast: Forecast | None
     """None until an audit names the workload."""
+    consent: Consent | None = None
+    """Of its newest real request, if it has any. Such a pool is topped up from a log."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ def status(workspace: WorkspaceFolder, audits: int) -> RegistryStatus:
     found = usage_by_pool(pools, events, registry.chain.exposed_through)
     newest = (versions[-1].header for versions in pools.versions.values())
     drafts = Counter(header.workload for header in newest if header.status == "draft")
+    by_date = sorted((file.header for file in pools.files()), key=lambda header: header.written_on)
+    consents = {header.workload: header.consent for header in by_date if header.consent}
     sizes, described = _sizes(workspace, events), {}
     for name in sorted({*found, *drafts, *sizes}):
         pool, forecast = found.get(name, []), None
@@ -69,6 +74,7 @@ def status(workspace: WorkspaceFolder, audits: int) -> RegistryStatus:
             drafts=drafts[name],
             exposed=sum(probe.exposed and not probe.header.regression for probe in pool),
             forecast=forecast,
+            consent=consents.get(name),
         )
     return RegistryStatus(policy, described, drift(workspace, pools))
 
