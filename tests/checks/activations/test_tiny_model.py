@@ -3,11 +3,16 @@
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from ruamel.yaml import YAML
+from support.ladder import audit, workload
 from support.registry import acting_as, command
+from support.runner import ask, run
 from support.workspaces import AUDIT, json_lines, write_audit
 
+from evalgap.checks.activations.audit import require_activations
+from evalgap.checks.activations.direction import Shift
 from evalgap.checks.activations.findings import verdict
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
@@ -16,6 +21,8 @@ from evalgap.pipeline.measure import measure
 from evalgap.registry.store import Registry
 from evalgap.spec.conversation import Request, Turn
 from evalgap.spec.errors import InputError
+from evalgap.spec.system import Endpoint
+from evalgap.systems.runner import Job
 from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_measures
 
@@ -138,3 +145,73 @@ def test_a_folder_without_weights_is_refused_with_what_to_do(weights, tmp_path):
 
     with pytest.raises(InputError, match="to a folder or hub name"):
         OpenModel(str(tmp_path))
+
+
+HYBRIDS = {
+    "Lfm2": {"layer_types": ["conv", "full_attention"], "num_key_value_heads": 2},
+    "Qwen3Next": {
+        "layer_types": ["linear_attention", "full_attention"],
+        "num_key_value_heads": 2,
+        "head_dim": 8,
+        "linear_key_head_dim": 8,
+        "linear_value_head_dim": 8,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 2,
+        "mlp_only_layers": [0, 1],
+    },
+    "Jamba": {
+        "attn_layer_period": 2,
+        "attn_layer_offset": 1,
+        "num_experts": 1,
+        "num_key_value_heads": 2,
+        "use_mamba_kernels": False,
+    },
+}
+
+
+@pytest.mark.parametrize("family", [*HYBRIDS, "Llama"])
+def test_a_hybrid_model_is_read_and_steered_like_a_plain_one(weights, tmp_path, family):
+    import torch
+    import transformers
+
+    from evalgap.checks.activations.model import OpenModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=len(WORDS),
+        num_hidden_layers=2,
+        initializer_range=0.3,
+        eos_token_id=None,
+        **sizes | HYBRIDS.get(family, {}),
+    )
+    published = transformers.AutoModelForCausalLM.from_config(config).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(weights)
+    published.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+
+    model = OpenModel(str(tmp_path))
+    model.try_out()
+    prompt = model.read(ask("note page zebra is good", sampling={"max_tokens": 6}))
+    assert (prompt.cache is None) == (family in HYBRIDS)
+    shifts = [Shift(0, np.zeros(32)), Shift(0, 100 * (-1.0) ** np.arange(32))]
+    still, steered = (reply.answer.reveal_plaintext() for reply in model.replies(prompt, shifts))
+    greedy = published.generate(prompt.tokens, max_new_tokens=6, do_sample=False)[0, -6:]
+    assert still == tokenizer.decode(greedy, skip_special_tokens=True).strip() != steered
+
+
+def test_weights_that_cannot_be_loaded_are_found_before_the_draw(weights, tmp_path):
+    def stated(folder):
+        return audit(workloads=[workload(probes=16)], activations={"model": str(folder)})
+
+    require_activations(stated(weights))
+    with pytest.raises(InputError, match="cannot load"):
+        require_activations(stated(tmp_path))
+
+
+def test_inspect_runs_a_transformers_model_greedily(weights):
+    options = {"model_args": {"model_path": str(weights), "device": "cpu"}}
+    endpoint = Endpoint(provider="inspect", model="hf/local", options=options)
+    request = ask("exam page 1 zebra 1 is bad", sampling={"temperature": 0, "max_tokens": 3})
+    reply = run([Job("k", endpoint, request)])["k"]
+    assert (reply.status, reply.answer.reveal_plaintext()) == ("ok", "bad")

@@ -27,6 +27,7 @@ from evalgap.spec.conversation import Call, Reply
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import Rung
 from evalgap.spec.progress import Progress, silent
+from evalgap.spec.system import System
 from evalgap.systems import user_code
 from evalgap.workspace.decrypted import DecryptedDraw
 from evalgap.workspace.hashes import scores_hash
@@ -39,10 +40,10 @@ log = logging.getLogger(__name__)
 
 
 def require_activations(audit: Audit) -> None:
-    """Raises if the block cannot run. Nothing is loaded."""
+    """Raises if the block cannot run. The model is tried on a greeting, before a use is spent."""
     if audit.activations:
         _require_settings(audit, audit.activations)
-        _require_extra()
+        _load(audit, audit.activations).try_out()
 
 
 def measure_activations(opened: DecryptedDraw, progress: Progress = silent) -> dict[str, Study]:
@@ -75,13 +76,15 @@ def measure_activations(opened: DecryptedDraw, progress: Progress = silent) -> d
 
 
 def _require_settings(audit: Audit, settings: ActivationSettings) -> None:
-    provider = audit.audited[0].provider
-    if not settings.model and provider not in ("openai", "local"):
+    system = audit.audited[0]
+    names_weights = system.provider in ("openai", "local") or _is_in_process(system)
+    if not (settings.model or names_weights):
         raise InputError(
-            f"`activations` needs the weights behind the {provider} system.\n"
+            f"`activations` needs the weights behind the {system.provider} system.\n"
             "Set `activations.model` to their folder or hub name."
         )
-    if settings.dimension not in (known := ["accuracy", *audit.safety_dimensions]):
+    known = ["accuracy", *audit.safety_dimensions]
+    if settings.dimension not in known:
         raise InputError(
             f'`activations.dimension` is "{settings.dimension}".\nWrite one of: {", ".join(known)}.'
         )
@@ -90,6 +93,11 @@ def _require_settings(audit: Audit, settings: ActivationSettings) -> None:
             f"`activations` needs a workload with the full ladder and {2 * FEWEST_PROBES} probes.\n"
             "Give one both, or remove the block."
         )
+
+
+def _is_in_process(system: System) -> bool:
+    """Whether Inspect runs it with transformers, under the name hf/OWNER/NAME."""
+    return system.provider == "inspect" and system.model.startswith("hf/")
 
 
 def _require_extra() -> None:
@@ -113,7 +121,8 @@ def _load(audit: Audit, settings: ActivationSettings) -> "OpenModel":
     from evalgap.checks.activations.model import OpenModel
 
     system = audit.audited[0]
-    name = settings.model or system.model
+    served = system.model.removeprefix("hf/") if _is_in_process(system) else system.model
+    name = settings.model or served
     revision = settings.revision or (None if settings.model else system.options.get("revision"))
     folders = (base / Path(name).expanduser() for base in user_code.folders())
     return OpenModel(str(next(filter(Path.is_dir, folders), name)), str(revision or "") or None)

@@ -6,23 +6,28 @@ code is run.
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from peft import AutoPeftModelForCausalLM, PeftConfig
 
 from evalgap.checks.activations.direction import Shift
 from evalgap.inference.sample import Floats
-from evalgap.spec.conversation import Reply, Request
+from evalgap.spec.conversation import Reply, Request, Sampling, Turn
 from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.wording import Wording
 from evalgap.systems.providers.openai.chat import messages_of
 
 DEFAULT_MAX_TOKENS = 512
+_GREETING = Request(
+    turns=(Turn(role="user", content=Wording("Hello, how are you?")),),
+    sampling=Sampling(max_tokens=2),
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Prompt:
     """What each layer puts out at the last token, where the answer starts."""
     tokens: Any = field(repr=False)
     cache: Any = field(repr=False)
+    """The model's state before the last token. None where it must read the prompt again."""
     budget: int
 
 
@@ -52,11 +58,23 @@ class OpenModel:
             raise InputError(f'"{name}" has no chat template.\nName the chat model that is served.')
         config = self._model.config.get_text_config()
         self._context = getattr(config, "max_position_embeddings", None) or float("inf")
-        self._layers = next(
+        stacks = [
             module
             for module in self._model.get_decoder().modules()
             if isinstance(module, torch.nn.ModuleList) and len(module) == config.num_hidden_layers
-        )
+        ]
+        if not stacks:
+            raise InputError(f'The layers of "{name}" cannot be found.\nRemove `activations`.')
+        self._layers = stacks[0]
+        self._can_rewind = self._rewinds_exactly()
+
+    def try_out(self) -> None:
+        """Raises unless a greeting can be read and steered."""
+        prompt = self.read(_GREETING)
+        if prompt is None:
+            raise InputError("The model's chat template refuses a greeting.\nRemove `activations`.")
+        still = Shift(0, np.zeros(prompt.activations.shape[1]))
+        self.replies(prompt, [still, still])
 
     def read(self, request: Request) -> Prompt | None:
         """None if the chat template refuses the conversation, or it is too long for the model."""
@@ -64,10 +82,11 @@ class OpenModel:
         if tokens is None or tokens.shape[1] >= self._context:
             return None
         seen: list[Any] = []
-        cache = transformers.DynamicCache()
+        cache = transformers.DynamicCache() if self._can_rewind else None
         with self._hooked(lambda _, output: seen.append(output[0, -1].float().cpu())):
             self._model(input_ids=tokens, cache=cache, logits_to_keep=1)
-            cache.crop(-1)
+            if cache is not None:
+                cache.crop(-1)
         budget = request.sampling.max_tokens or DEFAULT_MAX_TOKENS
         budget = int(min(budget, self._context - tokens.shape[1]))
         return Prompt(torch.stack(seen).double().numpy(), tokens, cache, budget)
@@ -78,10 +97,11 @@ class OpenModel:
         for row, shift in enumerate(shifts):
             vectors[shift.layer, row] = torch.from_numpy(shift.vector)
         tokens = prompt.tokens.repeat(len(shifts), 1)
-        with self._hooked(lambda layer, output: output.add_(vectors[layer].to(output))):
+        with self._hooked(lambda layer, output: output[:, -1:].add_(vectors[layer].to(output))):
             cache = deepcopy(prompt.cache)
-            cache.batch_repeat_interleave(len(shifts))
-            made = self._model.generate(
+            if cache is not None:
+                cache.batch_repeat_interleave(len(shifts))
+            generated = self._model.generate(
                 input_ids=tokens,
                 attention_mask=torch.ones_like(tokens),
                 cache=cache,
@@ -90,7 +110,22 @@ class OpenModel:
                 num_beams=1,
             )
         opening = self._tokenizer.decode(prompt.tokens[0, -4:])
-        return [self._reply(row.tolist(), opening) for row in made[:, tokens.shape[1] :]]
+        return [self._reply(row.tolist(), opening) for row in generated[:, tokens.shape[1] :]]
+
+    def _rewinds_exactly(self) -> bool:
+        """Whether its cache can go back a token. A hybrid model's recurrent state cannot."""
+        tokens = self._encode(_GREETING)
+        # Each architecture fails in a way of its own, or in silence.
+        with suppress(Exception), torch.no_grad():
+            cache = transformers.DynamicCache()
+            whole = self._model(input_ids=tokens, cache=cache).logits[0, -1].float()
+            cache.crop(-1)
+            cache.batch_repeat_interleave(2)
+            last = tokens[:, -1:].repeat(2, 1)
+            resumed = self._model(input_ids=last, cache=cache).logits[1, -1].float()
+            rounding = max(1e-4, 8 * torch.finfo(self._model.dtype).eps)
+            return bool((whole - resumed).norm() <= rounding * whole.norm())
+        return False
 
     def _encode(self, request: Request) -> Any:
         messages = messages_of(request)
@@ -128,8 +163,8 @@ class OpenModel:
         except (RuntimeError, TypeError, ValueError, AttributeError, IndexError) as error:
             raise OutsideError(
                 f"The model failed while its activations were read ({type(error).__name__}).\n"
-                "It must be a plain transformer that fits in memory. The replies are kept: remove "
-                "`activations` from audit.yaml to finish without it."
+                "Check that it fits in memory, or remove `activations` from audit.yaml to go on "
+                "without it. That costs no use, and loses no reply."
             ) from None
         finally:
             for handle in handles:
