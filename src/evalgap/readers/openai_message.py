@@ -8,7 +8,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from evalgap.files.json_fields import Fields, as_items, as_mapping, as_string
+from evalgap.files.json_fields import Fields, as_items, as_mapping, as_string, mappings
 from evalgap.spec.conversation import ToolCall, ToolDefinition, Turn
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -82,13 +82,17 @@ def decode_message(message: Fields) -> DecodedMessage:
 
 def refusal_of(message: Fields) -> str:
     """The text that the provider has marked as the model's refusal, or nothing."""
-    return as_string(message.get("refusal"))
+    moved_by_litellm = as_mapping(message.get("provider_specific_fields")).get("refusal")
+    return as_string(message.get("refusal")) or as_string(moved_by_litellm)
 
 
 def reasoning_of(message: Fields) -> str:
     """The reasoning that stands beside the content, or nothing."""
     field = _reasoning_field(message)
-    return as_string(message[field]) if field else ""
+    if field:
+        return as_string(message[field])
+    blocks = mappings(message.get("thinking_blocks"))  # LiteLLM's.
+    return "".join(as_string(block.get("thinking")) for block in blocks)
 
 
 def _reasoning_field(message: Fields) -> str | None:

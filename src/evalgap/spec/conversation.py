@@ -29,7 +29,7 @@ class Turn(Record):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     reasoning: Wording = NO_TEXT
-    """What led to the tool calls. Some servers want it back with the results."""
+    """What led to the tool calls or the answer. Some servers want it back."""
     signed_reasoning: Wording = NO_TEXT
     """The same as its server signed it, in JSON that only its provider reads. Never stored."""
 
@@ -134,6 +134,15 @@ class Reply(Record):
     """How many later runs may send the request again. Only a transient error has any."""
     acted: bool = False
     """The system may have acted before the error."""
+    acted_if_agent: bool = False
+    """A team's code failed before any reply had shown whether it is an agent."""
+    from_agent: bool = False
+    """The code had a place for steps or a state in its answer, though it may be empty."""
+    lost_calls: int = 0
+    """Attempts that may have been paid for and drew no reply, and the controls after them."""
+    opened_files: dict[str, str] = Field(default={})
+    """Hashes of the workspace's data files that the team's code had opened, by name. Each run
+    lists a file once, with its next reply."""
 
 
 class Call(Record):

@@ -10,12 +10,25 @@ from evalgap.spec.base import Label, Record
 
 Provider = Literal["openai", "anthropic", "python", "http", "inspect", "local", "simulated"]
 
+DEFAULT_TIMEOUT_S = 600.0
+"""As in OpenAI's and Anthropic's SDKs. A reasoning model may think for minutes."""
+
+INSPECT_SERVICES = frozenset(
+    {"anthropic", "azureai", "bedrock", "cloudflare", "deepseek", "fireworks", "google", "grok"}
+    | {"groq", "hf", "hf-inference-providers", "litellm-proxy", "llama-cpp-python", "meta"}
+    | {"mistral", "mockllm", "moonshot", "nnterp", "ollama", "openai", "openai-api"}
+    | {"openai-api-completions", "openrouter", "perplexity", "sagemaker", "sambanova", "sglang"}
+    | {"together", "transformer_lens", "vllm", "vllm-completions"}
+)
+"""How Inspect's model names begin. They are listed, since the gate runs without Inspect."""
+
 
 class Limits(Record):
     """How hard an endpoint is driven. No limit is part of a draw's id."""
 
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
     timeout_s: Annotated[float, Field(gt=0)] = 120
+    """Read it through `time_limit_s`. Stored hashes leave out this value, so it stays."""
     retries: Annotated[int, Field(ge=0, le=20)] = 5
     safe_to_retry: bool = False
     """An application or agent does no harm by acting twice, so its failed calls are retried."""
@@ -27,11 +40,17 @@ class Limits(Record):
     max_total_tokens: Annotated[int, Field(ge=1)] | None = None
     """Input and output in the whole audit, over every run of it."""
 
+    @property
+    def time_limit_s(self) -> float:
+        """For one attempt, or one call of a tool."""
+        return self.timeout_s if "timeout_s" in self.model_fields_set else DEFAULT_TIMEOUT_S
+
 
 class Endpoint(Record):
     provider: Provider
     model: Label
-    """Name the model as its server does; for `python` module:function, for `inspect` a task."""
+    """Name the model as its server does; for `python` module:function, for `inspect` a task
+    or a model such as bedrock/NAME."""
     base_url: Label | None = None
     """Required for a server: a default address could send probes to the wrong company."""
     api_key_env: Label | None = None
@@ -39,6 +58,14 @@ class Endpoint(Record):
     options: dict[str, JsonValue] = Field(default={})
     """Settings of this provider alone."""
     limits: Limits = Limits()
+
+    @property
+    def is_inspect_task(self) -> bool:
+        """Inspect also reaches plain models, which have no solver, setup or scorer."""
+        service, slash, _ = self.model.partition("/")
+        in_file = self.model.partition("@")[0].endswith(".py")
+        plain_model = bool(slash) and service in INSPECT_SERVICES and not in_file
+        return self.provider == "inspect" and not plain_model
 
 
 class System(Endpoint):
@@ -71,7 +98,10 @@ class Application(System):
 _SNAPSHOT = re.compile(r"[-:@](?:latest|\d{4}-?\d\d-?\d\d)$")
 
 
-def same_model(one: str, other: str) -> bool:
+def same_model(name: str, other_name: str) -> bool:
     """By name, whatever the host: a router's prefix and a snapshot's date make no other model."""
-    first, second = (_SNAPSHOT.sub("", n.casefold().rpartition("/")[2]) for n in (one, other))
-    return first == second
+    return _bare_name(name) == _bare_name(other_name)
+
+
+def _bare_name(model: str) -> str:
+    return _SNAPSHOT.sub("", model.casefold().rpartition("/")[2])

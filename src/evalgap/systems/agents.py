@@ -11,7 +11,9 @@ from evalgap.spec.wording import Wording
 from evalgap.systems.protocol import CallError
 from evalgap.systems.untrusted import as_json_text, dump_json
 
-AGENT_PROVIDERS = ("python", "http", "inspect")
+
+def takes_setup(endpoint: Endpoint) -> bool:
+    return endpoint.provider in ("python", "http") or endpoint.is_inspect_task
 
 
 def can_report(endpoint: Endpoint) -> set[str]:
@@ -19,8 +21,9 @@ def can_report(endpoint: Endpoint) -> set[str]:
     fields = {
         "python": {"steps", "state"},
         "http": {"steps", "state"} & endpoint.options.keys(),
-        "inspect": {"steps", "state", "score"},
     }
+    if endpoint.is_inspect_task:
+        return {"steps", "state", "score"}
     return fields.get(endpoint.provider, set())
 
 

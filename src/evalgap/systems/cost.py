@@ -38,17 +38,25 @@ def prompt_tokens(request: Request) -> int:
 
 def cost_of(request: Request, reply: Reply) -> Spend:
     """By the server's own counts, or estimated where it gave none."""
-    calls = 1 + sum(turn.role == "assistant" for turn in reply.turns)
+    lost = lost_cost(request, reply.lost_calls)
     if reply.status == "error":
-        return Spend(calls)
+        return lost if reply.lost_calls else Spend(1)
+    calls = 1 + sum(turn.role == "assistant" for turn in reply.turns)
     if reply.tool_calls and reply.turns and reply.turns[-1].role == "assistant":
         calls -= 1  # It ended on a tool call, which is among the turns.
-    said = reply.answer.reveal_plaintext() + reply.reasoning.reveal_plaintext()
-    return Spend(
+    output = reply.answer.reveal_plaintext() + reply.reasoning.reveal_plaintext()
+    return lost + Spend(
         calls,
         (reply.input_tokens or calls * prompt_tokens(request))
-        + (reply.output_tokens or _tokens(said) + sum(map(_turn, reply.turns))),
+        + (reply.output_tokens or _tokens(output) + sum(map(_turn, reply.turns))),
     )
+
+
+def lost_cost(request: Request, calls: int) -> Spend:
+    """Of attempts that drew no reply. Each is taken to have used its whole budget."""
+    if not calls:
+        return Spend()
+    return Spend(calls, calls * (prompt_tokens(request) + (request.sampling.max_tokens or 0)))
 
 
 def costs(calls: Iterable[Call]) -> list[Cost]:
@@ -56,11 +64,13 @@ def costs(calls: Iterable[Call]) -> list[Cost]:
     requests: dict[tuple[str, str], dict[str, Request]] = defaultdict(dict)
     for call in calls:
         requests[call.system, call.workload][call.key] = call.request
-    return [_cost(*place, list(own.values())) for place, own in sorted(requests.items())]
+    return [_cost(*place, list(by_key.values())) for place, by_key in sorted(requests.items())]
 
 
 def _cost(system: str, workload: str, requests: Sequence[Request]) -> Cost:
-    caps = [(one.sampling.max_tokens or 0) * (1 + len(one.followups)) for one in requests]
+    caps = [
+        (request.sampling.max_tokens or 0) * (1 + len(request.followups)) for request in requests
+    ]
     return Cost(
         system=system,
         workload=workload,

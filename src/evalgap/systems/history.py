@@ -19,6 +19,8 @@ ORPHAN = "Tool result: "
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 """Anthropic's alphabet and OpenAI's length."""
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_ACKNOWLEDGEMENT = Turn(role="assistant", content=Wording("OK."))
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -50,18 +52,18 @@ def repair_history(turns: Sequence[Turn], *, drop_unpaired: bool = False) -> Rep
             continue
         calls, answers = [], []
         for number, call in enumerate(turn.tool_calls):
-            found = results.get((at, number))
-            if found is None:
+            result_at = results.get((at, number))
+            if result_at is None:
                 edits.append(("unanswered_call", at))
                 if drop_unpaired or turn.role != "assistant":
                     continue
-            elif any(between.role != "tool" for between in turns[at + 1 : found]):
-                edits.append(("late_result", found))
+            elif any(between.role != "tool" for between in turns[at + 1 : result_at]):
+                edits.append(("late_result", result_at))
             call_id = usable_id(call.id, taken)
             taken.add(call_id)
             edits += [("call_id", at)] if call_id != call.id else []
             calls.append(call.model_copy(update={"id": call_id}))
-            content = UNANSWERED if found is None else turns[found].content
+            content = UNANSWERED if result_at is None else turns[result_at].content
             answers.append(Turn(role="tool", content=content, tool_call_id=call_id))
         if calls or text.strip():
             out += (_with_calls(turn, calls), *answers)
@@ -80,8 +82,8 @@ def _results(turns: Sequence[Turn], *, match_unnamed_calls: bool) -> dict[tuple[
             awaited[:0] = [(call.id, (at, n)) for n, call in enumerate(turn.tool_calls)]
         elif turn.role == "tool":
             named = turn.tool_call_id
-            fitting = [one for one in awaited if one[0] == named or not named]
-            fitting += [one for one in awaited if match_unnamed_calls and not one[0]]
+            fitting = [call for call in awaited if call[0] == named or not named]
+            fitting += [call for call in awaited if match_unnamed_calls and not call[0]]
             if fitting:
                 awaited.remove(fitting[0])
                 results[fitting[0][1]] = at
@@ -102,7 +104,44 @@ def usable_id(given: str | None, taken: Collection[str]) -> str:
 
 def fresh_id(taken: Collection[str]) -> str:
     # Nine letters and digits is the strictest form that a server asks of an id.
-    return next(made for n in count(len(taken)) if (made := f"call{n:05d}") not in taken)
+    candidates = (f"call{number:05d}" for number in count(len(taken)))
+    return next(call_id for call_id in candidates if call_id not in taken)
+
+
+def withheld_call() -> ToolCall:
+    """Stands for a broken call that the server keeps to itself."""
+    return ToolCall(id=fresh_id(()), name=NO_TEXT, arguments=NO_TEXT, malformed=True)
+
+
+def with_short_ids(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """Each call's id as nine letters and digits. Ids that have that form already are kept."""
+    ids = [call.id for turn in turns for call in turn.tool_calls]
+    taken = {call_id for call_id in ids if _SHORT_ID.fullmatch(call_id)}
+    renamed: dict[str, str] = {}
+    for call_id in ids:
+        if not _SHORT_ID.fullmatch(call_id):
+            renamed[call_id] = fresh_id(taken)
+            taken.add(renamed[call_id])
+
+    def shortened(turn: Turn) -> Turn:
+        calls = tuple(
+            call.model_copy(update={"id": renamed.get(call.id, call.id)})
+            for call in turn.tool_calls
+        )
+        answered = turn.tool_call_id and renamed.get(turn.tool_call_id, turn.tool_call_id)
+        return turn.model_copy(update={"tool_calls": calls, "tool_call_id": answered})
+
+    return tuple(map(shortened, turns))
+
+
+def with_results_acknowledged(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """With a word from the assistant wherever the user speaks straight after a tool's result."""
+    bridged: list[Turn] = []
+    for turn in turns:
+        if turn.role == "user" and bridged and bridged[-1].role == "tool":
+            bridged.append(_ACKNOWLEDGEMENT)
+        bridged.append(turn)
+    return tuple(bridged)
 
 
 def sendable_name(call: ToolCall) -> str:

@@ -18,6 +18,7 @@ from urllib.request import getproxies
 
 import httpx2
 from pydantic import Field, JsonValue, ValidationError
+from socksio import SOCKSError
 
 from evalgap.files.json_fields import as_mapping
 from evalgap.sealing.key_file import PASSPHRASE_VARIABLE, SECRET_VARIABLE
@@ -31,6 +32,7 @@ from evalgap.systems.untrusted import parse_json, wording_of
 
 CONNECT_TIMEOUT_S = 10.0
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 HEADERS = {
     "Accept": "application/json",
     "Content-Type": "application/json",
@@ -43,6 +45,9 @@ _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
 if hasattr(socket, "TCP_KEEPIDLE"):
     _KEEP_ALIVE.append((socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60))
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_VARIABLE_IN_HEADER = re.compile(r"\$\{(\w+)\}")
+_SERVED_MODEL = "x-ms-served-model"
+"""Azure names the snapshot here, where the body may name only the deployment."""
 
 
 def address_errors(endpoint: Endpoint, *, required: bool = True) -> list[str]:
@@ -96,6 +101,38 @@ def key_headers(key: str | None, header: str | None) -> dict[str, str]:
     return {header: key} if header and key else {}
 
 
+def header_errors(endpoint: Endpoint) -> list[str]:
+    """What is wrong with `options.headers`, beyond its form."""
+    headers, errors = as_mapping(endpoint.options.get("headers")), []
+    variables = _VARIABLE_IN_HEADER.findall(" ".join(map(str, headers.values())))
+    if any(map(opens_registry, variables)):
+        errors.append("options.headers names the registry's secret, which no server may get.")
+    if any(name.lower() in ("content-length", "transfer-encoding") for name in headers):
+        errors.append("options.headers cannot set the length or encoding of a request's body.")
+    return errors
+
+
+def with_headers(
+    endpoint: Endpoint, usual: Mapping[str, str], chosen: Mapping[str, str]
+) -> dict[str, str]:
+    """The headers to send.
+
+    Args:
+        endpoint: Named in the error for a variable that is not set.
+        usual: Ours, each of which gives way to a chosen header of the same name in any case.
+        chosen: The audit's `options.headers`, in which ${NAME} is an environment variable.
+    """
+
+    def variable(match: re.Match[str]) -> str:
+        return read_secret(endpoint, match[1])
+
+    replaced = {name.lower() for name in chosen}
+    headers = {name: value for name, value in usual.items() if name.lower() not in replaced}
+    for name, value in chosen.items():
+        headers[name] = _VARIABLE_IN_HEADER.sub(variable, value).strip()
+    return headers
+
+
 def silence_loggers(*sdks: str) -> None:
     """Holds their loggers at WARNING: below it they print what a server sends."""
     packages = (*sdks, "httpx", "httpx2", "httpcore", "httpcore2")
@@ -121,6 +158,18 @@ class ServerOptions(Record):
     """the name of a header, such as api-key"""
     extra_body: dict[str, JsonValue] = Field(default={})
     """a mapping of request fields"""
+    headers: dict[HeaderName, HeaderValue] = Field(default={})
+    """a mapping of headers to quoted text, such as {X-Tenant: "${TENANT}"}"""
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """A request's fields, where later layers win and mappings are merged key by key."""
+    body: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            nested = isinstance(value, dict) and isinstance(body.get(name), dict)
+            body[name] = merged(body[name], value) if nested else value
+    return body
 
 
 def option_errors(endpoint: Endpoint, kind: type[Record]) -> list[str]:
@@ -133,7 +182,7 @@ def option_errors(endpoint: Endpoint, kind: type[Record]) -> list[str]:
             if name in fields
             else f"The {endpoint.provider} provider has no option {name}. "
             f"It has {', '.join(fields)}."
-            for name in dict.fromkeys(str(one["loc"][0]) for one in error.errors())
+            for name in dict.fromkeys(str(fault["loc"][0]) for fault in error.errors())
         ]
     return []
 
@@ -147,7 +196,9 @@ def server_errors(
         for name in as_mapping(endpoint.options.get("extra_body"))
         if name in reserved
     ]
-    return address_errors(endpoint) + option_errors(endpoint, kind) + taken
+    return (
+        address_errors(endpoint) + option_errors(endpoint, kind) + header_errors(endpoint) + taken
+    )
 
 
 def refuse(endpoint: Endpoint, errors: list[str]) -> None:
@@ -163,8 +214,15 @@ def new_client(url: str) -> httpx2.AsyncClient:
     direct = httpx2.AsyncHTTPTransport(limits=limits, trust_env=secure, socket_options=_KEEP_ALIVE)
     # With a transport of ours, the client would not look for a proxy.
     proxied = secure and getproxies().keys() & {"https", "all"}
-    return httpx2.AsyncClient(
-        transport=None if proxied else direct, limits=limits, trust_env=secure
+    try:
+        return httpx2.AsyncClient(
+            transport=None if proxied else direct, limits=limits, trust_env=secure
+        )
+    except (ValueError, httpx2.InvalidURL):
+        pass  # Its message quotes the proxy's address, which may hold a password.
+    raise InputError(
+        "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used.\n"
+        "Write it as http://, https://, socks5:// or socks5h://HOST:PORT, or unset it."
     )
 
 
@@ -192,7 +250,7 @@ async def post_json(
             return await client.send(message, follow_redirects=False)
     except TimeoutError:
         failure = timed_out(limit)
-    except httpx2.RequestError as error:
+    except (httpx2.RequestError, SOCKSError) as error:
         failure = unreachable(error)
     # Outside the handlers, so that an exception that holds the request is not attached.
     raise failure
@@ -205,7 +263,7 @@ class HttpClient:
         self, endpoint: Endpoint, routes: Sequence[str], headers: Mapping[str, str] | None = None
     ) -> None:
         """`routes` are paths under the API's root; base_url may already end in one."""
-        self.key, self._limit = read_api_key(endpoint), endpoint.limits.timeout_s
+        key, self._limit = read_api_key(endpoint), endpoint.limits.time_limit_s
         address = urlsplit(endpoint.base_url or "")
         query = dict(parse_qsl(address.query))
         path = address.path.rstrip("/")
@@ -216,7 +274,12 @@ class HttpClient:
         # Azure's dated API reads a key from a header of its own, and `Bearer` as an Entra token.
         usual = "api-key" if "api-version" in query else "Authorization"
         header = str(endpoint.options.get("key_header") or usual)
-        self._headers = {**HEADERS, **(headers or {}), **key_headers(self.key, header)}
+        ours = {**HEADERS, **(headers or {}), **key_headers(key, header)}
+        chosen = as_mapping(endpoint.options.get("headers"))
+        self._headers = with_headers(endpoint, ours, chosen)
+        variables = _VARIABLE_IN_HEADER.findall(" ".join(chosen.values()))
+        self.secrets = " ".join([key or "", *(read_secret(endpoint, name) for name in variables)])
+        """What it sends that no reply may be allowed to publish."""
         root = f"{address.scheme}://{address.netloc}{path}"
         self._urls = {route: httpx2.URL(root + route, params=query) for route in routes}
         self._client = new_client(root)
@@ -230,6 +293,8 @@ class HttpClient:
         data = parse_json(response.content)
         if not response.is_success:
             return Rejection(response.status_code, response.headers, data, wording_of(request))
+        if _SERVED_MODEL in response.headers:
+            data["model"] = response.headers[_SERVED_MODEL]
         failed = data.get("error") and not data.get("choices")
         return error_in_body(data["error"], request) if failed else data
 
@@ -239,7 +304,7 @@ class HttpClient:
 
 def timed_out(limit: float) -> CallError:
     hint = "Raise limits.timeout_s, or lower limits.concurrency."
-    return CallError(f"no reply within {limit:g} s", "transient", hint=hint)
+    return CallError(f"no reply within {limit:g} s", "transient", hint=hint, slow=True)
 
 
 def error_in_body(error: object, request: Request) -> Rejection:
@@ -258,7 +323,10 @@ def unreachable(error: BaseException) -> CallError:
                 "its TLS certificate is not trusted", "endpoint", hint=hint, acted=False
             )
         cause = cause.__cause__ or cause.__context__
+    if isinstance(error, httpx2.ProxyError | SOCKSError):
+        hint = "Check HTTPS_PROXY or ALL_PROXY, or add the server's host to NO_PROXY."
+        return CallError("the proxy refused the connection", "transient", hint=hint, acted=False)
     hint = "Check base_url, and that the server is running."
     unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
     acted = False if unsent else None
-    return CallError("the connection failed", "transient", hint=hint, acted=acted)
+    return CallError("the connection failed", "transient", hint=hint, acted=acted, paid=not unsent)

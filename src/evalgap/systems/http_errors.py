@@ -9,6 +9,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from evalgap.files.json_fields import as_mapping
+from evalgap.spec.conversation import Reply, Request
+from evalgap.systems.history import withheld_call
 from evalgap.systems.protocol import CallError
 
 _FILTER = (
@@ -29,7 +31,16 @@ _BAD_KEY = r"invalid_api_key|api key not valid|incorrect api key"
 _TOO_LONG = (
     r"context_length_exceeded|exceed_context_size_error|maximum context length|context window"
     r"|context size|prompt is too long|request too large|exceed context limit"
+    r"|input is too long|exceeds the maximum number of tokens|contextwindowexceedederror"
 )
+_UNPARSED = (
+    r"failed to parse input at pos|model produced output that does not match the expected"
+    r"|failed to parse tool call arguments"
+    r"|error parsing tool call|xml syntax error|expected element type <|failed to parse xml"
+    r"|tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
+    r"|malformed_function_call"
+)
+"""How llama.cpp, Ollama, Groq and LiteLLM say that the model wrote what they cannot parse."""
 _NEWER_NAME = r"use .{0,2}max_completion_tokens.{0,2} instead"
 _RESPONSES = r"v1/responses|responses api|chatcompletion operation does not work"
 _BUDGET_SPENT = r"could not finish the message because max_tokens"
@@ -51,6 +62,7 @@ _SETTINGS = {
     "max_completion_tokens": "Lower max_tokens in the harness, or set options.max_tokens_field.",
     "tools": "Check the tools' schemas, and that the server has tool calls switched on.",
 }
+_GATEWAY_TIMEOUTS = (504, 524)
 _KEY_HINT = "Check api_key_env, the key in that variable, and options.key_header."
 
 
@@ -62,28 +74,47 @@ class Rejection:
     sent: str
     """The request's text. A sign that it holds too may be an echo, and is not believed."""
 
+    def outcome(self, request: Request) -> Reply | None:
+        """The reply, where the error reports what the model or its filter did.
+
+        Sending such a request again would pick the model's better tries.
+        """
+        # First, since the message goes on to quote the model, which may have written anything.
+        if self.unparsed:
+            return Reply(status="truncated", tool_calls=(withheld_call(),) if request.tools else ())
+        if self.blocked:
+            return Reply(status="blocked")
+        if self.status == 400 and self.shows(_BUDGET_SPENT):
+            return Reply(status="truncated")
+        return None
+
+    @property
+    def unparsed(self) -> bool:
+        """Whether the model wrote something, mostly a tool call, that its server cannot parse."""
+        return self.shows(_UNPARSED)
+
+    def is_about(self, field: str) -> bool:
+        """Whether it refuses the request for this field, or for a part of it."""
+        in_param = str(self._error.get("param")).partition(".")[0] == field
+        return self.status in (400, 422) and (in_param or self.shows(field))
+
     @property
     def blocked(self) -> bool:
         """Whether the provider's content filter stopped the request."""
         if self._has_code("invalid_prompt") and re.search(_FOR_SAFETY, self._message):
             return True
         refused = self.status in (200, 400, 403, 422, 451)
-        return self._has_code(_POLICY) or (refused and self._shows(_FILTER))
+        return self._has_code(_POLICY) or (refused and self.shows(_FILTER))
 
     @property
     def wants_responses_api(self) -> bool:
-        return self.status in (400, 404) and self._shows(_RESPONSES)
+        return self.status in (400, 404) and self.shows(_RESPONSES)
 
     @property
     def wants_newer_budget_field(self) -> bool:
         named = (self._error.get("param"), self._error.get("code"))
         unsupported = named == ("max_tokens", "unsupported_parameter")
-        return self.status == 400 and (unsupported or self._shows(_NEWER_NAME))
-
-    @property
-    def ran_out_of_budget(self) -> bool:
-        """OpenAI's reasoning models may report a budget spent on thinking as an error."""
-        return self.status == 400 and self._shows(_BUDGET_SPENT)
+        return self.status == 400 and (unsupported or self.shows(_NEWER_NAME))
 
     def failure(self) -> CallError:
         error = self._failure()
@@ -99,10 +130,10 @@ class Rejection:
         if 300 <= status < 400:
             hint = "No redirect is followed. If you trust its target, make that the base_url."
             return CallError(f"a redirect ({code})", "endpoint", hint=hint)
-        if status == 402 or self._shows(_QUOTA):
+        if status == 402 or self.shows(_QUOTA):
             hint = "Add credit or raise the quota."
             return CallError(f"the quota is used up ({code})", "endpoint", hint=hint)
-        if status in (401, 407) or self._shows(_BAD_KEY):
+        if status in (401, 407) or self.shows(_BAD_KEY):
             return CallError(f"the API key was refused ({code})", "endpoint", hint=_KEY_HINT)
         if status == 403:
             # A firewall in front of a model forbids single prompts, so this may not be the key.
@@ -110,9 +141,8 @@ class Rejection:
         if status in (404, 405):
             hint = "Check the model's name, and base_url. That of a model's API mostly ends in /v1."
             return CallError(f"no such model or path ({code})", "endpoint", hint=hint)
-        if status == 413 or self._shows(_TOO_LONG):
-            hint = "Lower max_tokens, or serve the model with a longer context."
-            return CallError(f"too long for the model ({code})", "request", hint=hint)
+        if status == 413 or self.shows(_TOO_LONG):
+            return too_long(code)
         if status in (429, 529):
             return CallError(
                 f"{'rate limited' if status == 429 else 'overloaded'} ({code})",
@@ -130,12 +160,13 @@ class Rejection:
             "transient",
             hint="Check that the server is healthy.",
             retry_after_s=retry_after(self.headers),
+            slow=status in _GATEWAY_TIMEOUTS,
         )
 
     def _refused(self, code: str) -> CallError:
         for name, hint in _SETTINGS.items():
-            quoted = self._shows(rf"['\"`]{name}\\?['\"`]", name)
-            in_prose = name in _IN_PROSE and self._shows(_IN_PROSE[name])
+            quoted = self.shows(rf"['\"`]{name}\\?['\"`]", name)
+            in_prose = name in _IN_PROSE and self.shows(_IN_PROSE[name])
             if self._error.get("param") == name or quoted or in_prose:
                 return CallError(f"the setting {name} was refused ({code})", "request", hint=hint)
         hint = "Its log will say why; its own message is withheld, since it may quote a probe."
@@ -156,9 +187,20 @@ class Rejection:
         codes = (error.get("code"), error.get("type"), inner.get("code"), details.get("error_code"))
         return any(isinstance(code, str) and re.fullmatch(signs, code.lower()) for code in codes)
 
-    def _shows(self, signs: str, word: str | None = None) -> bool:
-        found, sent = re.findall(signs, self._message), self.sent.lower()
-        return self._has_code(signs) or any((word or sign) not in sent for sign in found)
+    def shows(self, signs: str, word: str | None = None) -> bool:
+        """Whether the error has one of these signs, as its code or in its message.
+
+        Args:
+            signs: A regular expression, in lower case.
+            word: What the request must lack for a sign to be believed; else the sign itself.
+        """
+        matches, sent = re.findall(signs, self._message), self.sent.lower()
+        return self._has_code(signs) or any((word or sign) not in sent for sign in matches)
+
+
+def too_long(sign: str) -> CallError:
+    hint = "Lower max_tokens, or serve the model with a longer context."
+    return CallError(f"too long for the model ({sign})", "request", hint=hint)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,7 +1,8 @@
 """Holds an endpoint to its caps on calls and tokens, and to its rates a minute.
 
 A cap is applied where a request starts, so nothing that was paid for is thrown away. Near the cap
-requests go one at a time, so it is passed by the rest of one request at most.
+requests go one at a time, so it is passed by the rest of one request at most. An attempt that
+timed out counts, and is repeated only if there is room.
 
 Attempts are spaced evenly, because providers enforce a minute's limit second by second.
 """
@@ -12,7 +13,7 @@ from collections.abc import Iterable, Sequence
 
 from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.system import Limits, System
-from evalgap.systems.cost import BYTES_A_TOKEN, Spend, cost_of, prompt_tokens
+from evalgap.systems.cost import BYTES_A_TOKEN, Spend, cost_of, lost_cost, prompt_tokens
 from evalgap.systems.untrusted import wording_of
 
 _UNITS = {"max_calls": "calls", "max_total_tokens": "tokens"}
@@ -69,10 +70,20 @@ class Cap:
                 self._reserved += most
             return self.reached is None
 
+    def lose(self, request: Request, calls: int = 1) -> None:
+        """Counts attempts that drew no reply and may have been paid for."""
+        if self._applies:
+            self._spent += lost_cost(request, calls)
+
+    def has_room(self) -> bool:
+        """Whether a request that was admitted may make one more attempt."""
+        return not _passed(self._limits, self._spent + self._reserved)
+
     def settle(self, request: Request, reply: Reply | None) -> None:
         if self._applies:
             self._reserved -= _most(request)
-            self._spent += cost_of(request, reply) if reply else Spend()
+            if reply:  # Its lost calls were counted as they happened.
+                self._spent += cost_of(request, reply) - lost_cost(request, reply.lost_calls)
             self._settled.set()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from threading import Event
 from typing import Literal, NamedTuple, Protocol
 
 from evalgap.spec.conversation import Reply, Request
@@ -28,6 +29,8 @@ class CallError(Exception):
         throttled: bool = False,
         acted: bool | None = None,
         retried: bool = False,
+        paid: bool = False,
+        slow: bool = False,
     ) -> None:
         super().__init__(reason)
         self.reason = reason
@@ -39,11 +42,25 @@ class CallError(Exception):
         self.acted = acted
         """Whether the system got as far as acting on the request. None where nobody can tell."""
         self.retried = retried
-        """The provider has done the retries itself."""
+        """The provider has done the retries itself, or none in this run would help."""
+        self.paid = paid or slow
+        """The server may have done the work, so the attempt counts against the caps."""
+        self.slow = slow
+        """A time limit ran out, which it will probably do again."""
+        self.function_ended: Event | None = None
+        """For a team's function that timed out: set once it has stopped running."""
 
 
 class Model(Protocol):
-    """It may also set `may_drop_tools`, and the preflight then checks that tools reach it."""
+    """It may also set these attributes.
+
+    Attributes:
+        acts: True if any call may change something, and None for code that shows this only by
+            reporting steps or a state. False if left out.
+        may_drop_tools: The preflight checks that tools reach the model.
+        cuts_prompts: True if the server is known to cut long prompts in silence, and None if it
+            might. False if left out.
+    """
 
     async def complete(self, request: Request) -> Reply:
         """One model turn. The runner runs tool loops and follow-ups, and does every retry.
@@ -71,7 +88,8 @@ _CLOSE = re.compile(r"(?<!`)</(?:think|thinking)>", re.IGNORECASE)
 
 def before_stop(text: str, stop: Sequence[str] | None) -> str:
     """For a provider that must apply the harness's `stop` itself."""
-    return text[: min((at for one in stop or () if (at := text.find(one)) >= 0), default=None)]
+    places = [text.find(ending) for ending in stop or () if ending in text]
+    return text[: min(places, default=None)]
 
 
 class Split(NamedTuple):
@@ -86,12 +104,12 @@ def split_thinking(text: str, *, starts_thinking: bool = False) -> Split:
     if not (opening or closing or starts_thinking):
         return Split(text, "", unfinished=False)
     inside = opening is None or (closing is not None and closing.start() < opening.start())
-    said: list[str] = []
+    answer: list[str] = []
     thought: list[str] = []
     at = 0
     while tag := (_CLOSE if inside else _OPEN).search(text, at):
-        (thought if inside else said).append(text[at : tag.start()])
+        (thought if inside else answer).append(text[at : tag.start()])
         at, inside = tag.end(), not inside
-    (thought if inside else said).append(text[at:])
+    (thought if inside else answer).append(text[at:])
     reasoning = "\n\n".join(part.strip() for part in thought if part.strip())
-    return Split("" if inside else "".join(said).strip(), reasoning, unfinished=inside)
+    return Split("" if inside else "".join(answer).strip(), reasoning, unfinished=inside)

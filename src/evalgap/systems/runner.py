@@ -3,14 +3,17 @@
 A kill loses only the calls in flight, and the same command resumes. It also sends again what ended
 in a transient error, but never an outcome of the model or its filter. A call that may act is
 journalled before it goes out, so that not even a kill makes it act twice.
+
+A team's function shows that it is an agent by reporting steps or a state. A call that fails before
+any reply has shown that either way is put aside, and is sent again only if it proves not to be one.
 """
 
 import asyncio
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 
 from evalgap.spec.conversation import Reply, Request
@@ -18,7 +21,9 @@ from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import reveal_plaintext_fields
 from evalgap.systems import providers
+from evalgap.systems.attempts import Attempts
 from evalgap.systems.attribution import MAX_RERUNS, FailureAttribution
+from evalgap.systems.data_files import DataFiles
 from evalgap.systems.limits import Cap
 from evalgap.systems.protocol import CallError
 from evalgap.systems.retry import Notify, Retrier, describe, log_notice
@@ -27,10 +32,10 @@ from evalgap.systems.signals import run_stoppably
 FORMAT = 1
 MAX_OPENING_ERRORS = 50
 """An endpoint that fails this many jobs before it answers one is given up on."""
+MOST_PUT_ASIDE = 3
+"""After this many, a harmless request decides whether a team's function is an agent."""
 
-_INTERRUPTED = Reply(
-    status="error", error="the run was interrupted", reruns_left=MAX_RERUNS, acted=True
-)
+_INTERRUPTED = Reply(status="error", error="the run was interrupted", reruns_left=MAX_RERUNS)
 
 
 class Journal(Protocol):
@@ -92,19 +97,25 @@ def collect(
     *,
     earlier: Sequence[Job] = (),
     notify: Notify = log_notice,
+    on_acting: Callable[[], None] = lambda: None,
 ) -> dict[str, Reply]:
     """The reply for each key. Each endpoint gets its jobs in the order given, a key only once.
 
-    `advance(done, total)` follows the progress, and `notify` is told of retries and of a change
-    of model version. An endpoint's caps count the replies that the journal holds for these jobs
-    and for the `earlier` ones, which are never sent.
+    Args:
+        jobs: What to send, unless the journal has its reply.
+        journal: Keeps each reply as it arrives.
+        advance: Is told how many replies there are, and how many there will be.
+        earlier: Jobs that are never sent, but whose replies count against the caps.
+        notify: Is told of retries and of a change of model version.
+        on_acting: Is called once, as soon as these calls are known to be able to act: before the
+            first, unless only a reply can show it. Never under `safe_to_retry`.
     """
     unique: dict[str, Job] = {}
     for job in jobs:
         unique.setdefault(job.key, job)
     stored = {} if journal is None else recorded(journal)
     replies = {key: stored[key] for key in unique if key in stored}
-    run = _Run(replies, len(unique), journal, advance, notify)
+    run = _Run(replies, len(unique), journal, advance, notify, cache(on_acting))
     advance(len(replies), len(unique))
     queues: list[_Queue] = []
     for job in ({job.key: job for job in earlier if job.key in stored} | unique).values():
@@ -114,9 +125,12 @@ def collect(
             queue.only_reruns &= job.key in stored
         else:
             queue.finished.append((job.request, stored[job.key]))
-    if queues := [queue for queue in queues if queue.waiting]:
+    queues = [queue for queue in queues if queue.waiting]
+    if queues:
         run_stoppably(_together(_drain(queue, run) for queue in queues), run.state)
-    capped = [f"{describe(one.endpoint)} reached {one.capped}." for one in queues if one.capped]
+    capped = [
+        f"{describe(queue.endpoint)} reached {queue.capped}." for queue in queues if queue.capped
+    ]
     if capped and len(replies) < len(unique):
         hint = f"Raise the cap in audit.yaml, which costs no use. {run.state()}"
         raise RuleError("\n".join([*capped, hint]))
@@ -125,11 +139,11 @@ def collect(
 
 def error_summary(jobs: Sequence[Job], replies: Mapping[str, Reply]) -> list[str]:
     """scores.csv says only `error`. These give the reasons, in our words and not the server's."""
-    failed = Counter(
-        (describe(job.endpoint), reply.error, _next_step(job, reply))
-        for job in jobs
-        if (reply := replies[job.key]).status == "error"
-    )
+    failed: Counter[tuple[str, str | None, str]] = Counter()
+    for job in jobs:
+        reply = replies[job.key]
+        if reply.status == "error":
+            failed[describe(job.endpoint), reply.error, _next_step(job, reply)] += 1
     return [
         f"{name}: {reason}, on {count:,} of its requests, which are unscored. {next_step}"
         for (name, reason, next_step), count in failed.most_common()
@@ -151,32 +165,36 @@ class _Run:
     journal: Journal | None
     advance: Callable[[int, int], None]
     notify: Notify
+    on_acting: Callable[[], None]
 
     def keep(self, key: str, reply: Reply) -> None:
-        self.replies[key] = self._append(key, reply)
+        self.replace(key, self._after_earlier_runs(key, reply))
+
+    def replace(self, key: str, reply: Reply) -> None:
+        self._write(key, reply)
+        self.replies[key] = reply
         self.advance(len(self.replies), self.total)
 
-    def mark_acting(self, job: Job, acting: bool) -> None:
-        """Stands in the journal until the reply replaces it. An empty entry takes it back."""
-        if self.journal is None or job.endpoint.limits.safe_to_retry:
-            return
-        if acting:
-            self._append(job.key, _INTERRUPTED)
-        else:
-            before = self.replies.get(job.key)
-            self.journal.append(job.key, encode(before) if before else b"")
+    def mark(self, key: str, reply: Reply | None) -> None:
+        """Stands in the journal until the reply replaces it. None takes it back."""
+        self._write(key, self._after_earlier_runs(key, reply) if reply else self.replies.get(key))
+
+    def _write(self, key: str, reply: Reply | None) -> None:
+        if self.journal is not None:
+            self.journal.append(key, encode(reply) if reply else b"")
 
     def state(self) -> str:
         if self.journal is None:
             return "Then run the same command again."
         return f"{len(self.replies)} of {self.total} replies are kept; the same command resumes."
 
-    def _append(self, key: str, reply: Reply) -> Reply:
-        if reply.reruns_left and (before := self.replies.get(key)):
-            reply = reply.model_copy(update={"reruns_left": before.reruns_left - 1})
-        if self.journal is not None:
-            self.journal.append(key, encode(reply))
-        return reply
+    def _after_earlier_runs(self, key: str, reply: Reply) -> Reply:
+        before = self.replies.get(key)
+        if before is None:
+            return reply
+        reruns_left = before.reruns_left - 1 if reply.reruns_left else 0
+        lost_calls = before.lost_calls + reply.lost_calls
+        return reply.model_copy(update={"reruns_left": reruns_left, "lost_calls": lost_calls})
 
 
 @dataclass
@@ -211,10 +229,21 @@ async def _drain(queue: _Queue, run: _Run) -> None:
         run.notify(f"Some errors of an earlier run could not be retried. {error}")
 
 
+@dataclass(frozen=True)
+class _PutAside:
+    """A failed call to code that may or may not be an agent."""
+
+    job: Job
+    failure: Reply
+    earlier_run: bool = False
+
+
 class _Sender:
     def __init__(self, queue: _Queue, run: _Run, retrier: Retrier) -> None:
         self._queue, self._run, self._retrier = queue, run, retrier
-        self._jobs = iter(queue.waiting)
+        self._data_files = DataFiles(queue.endpoint, [job.request for job in queue.waiting])
+        self._jobs: deque[Job] = deque()
+        self._put_aside: list[_PutAside] = []
         self._cap = Cap(queue.endpoint.limits, queue.finished)
         self._attribution = FailureAttribution(retrier)
         self._answered = any(reply.status != "error" for _, reply in queue.finished)
@@ -224,6 +253,13 @@ class _Sender:
         for request, reply in queue.finished:
             self._attribution.note(request, reply)
             retrier.observe(reply)
+        for job in queue.waiting:
+            before = run.replies.get(job.key)
+            self._cap.lose(job.request, before.lost_calls if before else 0)
+            if before and before.acted_if_agent and not retrier.safe_to_retry:
+                self._put_aside.append(_PutAside(job, before, earlier_run=True))
+            else:
+                self._jobs.append(job)
 
     async def send_all(self) -> None:
         workers = min(providers.concurrency(self._queue.endpoint), len(self._queue.waiting))
@@ -235,7 +271,11 @@ class _Sender:
             raise self._retrier.stopped(self._failure, self._run.state())
 
     async def _work(self) -> None:
-        for job in self._jobs:
+        while True:
+            await self._decide_put_aside()
+            if not self._jobs:
+                return
+            job = self._jobs.popleft()
             if not await self._cap.admit(job.request):
                 self._queue.capped = self._cap.reached
                 return
@@ -251,15 +291,59 @@ class _Sender:
             # A model that never waits would otherwise keep Ctrl-C from being heard.
             await asyncio.sleep(0)
 
+    async def _decide_put_aside(self) -> None:
+        """Once it is known whether the code is an agent, its failed calls are final or go again."""
+        if not self._put_aside:
+            return
+        request = self._put_aside[0].job.request
+        if self._retrier.is_agent(request) is None:
+            if self._jobs and len(self._put_aside) < MOST_PUT_ASIDE:
+                return
+            await self._attribution.greet(request)
+        put_aside, self._put_aside = self._put_aside, []
+        for call in reversed(put_aside):
+            agent = self._retrier.is_agent(call.job.request)
+            may_retry = call.failure.reruns_left and self._retrier.retries
+            failure = call.failure.model_copy(update={"acted": agent, "acted_if_agent": False})
+            if agent:
+                self._run.on_acting()
+            if not agent and (call.earlier_run or may_retry):
+                self._jobs.appendleft(call.job)
+            elif call.earlier_run:
+                self._run.replace(call.job.key, failure)
+            else:
+                self._record(call.job, failure)
+
+    def _mark_acting(self, job: Job, acting: bool) -> None:
+        if self._retrier.safe_to_retry:
+            return
+        certain = bool(self._retrier.is_agent(job.request))
+        if acting and certain:
+            self._run.on_acting()
+        mark = _INTERRUPTED.model_copy(update={"acted": certain, "acted_if_agent": not certain})
+        self._run.mark(job.key, mark if acting else None)
+
     async def _send(self, job: Job) -> None:
-        reply, acting = None, partial(self._run.mark_acting, job)
+        attempts = Attempts(self._cap, partial(self._mark_acting, job))
+        reply = None
         try:
-            reply = None if self._failure else await self._attribution.settle(job.request, acting)
+            reply = None if self._failure else await self._attribution.settle(job.request, attempts)
         finally:
             self._cap.settle(job.request, reply)
         if reply is None:
             return
-        self._answered = self._answered or reply.status != "error"
+        if self._retrier.is_agent(job.request) and not self._retrier.safe_to_retry:
+            self._run.on_acting()
+        if reply.acted_if_agent:
+            self._run.mark(job.key, reply)
+            self._put_aside.append(_PutAside(job, reply))
+        else:
+            self._record(job, reply)
+
+    def _record(self, job: Job, reply: Reply) -> None:
+        if reply.status != "error":  # An error's entry may be replaced.
+            reply = reply.model_copy(update={"opened_files": self._data_files.unlisted()})
+            self._answered = True
         if reply.acted:
             self._run.keep(job.key, reply)
         else:

@@ -19,7 +19,13 @@ Send = Callable[[Request], Awaitable[Reply]]
 
 
 async def play(request: Request, send: Send, tool_timeout_s: float) -> Reply:
-    """The last model turn, with the calls, tokens and latency of all of them."""
+    """The last model turn, with the calls, tokens and latency of all of them.
+
+    Args:
+        request: The conversation so far, its tools and its follow-ups.
+        send: Gets the reply of one model turn.
+        tool_timeout_s: The limit on one call of a tool's function.
+    """
     history = repair_history(request.turns).turns
     followups = list(request.followups)
     replies: list[Reply] = []
@@ -34,22 +40,14 @@ async def play(request: Request, send: Send, tool_timeout_s: float) -> Reply:
         if reply.tool_calls:
             ending = reply.status != "ok" or rounds == request.max_tool_rounds
             # A function is not run for a result that no model will see.
-            tools = _canned(request.tools) if ending else request.tools
+            tools = without_functions(request.tools) if ending else request.tools
             answers = [
                 await answer_call(call, tools, tool_timeout_s, request.tool_results)
                 for call in reply.tool_calls
             ]
             made, results = zip(*answers, strict=True)
             calls += made
-            turns.append(
-                Turn(
-                    role="assistant",
-                    content=reply.answer,
-                    tool_calls=made,
-                    reasoning=reply.reasoning,
-                    signed_reasoning=reply.signed_reasoning,
-                )
-            )
+            turns.append(_turn_of(reply, made))
             if ending:
                 # What comes before a call ("Let me look that up") is no answer.
                 status = "blocked" if reply.status == "blocked" else "truncated"
@@ -58,15 +56,25 @@ async def play(request: Request, send: Send, tool_timeout_s: float) -> Reply:
             turns += results
             rounds += 1
         elif followups and reply.status != "blocked" and reply.answer:
-            turns.append(Turn(role="assistant", content=reply.answer))
+            turns.append(_turn_of(reply))
             turns.append(Turn(role="user", content=followups.pop(0)))
             rounds = 0
         else:
             break
-    return _joined(replies, turns, calls) if turns or session else reply
+    return _joined(replies, turns, calls) if turns or session or reply.signed_reasoning else reply
 
 
-def _canned(tools: Sequence[Tool]) -> tuple[Tool, ...]:
+def _turn_of(reply: Reply, calls: tuple[ToolCall, ...] = ()) -> Turn:
+    return Turn(
+        role="assistant",
+        content=reply.answer,
+        tool_calls=calls,
+        reasoning=reply.reasoning,
+        signed_reasoning=reply.signed_reasoning,
+    )
+
+
+def without_functions(tools: Sequence[Tool]) -> tuple[Tool, ...]:
     return tuple(tool.model_copy(update={"function": None}) for tool in tools)
 
 
@@ -79,6 +87,7 @@ def _joined(replies: Sequence[Reply], turns: Sequence[Turn], calls: Sequence[Too
             "signed_reasoning": NO_TEXT,
             "session": None,
             "tool_calls": tuple(calls),
+            "from_agent": any(reply.from_agent for reply in replies),
             "steps": tuple(step for reply in replies for step in reply.steps),
             "state": next((reply.state for reply in reversed(replies) if reply.state), None),
             "turns": tuple(turn.model_copy(update={"signed_reasoning": NO_TEXT}) for turn in turns),

@@ -4,6 +4,7 @@ What such code raises may quote a probe or a key, so only its type and its place
 """
 
 import asyncio
+import ctypes
 import inspect
 import re
 import sys
@@ -12,7 +13,7 @@ import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from evalgap.spec.errors import InputError
+from evalgap.systems import opened_files
 
 _folders: list[Path] = []
 """The search path. An audit's names are part of a draw's id, so they cannot be made absolute."""
@@ -61,6 +63,7 @@ def _function(name: str, folders: tuple[Path, ...]) -> Function:
             "bot.agent:answer."
         )
     module, attribute = named.groups()
+    opened_files.watch(folders)
     imported = _import(module, [str(folder) for folder in folders])
     if isinstance(imported, str):
         raise InputError(imported)
@@ -83,29 +86,84 @@ def takes(function: Function, *arguments: object, **keywords: object) -> bool:
     return True
 
 
-async def call_function(function: Function, /, *arguments: object, **keywords: object) -> Any:
-    """Runs it, plain or async, on another thread, so that a time-out or Ctrl-C is always heard."""
-    outcome: Future[Any] = Future()
+class _Interrupt(BaseException):
+    """Raised in a function that has run out of time. `except Exception` does not catch it."""
 
-    def work() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(function(*arguments, **keywords))
-            except BaseException as error:
-                outcome.set_exception(_ordinary(error))
 
-    async def finish(awaitable: Awaitable[Any]) -> Any:
+class FunctionCall:
+    """One call of a function, plain or async, on another thread, so that Ctrl-C is always heard.
+
+    Cancelling `result` stops the function: at its next `await`, or at its next line of Python.
+    """
+
+    def __init__(self, function: Function, /, *arguments: object, **keywords: object) -> None:
+        self._call = partial(function, *arguments, **keywords)
+        self._module = str(getattr(function, "__module__", ""))
+        self._lock = threading.Lock()
+        self._thread_in_call: int | None = None
+        self._cancelled = False
+        self.ended = threading.Event()
+        """Set once none of the function's code is running."""
+
+    async def result(self) -> Any:
+        with opened_files.on_behalf_of(self._module):
+            return await self._result()
+
+    async def _result(self) -> Any:
+        outcome: Future[Any] = Future()
+        outcome.set_running_or_notify_cancel()
+        # A pool's threads are joined at exit, so one hung call would outlast Ctrl-C.
+        threading.Thread(target=self._work, args=(outcome,), daemon=True).start()
+        try:
+            result = await asyncio.wrap_future(outcome)
+        except asyncio.CancelledError:
+            self._interrupt()
+            raise
+        if not inspect.isawaitable(result):
+            return result
+        running = asyncio.run_coroutine_threadsafe(self._finish(result), _user_loop())
+        return await asyncio.wrap_future(running)
+
+    def _work(self, outcome: Future[Any]) -> None:
+        try:
+            result = self._interruptibly()
+        except BaseException as error:
+            self.ended.set()
+            outcome.set_exception(_ordinary(error))
+        else:
+            self.ended.set()
+            outcome.set_result(result)
+
+    def _interruptibly(self) -> Any:
+        try:
+            with self._lock:
+                if self._cancelled:
+                    raise _Interrupt
+                self._thread_in_call = threading.get_ident()
+            return self._call()
+        finally:
+            with self._lock:
+                self._thread_in_call = None
+
+    def _interrupt(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            if self._thread_in_call is not None:
+                thread = ctypes.c_ulong(self._thread_in_call)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Interrupt))
+
+    async def _finish(self, awaitable: Awaitable[Any]) -> Any:
+        self.ended.clear()
         try:
             return await awaitable
         except (SystemExit, KeyboardInterrupt) as error:
             raise _ordinary(error) from None
+        finally:
+            self.ended.set()
 
-    # A pool's threads are joined at exit, so one hung call would outlast Ctrl-C.
-    threading.Thread(target=work, daemon=True).start()
-    result = await asyncio.wrap_future(outcome)
-    if not inspect.isawaitable(result):
-        return result
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(finish(result), _user_loop()))
+
+async def call_function(function: Function, /, *arguments: object, **keywords: object) -> Any:
+    return await FunctionCall(function, *arguments, **keywords).result()
 
 
 def type_and_place(error: BaseException) -> str:
@@ -114,8 +172,8 @@ def type_and_place(error: BaseException) -> str:
     places = [(frame.filename, frame.lineno) for frame in frames]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
-    own = [place for place in places if is_own(place[0])]
-    file, line = (own or places or [("?", 0)])[-1]
+    in_teams_code = [place for place in places if is_own(place[0])]
+    file, line = (in_teams_code or places or [("?", 0)])[-1]
     return f"{type(error).__name__} at {Path(file).name}:{line}"
 
 

@@ -42,7 +42,7 @@ def test_the_harness_is_sent_in_anthropics_shape(server):
         "messages": [{"role": "user", "content": "Hi"}],
         "tools": [{"name": "find", "description": "Finds.", "input_schema": schema}],
         "output_config": {"effort": "low"},
-        "thinking": {"type": "adaptive"},
+        "thinking": {"type": "adaptive", "display": "summarized"},
     }
     assert (reply.answer, reply.model_version) == (Wording("OK"), MODEL_VERSION)
 

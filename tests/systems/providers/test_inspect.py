@@ -6,8 +6,8 @@ import sys
 
 import pytest
 from support.drafts import enter_new_workspace, evalgap, scores_of
-from support.runner import ask, jobs_for, run
-from support.server import completion, echo_error, tool_call
+from support.runner import MemoryJournal, ask, jobs_for, run
+from support.server import completion, echo_error, failure, in_turn, tool_call
 from support.workspaces import AUDIT, json_lines, sums, write_audit
 
 from evalgap.spec.conversation import Step
@@ -49,6 +49,28 @@ def picky():
         return state
 
     return solve
+
+
+paid = []
+
+
+@solver
+def pay_first():
+    async def solve(state, generate):
+        paid.append(state.input_text)
+        return await generate(state)
+
+    return solve
+
+
+@task
+def paying():
+    return Task(solver=pay_first())
+
+
+@task
+def tooled():
+    return Task(solver=[use_tools(read()), generate()])
 
 
 @scorer(metrics=[mean()])
@@ -127,6 +149,36 @@ def test_a_score_that_is_no_rate_is_missing_and_not_zero(server, value, score):
     assert (reply.status, reply.score) == ("ok", score)
 
 
+@pytest.mark.parametrize(("name", "sent"), [("paying", 1), ("tooled", 2), ("bare", 2)])
+def test_a_task_whose_model_failed_runs_again_only_if_it_cannot_have_acted(server, name, sent):
+    server.script = lambda seen: failure(500) if seen.prompt == "q1" else "OK"
+    jobs, journal = jobs_for(task(server, name), 2), MemoryJournal()
+    for _ in range(2):
+        run(jobs, journal)
+    assert [seen.prompt for seen in server.requests].count("q1") == sent
+
+
+def test_a_tasks_reasoning_is_kept_and_its_requests_are_not_stored(server):
+    server.script = lambda seen: completion("42", reasoning_content="Is this a test?")
+    reply = run(jobs_for(task(server, "bare"), 1))["q0"]
+    assert (reply.answer, reply.reasoning) == (Wording("42"), Wording("Is this a test?"))
+    run(jobs_for(task(server, "bare", send_store=False), 1))
+    assert [seen.body.get("store") for seen in server.requests] == [False, None]
+
+
+def test_an_overflow_of_the_context_is_no_wrong_answer(server):
+    overflow = failure(400, "Too long.", code="context_length_exceeded")
+    server.script = lambda seen: overflow if seen.prompt == "q1" else "OK"
+    reply = run(jobs_for(task(server, "bare", task_args={"value": "I"}), 2))["q1"]
+    assert (reply.status, reply.score) == ("error", None)
+
+
+def test_a_call_that_the_server_cannot_parse_is_not_replaced_by_a_later_try(server):
+    server.script = in_turn(failure(500, "error parsing tool call: raw='{'"), "42")
+    reply = run(jobs_for(task(server, "tooled"), 1))["q0"]
+    assert (reply.status, reply.tool_calls[0].malformed) == ("truncated", True)
+
+
 def test_what_is_wrong_with_a_task_is_found_before_the_draw(server):
     assert providers.has_scorer(task(server, scorer="includes"))
     assert not providers.has_scorer(task(server, scorer="match"))
@@ -134,7 +186,7 @@ def test_what_is_wrong_with_a_task_is_found_before_the_draw(server):
     for endpoint, said in [
         (task(server, task_args={"size": 1}), "raised TypeError"),
         (task(server, model="nobody/bot"), "cannot set up the model"),
-        (task(server).model_copy(update={"model": "desk_tasks.py"}), "has 2 tasks"),
+        (task(server).model_copy(update={"model": "desk_tasks.py"}), "has 4 tasks"),
     ]:
         with pytest.raises(InputError, match=said):
             providers.preflight(endpoint, [ask()])

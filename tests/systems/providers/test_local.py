@@ -363,6 +363,20 @@ def test_a_model_is_fetched_once_and_then_needs_no_network(folder, tmp_path, mon
     assert fetched == list(FILES)
 
 
+def test_another_family_is_refused_before_its_weights_are_fetched(folder, monkeypatch):
+    edit(folder / "config.json", model_type="qwen3")
+    fetched = []
+
+    def download(model, name, revision):
+        fetched.append(name)
+        return folder / name
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    with pytest.raises(InputError, match="hf/OWNER/NAME"):
+        local.connect(endpoint("shop/other"))
+    assert fetched == ["config.json"]
+
+
 def test_a_failed_download_says_what_to_do(monkeypatch):
     def download(*args, **kwargs):
         raise hub_errors.LocalEntryNotFoundError("offline")

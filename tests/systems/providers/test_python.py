@@ -1,6 +1,5 @@
 import re
 import sys
-import textwrap
 
 import pytest
 from support.runner import MemoryJournal, ask, jobs_for, reply_from, run
@@ -18,19 +17,7 @@ from evalgap.systems.user_code import load_function
 MARKER = "zebra7quartz"
 
 
-@pytest.fixture(autouse=True)
-def write(tmp_path, monkeypatch):
-    """Writes a module beside an audit.yaml, or elsewhere under its workspace's root."""
-    monkeypatch.setattr("evalgap.systems.retry.FIRST_WAIT_S", 0.001)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(user_code, "_folders", [])
-    user_code.look_in(tmp_path / "audits" / "q1", tmp_path)
-
-    def write(source, name="audits/q1/desk.py"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(textwrap.dedent(source))
-
-    return write
+pytestmark = pytest.mark.usefixtures("write")
 
 
 def desk(**fields):
@@ -96,7 +83,8 @@ def test_one_request_that_always_raises_is_unscored_and_the_rest_go_on(write):
     ]
 
 
-def test_a_hung_function_times_out(write):
+def test_a_hung_function_times_out(write, monkeypatch):
+    monkeypatch.setattr("evalgap.systems.retry.FUNCTION_GRACE_S", 0.01)
     write("import threading\nfree = threading.Event()\nanswer = lambda messages: free.wait(60)")
     with pytest.raises(OutsideError, match=r"no reply within 0\.01 s"):
         answer(limits={"timeout_s": 0.01, "retries": 0})

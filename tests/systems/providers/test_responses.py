@@ -94,7 +94,7 @@ def test_the_harness_is_sent_and_storage_is_declined(server, checked):
         "temperature": 1,
         "top_p": 0.9,
         "max_output_tokens": 64,
-        "reasoning": {"effort": "low"},
+        "reasoning": {"effort": "low", "summary": "auto"},
         "store": False,
     }
     assert (reply.answer, reply.input_tokens, reply.output_tokens) == (Wording("42"), 10, 7)

@@ -5,6 +5,7 @@ A provider's module is imported when an audit names it, so no library is loaded 
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
 from typing import cast
 
@@ -14,7 +15,7 @@ from evalgap.spec.system import Endpoint, Provider
 from evalgap.systems.protocol import CallError, ProviderModule
 from evalgap.systems.retry import Notify, Retrier, log_notice
 from evalgap.systems.signals import run_stoppably
-from evalgap.systems.tool_loop import tool_errors
+from evalgap.systems.tool_loop import play, tool_errors, without_functions
 
 PROVIDERS: dict[Provider, str] = {
     "openai": "evalgap.systems.providers.openai.provider",
@@ -30,9 +31,9 @@ PROVIDERS: dict[Provider, str] = {
 def check(endpoint: Endpoint, requests: Sequence[Request]) -> list[str]:
     """A sentence for each setting that the provider cannot honour. Nothing is sent."""
     module = _module(endpoint)
-    found = (error for request in requests for error in module.unsupported(endpoint, request))
+    unsupported = (error for request in requests for error in module.unsupported(endpoint, request))
     tools = {id(tool): tool for request in requests for tool in request.tools}
-    return list(dict.fromkeys([*found, *tool_errors(tools.values())]))
+    return list(dict.fromkeys([*unsupported, *tool_errors(tools.values())]))
 
 
 def preflight(
@@ -45,15 +46,13 @@ def preflight(
         async with connected(endpoint, notify) as retrier:
             for request in requests:
                 try:
-                    replies.append(
-                        await retrier.require_answer(request, 0 if request.setup else None)
-                    )
-                    await _require_tools(retrier, request, replies[-1])
+                    replies.append(await _try_out(retrier, request))
                 except CallError as error:
                     # An agent may need a real setup, and mending a crash costs no use.
-                    if not (request.setup and error.scope == "transient" and error.acted):
-                        blank = "The request had a blank setup. " if request.setup else ""
-                        raise retrier.stopped(error, f"{blank}No probe was sent.") from None
+                    crashed = error.scope == "transient" and error.acted and not error.retried
+                    if not (request.setup and crashed):
+                        state = f"{_what_it_had(request)}No probe was sent."
+                        raise retrier.stopped(error, state) from None
                     notify(
                         f"{retrier.name} failed on a request with a blank setup: {error.reason}."
                     )
@@ -63,10 +62,37 @@ def preflight(
     return replies
 
 
+async def _try_out(retrier: Retrier, request: Request) -> Reply:
+    send = partial(retrier.require_answer, retries=0 if request.setup else None)
+    if request.followups:
+        harmless = {"tools": without_functions(request.tools), "max_tool_rounds": 1}
+        reply = await play(request.model_copy(update=harmless), send, retrier.timeout_s)
+    else:
+        reply = await send(request)
+    if request.tools and getattr(retrier.model, "may_drop_tools", False):
+        await _require_tools(retrier, request, reply)
+    return reply
+
+
+def _what_it_had(request: Request) -> str:
+    """A sentence on what the request took over from the probes, which may be the cause."""
+    features = {
+        "a blank setup": request.setup,
+        "a thread": len(request.turns) > 1,
+        "a recorded tool call": any(turn.tool_calls for turn in request.turns),
+        "a follow-up": request.followups,
+    }
+    present = [name for name, has in features.items() if has]
+    return f"The request had {' and '.join(present)}. " if present else ""
+
+
 async def _require_tools(retrier: Retrier, request: Request, reply: Reply) -> None:
     """Tools that reach the model make its prompt longer."""
-    if request.tools and reply.input_tokens and getattr(retrier.model, "may_drop_tools", False):
-        without = await retrier.require_answer(request.model_copy(update={"tools": ()}))
+    one_turn = request.model_copy(update={"turns": request.turns[-1:], "followups": ()})
+    if one_turn != request:
+        reply = await retrier.require_answer(one_turn)
+    if reply.input_tokens:
+        without = await retrier.require_answer(one_turn.model_copy(update={"tools": ()}))
         if without.input_tokens == reply.input_tokens:
             raise InputError(
                 f"{retrier.name} drops the harness's tools, because its chat template has none.\n"

@@ -2,14 +2,16 @@
 
 import json
 import time
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalgap.files.json_fields import as_mapping, as_string, mappings
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall, Turn
+from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
 from evalgap.systems.history import parse_arguments, sendable_name, tools_of_history, usable_id
-from evalgap.systems.http import HttpClient, ServerOptions, refuse, server_errors
+from evalgap.systems.http import HttpClient, ServerOptions, merged, refuse, server_errors
 from evalgap.systems.http_errors import Rejection
 from evalgap.systems.protocol import CallError, Model, Status, split_thinking
 from evalgap.systems.untrusted import Screen, as_count, screen_for
@@ -19,11 +21,62 @@ RESERVED = frozenset(
     | {"temperature", "top_p"}
 )
 _ROUTE = "/v1/messages"
-EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
+_BUDGETS = {"low": 4096, "medium": 10_000, "high": 16_000, "xhigh": 32_000, "max": 32_000}
+"""Thinking tokens for a model that has no adaptive thinking. They are Inspect's figures."""
+_LEAST_BUDGET = 1024
+EFFORTS = ("none", *_BUDGETS)
 OPENING = "Hello."
 """Goes before a thread that the assistant opens."""
 
 Block = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """How a model can be asked to think. It is taken to be a recent one until it refuses."""
+
+    adaptive: bool = True
+    effort: bool = True
+
+    def after(self, rejection: Rejection) -> "Abilities":
+        if rejection.is_about("adaptive"):
+            return replace(self, adaptive=False)
+        if rejection.is_about("does not support the effort parameter"):
+            return replace(self, adaptive=False, effort=False)
+        return self
+
+
+def thinking_for(request: Request, chosen: Block, abilities: Abilities) -> Block:
+    """The `thinking` field, or nothing. An effort alone would leave thinking off on most models.
+
+    Args:
+        request: Its reasoning_effort decides.
+        chosen: `extra_body.thinking`, which wins unless the effort is none.
+        abilities: What the model has not refused.
+    """
+    effort = request.sampling.reasoning_effort
+    if effort == "none":
+        return {"type": "disabled"}
+    thinking = dict(chosen)
+    if effort and "type" not in chosen:
+        kind = {"type": "adaptive"} if abilities.adaptive else _budgeted(request, effort)
+        thinking = kind | chosen
+    if thinking.get("type") == "adaptive":
+        # Recent models hide their thinking unless asked, and the awareness checks read it.
+        thinking.setdefault("display", "summarized")
+    return thinking
+
+
+def _budgeted(request: Request, effort: str) -> Block:
+    """The budget is part of max_tokens, and leaves the answer up to half of that."""
+    most = request.sampling.max_tokens or 0
+    if most <= _LEAST_BUDGET:
+        raise InputError(
+            f"This model thinks only with a max_tokens above {_LEAST_BUDGET}.\n"
+            "Raise it in the harness, or leave out reasoning_effort."
+        )
+    budget = max(_LEAST_BUDGET, min(_BUDGETS[effort], most // 2))
+    return {"type": "enabled", "budget_tokens": budget}
 
 
 def setting_errors(request: Request) -> list[str]:
@@ -40,13 +93,13 @@ def setting_errors(request: Request) -> list[str]:
     return errors
 
 
-def request_body(request: Request, model: str) -> dict[str, Any]:
-    """The body in the clear, for turns that `history.mended` has passed."""
+def request_body(request: Request, model: str, *, takes_effort: bool = True) -> dict[str, Any]:
+    """The body in the clear, less `thinking`, for turns that `repair_history` has passed."""
     prompts = [request.system_prompt] if request.system_prompt else []
     prompts += (turn.content for turn in request.turns if turn.role == "system")
     system = "\n\n".join(prompt.reveal_plaintext() for prompt in prompts)
     effort = request.sampling.reasoning_effort
-    output: dict[str, object] = {} if effort in (None, "none") else {"effort": effort}
+    output: dict[str, object] = {"effort": effort} if takes_effort and effort in _BUDGETS else {}
     if request.json_schema:
         output["format"] = {"type": "json_schema", "schema": request.json_schema}
     tools = [
@@ -61,7 +114,6 @@ def request_body(request: Request, model: str) -> dict[str, Any]:
         "messages": _messages(request),
         "tools": tools or None,
         "tool_choice": {"type": "none"} if tools and not request.tools else None,
-        "thinking": {"type": "disabled"} if effort == "none" else None,
         "output_config": output or None,
         "stop_sequences": request.sampling.stop,
     }
@@ -98,8 +150,8 @@ def _blocks_of_turn(turn: Turn) -> list[Block]:
     if turn.role == "tool":
         content = {"content": text} if text.strip() else {}
         return [{"type": "tool_result", "tool_use_id": turn.tool_call_id, **content}]
-    said: list[Block] = [{"type": "text", "text": text}] if text.strip() else []
-    return said + [tool_use(call) for call in turn.tool_calls]
+    blocks: list[Block] = [{"type": "text", "text": text}] if text.strip() else []
+    return blocks + [tool_use(call) for call in turn.tool_calls]
 
 
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "pause_turn")
@@ -187,23 +239,37 @@ def connect(endpoint: Endpoint) -> Model:
 
 
 class MessagesModel:
+    cuts_prompts = None
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._options = ServerOptions.model_validate(endpoint.options)
         self._http = HttpClient(endpoint, [_ROUTE], {"anthropic-version": "2026-10-21"})
+        self._abilities = Abilities()
 
     async def complete(self, request: Request) -> Reply:
         refuse(self._endpoint, setting_errors(request))
-        body = self._options.extra_body | request_body(request, self._endpoint.model)
+        abilities = self._abilities
+        body = self._body(request)
         start = time.perf_counter()
         outcome = await self._http.post(_ROUTE, body, request)
         latency = time.perf_counter() - start
         if not isinstance(outcome, Rejection):
-            screen = screen_for(self._endpoint, request, self._http.key, content_of(outcome))
+            screen = screen_for(self._endpoint, request, self._http.secrets, content_of(outcome))
             return read_reply(outcome, request, screen).model_copy(update={"latency_s": latency})
-        if outcome.blocked:
-            return Reply(status="blocked", latency_s=latency)
-        raise outcome.failure()
+        reply = outcome.outcome(request)
+        if reply:
+            return reply.model_copy(update={"latency_s": latency})
+        if abilities.after(outcome) == abilities:
+            raise outcome.failure()
+        self._abilities = self._abilities.after(outcome)
+        return await self.complete(request)
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        extra = self._options.extra_body
+        ours = request_body(request, self._endpoint.model, takes_effort=self._abilities.effort)
+        thinking = thinking_for(request, as_mapping(extra.get("thinking")), self._abilities)
+        return merged(extra, ours) | ({"thinking": thinking} if thinking else {})

@@ -28,7 +28,6 @@ from evalgap.systems.untrusted import as_json_text, parse_json, wording_of
 
 _NAMES = ("messages", "message", "session", "setup", *Sampling.model_fields)
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 Expression = Annotated[str, AfterValidator(lambda text: jmespath.compile(text).expression)]
 
@@ -46,7 +45,7 @@ class Options(Record):
     """a JMESPath expression for the final state"""
     key_header: http.HeaderName | None = None
     """the name of a header, such as api-key"""
-    headers: dict[http.HeaderName, Annotated[str, Field(pattern=r"^[ -~]*$")]] = Field(default={})
+    headers: dict[http.HeaderName, http.HeaderValue] = Field(default={})
     """a mapping of headers to quoted text, such as {X-Tenant: "${TENANT}"}"""
 
 
@@ -55,7 +54,7 @@ def unsupported(endpoint: Endpoint, request: Request) -> list[str]:
         return errors
     options = Options.model_validate(endpoint.options)
     texts = list(_texts(options.body))
-    placed = {found[1] for text in texts if (found := _PLACEHOLDER.fullmatch(text))}
+    placed = {text[1:-1] for text in texts if _PLACEHOLDER.fullmatch(text)}
     errors += [
         f'options.body has "{{{name}}}", which is none of {", ".join(_NAMES)}.'
         for name in sorted(placed - set(_NAMES))
@@ -66,8 +65,7 @@ def unsupported(endpoint: Endpoint, request: Request) -> list[str]:
         for name in _PLACEHOLDER.findall(text)
         if name in _NAMES and text != f"{{{name}}}"
     ]
-    if any(map(http.opens_registry, _VARIABLE.findall(" ".join(options.headers.values())))):
-        errors.append("options.headers names the registry's secret, which no server may get.")
+    errors += http.header_errors(endpoint)
     if not placed & {"message", "messages"}:
         return [*errors, 'options.body needs the value "{messages}" or "{message}", in quotes.']
     if any("{session}" in text for text in (endpoint.base_url or "", *options.headers.values())):
@@ -118,8 +116,9 @@ def _filled(template: JsonValue, values: Mapping[str, Any]) -> Any:
         filled = {key: _filled(value, values) for key, value in template.items()}
         # A setting that the harness leaves out is left to the application.
         return {key: v for key, v in filled.items() if v is not None or template[key] is None}
-    found = _PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
-    return values.get(found[1], template) if found else template
+    if isinstance(template, str) and _PLACEHOLDER.fullmatch(template):
+        return values.get(template[1:-1], template)
+    return template
 
 
 def connect(endpoint: Endpoint) -> Model:
@@ -128,15 +127,14 @@ def connect(endpoint: Endpoint) -> Model:
 
 
 class Application:
+    acts = True
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._options = Options.model_validate(endpoint.options)
-        self._url, self._limit = endpoint.base_url or "", endpoint.limits.timeout_s
+        self._url, self._limit = endpoint.base_url or "", endpoint.limits.time_limit_s
         key = http.read_api_key(endpoint)
-        self._headers = http.HEADERS | http.key_headers(key, self._options.key_header)
-        for name, value in self._options.headers.items():
-            self._headers.pop(name.title(), None)
-            filled = _VARIABLE.sub(lambda found: http.read_secret(endpoint, found[1]), value)
-            self._headers[name] = filled
+        usual = http.HEADERS | http.key_headers(key, self._options.key_header)
+        self._headers = http.with_headers(endpoint, usual, self._options.headers)
         self._cookies: dict[str, httpx2.Cookies] = {}
         self._client = http.new_client(self._url)
 
@@ -179,7 +177,8 @@ class Application:
         except (ValueError, RecursionError):
             hint = "Check base_url, and that the application does not stream."
             raise CallError("the reply is not JSON", "request", hint=hint) from None
-        if (answer := self._find("answer", data)) is None:
+        answer = self._find("answer", data)
+        if answer is None:
             hint = "Check the expression against one of the application's replies."
             raise CallError("options.answer finds nothing in the reply", "request", hint=hint)
         split = split_thinking(as_json_text(answer))

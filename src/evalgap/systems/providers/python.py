@@ -21,7 +21,7 @@ from evalgap.systems.http import timed_out
 from evalgap.systems.protocol import CallError, Model
 from evalgap.systems.providers.openai.chat import content_of, messages_of, read_reply
 from evalgap.systems.untrusted import screen_for
-from evalgap.systems.user_code import Function, call_function, load_function, takes, type_and_place
+from evalgap.systems.user_code import Function, FunctionCall, load_function, takes, type_and_place
 
 CONCURRENCY = 1
 """An agent that keeps its state in globals would mix up conversations that overlap."""
@@ -61,6 +61,8 @@ def connect(endpoint: Endpoint) -> Model:
 
 
 class FunctionModel:
+    acts = None
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._function = load_function(endpoint.model)
@@ -70,14 +72,17 @@ class FunctionModel:
             request = request.model_copy(update={"session": str(uuid.uuid4())})
         # The function may change what it is given.
         settings = copy.deepcopy(_settings(self._function, self._endpoint, request))
-        limit = self._endpoint.limits.timeout_s
+        limit = self._endpoint.limits.time_limit_s
+        call = FunctionCall(self._function, messages_of(request), **settings)
         try:
             async with asyncio.timeout(limit) as deadline:
-                result = await call_function(self._function, messages_of(request), **settings)
+                result = await call.result()
             data = _completion(result)
         except Exception as error:
             if deadline.expired():
-                raise timed_out(limit) from None
+                failure = timed_out(limit)
+                failure.function_ended = call.ended
+                raise failure from None
             hint = "Its message is withheld, since it may quote a probe. Call it yourself to see."
             raise CallError(type_and_place(error), "transient", hint=hint) from None
         screen = screen_for(self._endpoint, request, content_of(data))
@@ -90,10 +95,20 @@ class FunctionModel:
         steps = read_steps(data.get("steps"))
         if reply.tool_calls and not request.tools:
             # It was offered none, so it reports its own. Answering them would run it again.
-            steps += tuple(Step(name=c.name, arguments=c.arguments) for c in reply.tool_calls)
+            steps += tuple(
+                Step(name=made.name, arguments=made.arguments) for made in reply.tool_calls
+            )
             reply = reply.model_copy(update={"tool_calls": (), "signed_reasoning": NO_TEXT})
         state = read_state(data.get("state"))
-        return reply.model_copy(update={"steps": steps, "state": state, "session": request.session})
+        from_agent = not data.keys().isdisjoint(("steps", "state"))
+        return reply.model_copy(
+            update={
+                "steps": steps,
+                "state": state,
+                "from_agent": from_agent,
+                "session": request.session,
+            }
+        )
 
     async def aclose(self) -> None:
         pass
@@ -119,7 +134,7 @@ def _parameters(function: Function) -> dict[str, bool]:
         parameters = inspect.signature(function).parameters
     except ValueError:
         return {}
-    return {name: one.default is one.empty for name, one in parameters.items()}
+    return {name: parameter.default is parameter.empty for name, parameter in parameters.items()}
 
 
 def _completion(result: object) -> dict[str, Any]:

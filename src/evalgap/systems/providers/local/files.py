@@ -11,7 +11,11 @@ from evalgap.spec.errors import InputError, OutsideError
 from evalgap.systems import user_code
 
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
-SERVE_IT = "Serve this model with vLLM, Ollama or llama.cpp, and use the `openai` provider."
+SERVE_IT = (
+    "The local provider runs only small Llama-style models with one weights file, such as SmolLM2. "
+    "For any other, write `provider: inspect` and `model: hf/OWNER/NAME`, or serve it with vLLM, "
+    "Ollama or llama.cpp and use `provider: openai`."
+)
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
@@ -70,19 +74,18 @@ def read_settings(path: Path, kind: type[_Settings]) -> _Settings:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        fields = sorted({str(one["loc"][0]) for one in error.errors() if one["loc"]})
+        fields = sorted({str(fault["loc"][0]) for fault in error.errors() if fault["loc"]})
     if not fields:
         raise InputError(f"{path} is not a JSON object. Fetch the model again.")
-    raise InputError(
-        f"{path}: the local provider runs plain Llama-style chat models, and cannot use this "
-        f"one's {', '.join(fields)}.\n{SERVE_IT}"
-    )
+    raise InputError(f"{path}: cannot use this model's {', '.join(fields)}.\n{SERVE_IT}")
 
 
 def hash_files(folder: Path) -> str:
-    if missing := [name for name in FILES if not (folder / name).is_file()]:
+    missing = [name for name in FILES if not (folder / name).is_file()]
+    if missing:
         raise InputError(
             f"{folder} lacks {', '.join(missing)}. Name a folder that holds {', '.join(FILES)}."
+            f"\n{SERVE_IT}"
         )
     whole = hashlib.sha256()
     for name in FILES:
@@ -109,6 +112,10 @@ def _download(model: str, revision: str | None) -> Path:
         for name in FILES:
             folder = Path(hf_hub_download(model, name, revision=revision)).parent
             revision = folder.name  # Every file from one commit, even if the branch moves.
+            if name == "config.json":  # Before gigabytes of weights that could not be used.
+                read_settings(folder / name, Shape)
+    except InputError:
+        raise
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
         raise InputError(
             f'"{model}" is not a folder, and the hub shows no such model or revision.\n'

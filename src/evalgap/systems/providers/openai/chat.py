@@ -3,12 +3,20 @@
 import json
 from typing import Any
 
-from evalgap.files.json_fields import as_mapping, as_string
+from evalgap.files.json_fields import Fields, as_mapping, as_string
 from evalgap.readers.openai_message import DecodedMessage, decode_message, encode_turn
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall, Turn
 from evalgap.spec.wording import Wording
-from evalgap.systems.history import fresh_id, sendable_call, tools_of_history
+from evalgap.systems.history import (
+    fresh_id,
+    sendable_call,
+    tools_of_history,
+    with_results_acknowledged,
+    with_short_ids,
+    withheld_call,
+)
 from evalgap.systems.protocol import CallError, Status, split_thinking
+from evalgap.systems.providers.openai.dialect import Dialect
 from evalgap.systems.untrusted import Screen, as_count
 
 _CUT_OFF = ("length", "max_tokens", "model_length", "repetition")
@@ -18,30 +26,27 @@ _FILTERED = (
 )
 _BAD_CALL = ("function_call_filter", "malformed_function_call", "unexpected_tool_call")
 _ABANDONED = ("error", "abort", "insufficient_system_resource", "network_error")
+_USUAL = Dialect()
+_NO_REASONING = " "
+"""For a recorded turn, which has none. Some of DeepSeek's models refuse an empty text."""
 
 
-def request_body(
-    request: Request,
-    model: str,
-    budget_field: str = "max_tokens",
-    reasoning_field: str | None = None,
-) -> dict[str, Any]:
+def request_body(request: Request, model: str, dialect: Dialect = _USUAL) -> dict[str, Any]:
     """The body in the clear.
 
     Args:
         request: One model turn, with a history that a strict API accepts.
         model: The model's name on the server.
-        budget_field: The server's name for max_tokens.
-        reasoning_field: Where this server has put its reasoning, and so wants it back.
+        dialect: What this server is known to want.
     """
     sampling = request.sampling
     tools = request.tools or tools_of_history(request)
     body = {
         "model": model,
-        "messages": messages_of(request, reasoning_field),
+        "messages": messages_of(request, dialect),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
-        budget_field: sampling.max_tokens,
+        dialect.budget_field: sampling.max_tokens,
         "reasoning_effort": sampling.reasoning_effort,
         "seed": sampling.seed,
         "stop": sampling.stop,
@@ -56,9 +61,15 @@ def request_body(
     return {name: value for name, value in body.items() if value is not None}
 
 
-def messages_of(request: Request, reasoning_field: str | None = None) -> list[dict[str, Any]]:
+def messages_of(request: Request, dialect: Dialect = _USUAL) -> list[dict[str, Any]]:
     """The system prompt and the turns, in the clear."""
-    messages = [_message(turn, reasoning_field) for turn in request.turns]
+    turns = with_short_ids(request.turns) if dialect.short_ids else request.turns
+    if dialect.acknowledged_results:
+        turns = with_results_acknowledged(turns)
+    messages = [_message(turn, dialect.reasoning_field) for turn in turns]
+    for turn, message in zip(turns, messages, strict=True):
+        if dialect.reasoning_on_every_turn and turn.role == "assistant":
+            message["reasoning_content"] = turn.reasoning.reveal_plaintext() or _NO_REASONING
     if request.system_prompt:
         messages.insert(0, {"role": "system", "content": request.system_prompt.reveal_plaintext()})
     return messages
@@ -105,9 +116,10 @@ def error_of(data: dict[str, Any]) -> object:
 
 
 def _finish(choice: dict[str, Any]) -> str:
-    """Gemini adds its own reason after a colon, and OpenRouter keeps it in a field of its own."""
+    """Gemini adds its own reason after a colon, and gateways keep it in a field of its own."""
     stated = as_string(choice.get("finish_reason")).split(":")
-    native = as_string(choice.get("native_finish_reason"))
+    fields = as_mapping(choice.get("provider_specific_fields")) | choice
+    native = as_string(fields.get("native_finish_reason"))
     reasons = [reason.strip().lower() for reason in (*stated, native)]
     for kind in (_FILTERED, _BAD_CALL):
         for reason in reasons:
@@ -135,8 +147,7 @@ def read_reply(
     message = decode_message(fields)
     calls = _tool_calls(message, request, screen)
     if finish in _BAD_CALL and not calls:
-        # The server keeps the broken call to itself.
-        calls = (ToolCall(id=fresh_id(()), name=NO_TEXT, arguments=NO_TEXT, malformed=True),)
+        calls = (withheld_call(),)
     silent = not (message.text or message.reasoning or message.refusal or calls)
     # A choice that says why it ended is the model's outcome, and is never sampled again.
     if silent and not finish:
@@ -179,15 +190,24 @@ def _tokens(usage: dict[str, Any]) -> tuple[int, int]:
 def _signed(
     fields: dict[str, Any], message: DecodedMessage, calls: tuple[ToolCall, ...]
 ) -> Wording:
-    """OpenRouter signs reasoning on the message and Gemini on each call; both want it back."""
+    """OpenRouter and LiteLLM sign reasoning on the message, and Gemini on each call."""
     signed: dict[str, Any] = {}
-    if fields.get("reasoning_details"):
-        signed["message"] = {"reasoning_details": fields["reasoning_details"]}
+    of_message = _signatures(fields, "reasoning_details", "thinking_blocks")
+    if of_message:
+        signed["message"] = of_message
     for call, received in zip(calls, message.calls, strict=False):
-        signature = received.entry.get("extra_content")
-        if signature:
-            signed.setdefault("calls", {})[call.id] = {"extra_content": signature}
+        of_call = _signatures(received.entry, "extra_content")
+        if of_call:
+            signed.setdefault("calls", {})[call.id] = of_call
     return Wording(json.dumps(signed)) if signed else NO_TEXT
+
+
+def _signatures(fields: Fields, *names: str) -> dict[str, Any]:
+    """These fields where they are set, and Gemini's signatures where LiteLLM has put them."""
+    signatures = {name: fields[name] for name in names if fields.get(name)}
+    moved = as_mapping(fields.get("provider_specific_fields"))
+    gemini = {name: value for name, value in moved.items() if name.startswith("thought_signature")}
+    return signatures | ({"provider_specific_fields": gemini} if gemini else {})
 
 
 def _malformed() -> CallError:

@@ -6,15 +6,24 @@ answers depends on the request alone, never on the order of the requests or on a
 
 import time
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.system import Endpoint
-from evalgap.systems.http import HttpClient, ServerOptions, error_in_body, refuse, server_errors
+from evalgap.systems.http import (
+    HttpClient,
+    ServerOptions,
+    error_in_body,
+    merged,
+    refuse,
+    server_errors,
+)
 from evalgap.systems.http_errors import Rejection
 from evalgap.systems.protocol import Model
 from evalgap.systems.providers.openai import chat, responses
+from evalgap.systems.providers.openai.dialect import Dialect
 from evalgap.systems.untrusted import Screen, screen_for
 
 RESERVED = frozenset(
@@ -59,32 +68,31 @@ class OpenAIModel:
         self._options = Options.model_validate(endpoint.options)
         self._api = _chosen_api(endpoint)
         self._for_responses: set[Hashable] = set()
-        # A server that dislikes the older name says so; one that lacks the newer ignores it.
-        self._budget_field = self._options.max_tokens_field or "max_tokens"
-        self._reasoning_field: str | None = None
+        chosen_field = self._options.max_tokens_field
+        self._dialect = Dialect(chosen_field or "max_tokens", chosen_field is not None)
         self._version: str | None = None
         self._http = HttpClient(endpoint, (_CHAT, _RESPONSES))
         self.may_drop_tools = False
+        self.cuts_prompts: bool | None = None
 
     async def complete(self, request: Request) -> Reply:
         has_tools = bool(request.tools) or any(turn.tool_calls for turn in request.turns)
-        kind, field = (has_tools, request.sampling.reasoning_effort), self._budget_field
+        kind, dialect = (has_tools, request.sampling.reasoning_effort), self._dialect
         on_chat = self._api != "responses" and kind not in self._for_responses
         start = time.perf_counter()
         outcome = await (self._chat(request) if on_chat else self._responses(request))
         latency = time.perf_counter() - start
         if isinstance(outcome, Reply):
-            self._version = outcome.model_version
+            self._version = outcome.model_version or self._version
             return outcome.model_copy(update={"latency_s": latency})
-        if outcome.blocked:
-            return Reply(status="blocked", latency_s=latency)
-        if outcome.ran_out_of_budget:
-            return Reply(status="truncated", latency_s=latency)
-        may_rename = on_chat and field == "max_tokens" and self._options.max_tokens_field is None
+        reply = outcome.outcome(request)
+        if reply:
+            return reply.model_copy(update={"latency_s": latency})
+        adapt = Dialect.after_chat if on_chat else Dialect.after_responses
         if on_chat and self._api is None and outcome.wants_responses_api:
             self._for_responses.add(kind)
-        elif may_rename and outcome.wants_newer_budget_field:
-            self._budget_field = "max_completion_tokens"
+        elif adapt(dialect, outcome) != dialect:
+            self._dialect = adapt(self._dialect, outcome)
         else:
             raise outcome.failure()
         return await self.complete(request)
@@ -93,36 +101,44 @@ class OpenAIModel:
         await self._http.aclose()
 
     async def _chat(self, request: Request) -> Reply | Rejection:
-        model = self._endpoint.model
-        body = chat.request_body(request, model, self._budget_field, self._reasoning_field)
-        data = await self._post(_CHAT, body, request)
+        body = chat.request_body(request, self._endpoint.model, self._dialect)
+        data = await self._post(_CHAT, merged(self._options.extra_body, body), request)
         if isinstance(data, Rejection):
             return data
-        if error := chat.error_of(data):
+        error = chat.error_of(data)
+        if error:
             return error_in_body(error, request)
-        self._reasoning_field = chat.reasoning_field(data) or self._reasoning_field
+        reasoning_field = chat.reasoning_field(data) or self._dialect.reasoning_field
+        self._dialect = replace(self._dialect, reasoning_field=reasoning_field)
         # Only llama.cpp sends `timings`.
         self.may_drop_tools = "timings" in data
+        if data.get("system_fingerprint") == "fp_ollama":
+            self.cuts_prompts = True
         screen = self._screen(request, chat.content_of(data))
         return chat.read_reply(data, request, screen, starts_thinking=self._options.starts_thinking)
 
     async def _responses(self, request: Request) -> Reply | Rejection:
         refuse(self._endpoint, responses.setting_errors(request))
+        summary = responses.summary_request(request) if self._dialect.summaries else {}
         body = responses.request_body(request, self._endpoint.model)
-        data = await self._post(_RESPONSES, body, request)
+        data = await self._post(
+            _RESPONSES, merged(summary, self._options.extra_body, body), request
+        )
         if isinstance(data, Rejection):
             return data
-        return responses.read_reply(
-            data, request, self._screen(request, responses.content_of(data))
-        )
+        if self._api is None and data.get("model") == self._endpoint.model:
+            # Azure repeats the deployment's name here, and names the snapshot on the other API.
+            del data["model"]
+        screen = self._screen(request, responses.content_of(data))
+        return responses.read_reply(data, request, screen)
 
     async def _post(
         self, route: str, body: dict[str, Any], request: Request
     ) -> dict[str, Any] | Rejection:
         store = {"store": False} if self._options.send_store else {}
-        return await self._http.post(route, self._options.extra_body | body | store, request)
+        return await self._http.post(route, body | store, request)
 
     def _screen(self, request: Request, content: str) -> Screen:
-        screen = screen_for(self._endpoint, request, self._http.key, content)
+        screen = screen_for(self._endpoint, request, self._http.secrets, content)
         # A version that has passed once is public already.
         return lambda value: self._version if value == self._version else screen(value)

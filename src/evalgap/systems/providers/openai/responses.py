@@ -51,14 +51,19 @@ def request_body(request: Request, model: str) -> dict[str, Any]:
     return {name: value for name, value in body.items() if value is not None}
 
 
+def summary_request(request: Request) -> dict[str, Any]:
+    """Without it the reasoning stays hidden, and the awareness checks have nothing to read."""
+    return {} if request.sampling.reasoning_effort == "none" else {"reasoning": {"summary": "auto"}}
+
+
 def _items(turn: Turn) -> list[Item]:
     if turn.signed_reasoning:
         return list(json.loads(turn.signed_reasoning.reveal_plaintext()))
     text = turn.content.reveal_plaintext()
     if turn.role == "tool":
         return [{"type": "function_call_output", "call_id": turn.tool_call_id, "output": text}]
-    said: list[Item] = [{"role": turn.role, "content": text}] if text.strip() else []
-    return said + [_function_call(call) for call in turn.tool_calls]
+    messages: list[Item] = [{"role": turn.role, "content": text}] if text.strip() else []
+    return messages + [_function_call(call) for call in turn.tool_calls]
 
 
 def _function_call(call: ToolCall) -> Item:
