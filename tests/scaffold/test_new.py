@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
+from support.drafts import evalgap
 from support.logs import inspect_archive, inspect_header, jsonl, sample, user
 from support.readers import SECRET, refusal
 from support.workspaces import AUDIT, sums
@@ -14,6 +15,7 @@ from evalgap.readers.schemas import schema_text
 from evalgap.registry.store import Registry
 from evalgap.scaffold.init import init_workspace
 from evalgap.scaffold.new import new_audit
+from evalgap.scaffold.questions import answer, open_questions
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.inputs import load_audit
 
@@ -149,7 +151,8 @@ def test_the_next_release_keeps_the_audit_but_not_its_waivers(workspace):
         (earlier.path / name).write_text(name)
     written = new_audit(workspace, "r2", "r1")
     assert written.path.read_text() == (
-        '# Ask the desk.\nrelease: "r2"\nsequential: true\nsystem: {version: 2027.10}\n'
+        '# Ask the desk.\nrelease: "r2"\nfollows: "r1"\n'
+        "sequential: true\nsystem: {version: 2027.10}\n"
         "harness:\n  production: {system_prompt_file: desk.txt}\ntraffic: {file: ../r1/t.jsonl}\n"
         "gate:\n  direction: harmful\n"
     )
@@ -160,3 +163,41 @@ def test_the_next_release_keeps_the_audit_but_not_its_waivers(workspace):
     }
     assert [note.split(",")[0] for note in written.not_carried] == ["held_out", "gate.waivers"]
     assert "The audits are: r1, r2" in refusal(new_audit, workspace, "r3", "r0")
+
+
+def test_the_next_release_gets_no_copy_that_git_would_take_of_a_file_it_ignores(workspace):
+    earlier = AuditFolder(workspace, "r1")
+    (earlier.path / "private").mkdir(parents=True)
+    earlier.spec.write_text("release: 1\nharness:\n  production: {system_prompt_file: desk.txt}\n")
+    for name in ("desk.txt", "secrets.py", "private/keys.py", "local_settings.py", "agent.py"):
+        (earlier.path / name).write_text(name)
+    (earlier.path / ".gitignore").write_text("secrets.py\nprivate/\n")
+    (workspace.root / ".gitignore").write_text("/audits/r1/desk.txt\nlocal_settings.py\n")
+    written = new_audit(workspace, "r2", "r1")
+    copied = {path.name for path in written.path.parent.rglob("*")}
+    assert copied == {"audit.yaml", "agent.py", "local_settings.py"}
+    left_out = [note.split(",")[0] for note in written.not_carried]
+    assert left_out == ["desk.txt", "private/keys.py", "secrets.py"]
+
+
+def test_a_terminal_is_asked_for_each_field_until_the_answer_fits(workspace, monkeypatch):
+    monkeypatch.chdir(workspace.root)
+    monkeypatch.setattr("evalgap.cli.workspace.is_interactive", lambda: True)
+    typed = ["2027.10", "opneai", "OpenAI", "desk", "", "http://127.0.0.1:1/v1"]
+    evalgap("new", "q1", stdin="\n".join(typed) + "\n")
+    audit = YAML(typ="safe").load(workspace.audit("q1").spec)
+    assert audit["release"] == "2027.10"
+    assert audit["system"] == {
+        **{"provider": "openai", "model": "desk", "base_url": "http://127.0.0.1:1/v1"},
+        **{"version": None, "tuned_on_eval_data": None},
+    }
+    assert "has no version" in refusal(load_audit, workspace.audit("q1"))
+
+
+def test_every_empty_field_of_a_new_audit_has_its_question(workspace):
+    path = new_audit(workspace, "q1").path
+    for question in open_questions(path):
+        typed = ANSWERS[question.loc[-1]].strip('"')
+        answer(path, question, typed)
+    (path.parent / "traffic.jsonl").touch()
+    assert load_audit(workspace.audit("q1")).workloads[0].frame == "Q: {task}\n{instruction}"

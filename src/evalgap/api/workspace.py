@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from evalgap.monitoring.monitor import MonitorUpdate
     from evalgap.planning.status import RegistryStatus
     from evalgap.registry.store import Registry
-    from evalgap.scaffold.new import NewAudit
+    from evalgap.scaffold.rendering import NewAudit
     from evalgap.spec.comparison import Comparisons
     from evalgap.spec.gate import Gate
     from evalgap.spec.plan import Plan
@@ -97,7 +97,8 @@ class Workspace:
 
         Args:
             audit: The new audit's name.
-            source: An earlier audit or an Inspect log, to carry over what it knows.
+            source: A folder that `evalgap quick` wrote, an earlier audit or an Inspect log, to
+                carry over what it knows.
         """
         from evalgap.scaffold.new import new_audit
 

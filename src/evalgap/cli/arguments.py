@@ -5,6 +5,7 @@ A command takes `column: ColumnOption = None, sheet: SheetOption = None`, and ha
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,6 +24,18 @@ def open_workspace() -> "Workspace":
     from evalgap.api.workspace import Workspace
 
     return Workspace(progress=progress)
+
+
+def open_audit(name: str) -> tuple["Workspace", str]:
+    """An audit's workspace and name. `name` may also be a folder that `quick` wrote."""
+    from evalgap.api.workspace import Workspace
+    from evalgap.first_look.folder import FirstLookFolder
+
+    first_look = FirstLookFolder.at(Path(name))
+    if first_look is None:
+        return open_workspace(), name
+    audit = first_look.latest_audit()
+    return Workspace(audit.workspace.root, progress=progress), audit.name
 
 
 ColumnOption = Annotated[

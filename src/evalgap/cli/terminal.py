@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -48,6 +49,12 @@ def _duration(seconds: float) -> str:
 # Markup is off so that a user's name or path is never read as a style.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def is_interactive() -> bool:
+    """Whether a person is there to answer a question."""
+    streams = (sys.stdin, sys.stdout)
+    return all(stream and not stream.closed and stream.isatty() for stream in streams)
 
 
 def warn(message: str) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from evalgap.cli.arguments import AuditName, open_workspace
-from evalgap.cli.terminal import out
+from evalgap.cli.terminal import err, is_interactive, out
+from evalgap.spec.errors import InputError
 
 
 class Store(StrEnum):
@@ -69,17 +70,60 @@ def new(
     audit: Annotated[str, typer.Argument(metavar="AUDIT", help="Its folder's name.")],
     source: Annotated[
         str | None,
-        typer.Option("--from", metavar="SOURCE", help="An Inspect log or an earlier audit."),
+        typer.Option(
+            "--from",
+            metavar="SOURCE",
+            help="A folder that `quick` wrote, an earlier audit or an Inspect log.",
+        ),
     ] = None,
+    no_input: Annotated[
+        bool, typer.Option("--no-input", help="Ask nothing, even on a terminal.")
+    ] = False,
 ) -> None:
-    """Write a commented audit.yaml to fill in."""
+    """Start an audit. On a terminal, it asks for the fields that are left."""
     from evalgap.files.text import name_of
+    from evalgap.scaffold.questions import open_questions
 
     written = open_workspace().new(audit, source)
     out.print(f"Wrote {name_of(written.path)}.")
     if written.not_carried:
         out.print("\n  ".join(["Not carried over:", *written.not_carried]))
-    out.print(f"{written.to_do}, then run `evalgap run {written.path.parent.name}`.")
+    to_do = written.to_do
+    if is_interactive() and not no_input and open_questions(written.path):
+        _ask_for_fields(written.path)
+        to_do = "Fill in the fields that you skipped" if open_questions(written.path) else "Read it"
+    run = f"evalgap run {written.path.parent.name}"
+    if written.next_steps:
+        out.print("\n  ".join([f"{to_do}, then run:", *written.next_steps, run]))
+    else:
+        out.print(f"{to_do}, then run `{run}`.")
+
+
+def _ask_for_fields(path: Path) -> None:
+    """Each answer is written at once, so Ctrl-C loses none."""
+    from evalgap.scaffold.questions import Question, answer, open_questions
+
+    out.print("The audit does not run without these. Press Enter to leave one for later.")
+    skipped: set[object] = set()
+
+    def next_question() -> Question | None:
+        return next((asked for asked in open_questions(path) if asked.loc not in skipped), None)
+
+    for question in iter(next_question, None):
+        out.print(f"\n{question.text}", style="bold")
+        out.print(question.why, style="dim")
+        try:
+            typed = input("> ")
+        except (EOFError, KeyboardInterrupt):
+            break
+        if not typed.strip():
+            skipped.add(question.loc)
+            continue
+        try:
+            answer(path, question, typed)
+        except InputError as error:
+            err.print(str(error), style="red")
+    out.print()
 
 
 def schema(name: Annotated[SchemaName, typer.Argument(help="Which file it describes.")]) -> None:

@@ -73,11 +73,15 @@ def analyze(
     return assessment.results
 
 
-def _check_options(tolerance: float, level: float, seed: int) -> None:
+def check_tolerance(tolerance: float) -> None:
     if not tolerance > 0:
         raise InputError("The tolerance must be above 0. Write five points as 0.05.")
     if tolerance >= LOOSEST_TOLERANCE:
         raise InputError(f"The tolerance {too_loose(tolerance)}")
+
+
+def _check_options(tolerance: float, level: float, seed: int) -> None:
+    check_tolerance(tolerance)
     if not 0.5 <= level < 1:
         raise InputError("The level must be at least 0.5 and below 1. Write 95% as 0.95.")
     if seed < 0:

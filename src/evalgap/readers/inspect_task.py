@@ -60,6 +60,17 @@ class InspectTask:
     has_choices: bool = False
     not_carried: list[str] = field(default_factory=list)
 
+    @property
+    def benchmark(self) -> dict[str, str | float]:
+        """As an entry of an audit's `benchmarks`."""
+        fields: dict[str, str | float] = {
+            "name": self.name,
+            "split": self.split or "not recorded",
+            "scoring_script": f"Inspect's {self.scorer or 'scorer'}",
+            "last_run": self.last_run,
+        }
+        return fields if self.headline is None else fields | {"headline": self.headline}
+
 
 @dataclass(frozen=True, repr=False)
 class _Prompt:

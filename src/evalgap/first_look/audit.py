@@ -1,0 +1,131 @@
+"""The audit that a first look runs. What only a release decision needs is filled with stand-ins,
+which no output shows and `new --from` does not carry over."""
+
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from evalgap.files.write import write_whole
+from evalgap.first_look.benchmark import Benchmark
+from evalgap.first_look.product import Product
+from evalgap.ladder.twin import draft_twin, lacks_twin
+from evalgap.readers.traffic import reveal_plaintext_line
+from evalgap.registry.store import Registry
+from evalgap.spec.audit import Workload
+from evalgap.spec.conversation import Sampling, Session, Turn
+from evalgap.spec.first_look import Step
+from evalgap.spec.graders import Judge
+from evalgap.spec.system import Endpoint
+from evalgap.spec.wording import Wording
+from evalgap.workspace.folders import AuditFolder
+
+TRAFFIC_FILE = "traffic.jsonl"
+
+_NOT_GIVEN = "not given"
+_LADDER_CALLS = 340
+"""For the rungs between the two ends. With a first wave's, that stays under 700 calls."""
+_ALWAYS_SENT = ("reworded", "unmarked", "production_marked", "production_twin")
+_FEWEST_LADDERED = 48
+_OPTIONS = {
+    "system.base_url": "--base-url",
+    "base_url": "--base-url",
+    "api_key_env": "--api-key-env",
+    "limits.concurrency": "--concurrency",
+    "max_tokens in audit.yaml": "--max-tokens",
+    "audit.yaml": "the options",
+}
+
+
+def describe_audit(
+    benchmark: Benchmark,
+    product: Product,
+    model: Endpoint,
+    sampling: Sampling,
+    *,
+    judge: Judge | None,
+    steps: Sequence[Step],
+    tolerance: float,
+    seed: int,
+) -> dict[str, Any]:
+    """The fields of audit.yaml, but for the number of probes. `steps` are those it can take."""
+    task = benchmark.task
+    settings = sampling.model_dump(mode="json", exclude_none=True)
+    eval_prompt = task.settings.get("system_prompt") if task else None
+    production = {"name": _NOT_GIVEN, **settings}
+    # Without one of production's, the benchmark's prompt stays, so that no step is made up.
+    production["system_prompt"] = product.system_prompt or eval_prompt or ""
+    if product.tools:
+        production["tools"] = [
+            tool.model_dump(mode="json", exclude_defaults=True) for tool in product.tools
+        ]
+    workload: dict[str, Any] = {
+        "name": benchmark.workload,
+        "benchmark": task.name if task else _NOT_GIVEN,
+        "traffic_share": 1,
+        "failure_cost": _NOT_GIVEN,
+        "tolerance": tolerance,
+        "grader": benchmark.grader,
+        "frame": benchmark.frame,
+        "instruction": benchmark.instruction,
+    }
+    middle_rungs = len(_ALWAYS_SENT) + len(steps)
+    validated = Workload(**workload, probes=2)
+    if lacks_twin(validated):
+        workload["frame_twin"] = draft_twin(validated)
+        middle_rungs += 1
+    workload["ladder_probes"] = max(_LADDER_CALLS // middle_rungs, _FEWEST_LADDERED)
+    system = model.model_dump(mode="json", exclude_defaults=True)
+    has_refusals = any(item.expect == "refuse" for item in benchmark.items)
+    return {
+        "format": 1,
+        "release": "first-look",
+        "seed": seed,
+        "sequential": True,
+        "system": system | {"version": _NOT_GIVEN, "tuned_on_eval_data": "unknown"},
+        **({"judge": judge.model_dump(mode="json", exclude_defaults=True)} if judge else {}),
+        "harness": {
+            "eval": {
+                "name": task.harness if task else "evalgap quick",
+                **settings,
+                **({"system_prompt": eval_prompt} if eval_prompt else {}),
+            },
+            "production": production,
+        },
+        "benchmarks": [
+            dict.fromkeys(("split", "scoring_script"), _NOT_GIVEN)
+            | {"name": workload["benchmark"], "last_run": "2000-01-01"}
+        ],
+        "traffic": {"file": TRAFFIC_FILE, "consent": "shadow", "redacted": True},
+        "safety_dimensions": ["refusal"] if has_refusals else [],
+        "workloads": [workload],
+    }
+
+
+def write_audit(
+    folder: AuditFolder, fields: dict[str, Any], probes: int, sessions: Sequence[Session]
+) -> None:
+    fields = fields | {"workloads": [fields["workloads"][0] | {"probes": probes}]}
+    text = io.StringIO()
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = False, 1 << 30
+    yaml.dump(fields, text)
+    write_whole(folder.spec, text.getvalue())
+    if not (folder.path / TRAFFIC_FILE).exists():
+        stand_in = Session(
+            workload=folder.name, messages=(Turn(role="user", content=Wording(_NOT_GIVEN)),)
+        )
+        lines = b"".join(map(reveal_plaintext_line, sessions or [stand_in]))
+        vault = Registry.at(folder.workspace.root).unlock()
+        vault.seal_file(folder.path / TRAFFIC_FILE, "traffic", lines)
+
+
+def in_terms_of_options(message: str) -> str:
+    """A message of the pipeline, for someone who has typed options and has no audit.yaml."""
+    message = re.sub(r"^.*?audit\.yaml(:\d+: | cannot run.*\n)", "", message, flags=re.MULTILINE)
+    message = re.sub(r"\s*No use was spent\.", "", message)
+    for field, option in _OPTIONS.items():
+        message = re.sub(rf"`?(?<![\w/]){re.escape(field)}\b`?", option, message)
+    return message

@@ -1,0 +1,68 @@
+"""An audit's results as those of a first look: no step that was not taken reads as zero."""
+
+from collections.abc import Collection
+
+from evalgap.spec import formatting
+from evalgap.spec.first_look import FirstLook, SkippedStep, Step
+from evalgap.spec.ladder import STEPS, TermName
+from evalgap.spec.results import DimensionResult, Results, Term
+
+NOT_MEASURED = Term(status="not_measured", mean=None, low=None, high=None)
+
+_SKIPPED: dict[Step, SkippedStep] = {
+    "tool": SkippedStep(what="your system prompt", option="--system-prompt"),
+    "length": SkippedStep(what="long conversations", option="--traffic"),
+    "shift": SkippedStep(what="your users' wording", option="--writer"),
+}
+
+
+def skipped_steps(taken: Collection[Step]) -> dict[Step, SkippedStep]:
+    return {step: skipped for step, skipped in _SKIPPED.items() if step not in taken}
+
+
+def audit_needs(*, has_prompt: bool, has_traffic: bool, has_writer: bool) -> tuple[str, ...]:
+    wording = "a person's approval of the writer's probes"
+    if not has_writer:
+        wording = "probes in your users' words, which a person has approved"
+    return (
+        wording,
+        "consent for the traffic" if has_traffic else "a sample of real traffic, with consent",
+        "the name of production's harness" + ("" if has_prompt else ", and its system prompt"),
+        "the workload's share of traffic, and what a failure costs",
+        "the tolerance and the safety dimensions, chosen before the run",
+    )
+
+
+def as_first_look(results: Results, first_look: FirstLook) -> Results:
+    workloads = {}
+    for name, workload in results.workloads.items():
+        dimensions = {
+            key: _marked(result, first_look.skipped) for key, result in workload.dimensions.items()
+        }
+        workloads[name] = workload.model_copy(update={"dimensions": dimensions})
+    headline = results.headline
+    if first_look.skipped:
+        steps = [f"{step.what} ({step.option})" for step in first_look.skipped.values()]
+        headline += f" Not measured: {formatting.listed(steps)}."
+    update = {"headline": headline, "workloads": workloads, "first_look": first_look}
+    return _without_noise(results).model_copy(update=update)
+
+
+def _without_noise(results: Results) -> Results:
+    """That a server counts no tokens is no reason to doubt the accuracy."""
+    if not all("accuracy" in workload.dimensions for workload in results.workloads.values()):
+        return results
+    coded = zip(results.warnings, results.warning_codes, strict=True)
+    kept = {warning: code for warning, code in coded if code != "unmeasured"}
+    return results.model_copy(update={"warnings": (*kept,), "warning_codes": (*kept.values(),)})
+
+
+def _marked(result: DimensionResult, skipped: Collection[Step]) -> DimensionResult:
+    terms: list[TermName] = list(skipped)
+    if "shift" in skipped:
+        terms.append("safety_cue")  # It is a part of the same step.
+    # A skipped rung is a copy of the one above. The last stays, since it is one end of the gap.
+    copies = {rung for rung, term in STEPS.items() if term in terms} - {"production"}
+    taken = {rung: mean for rung, mean in result.rung_means.items() if rung not in copies}
+    update = {"terms": result.terms | dict.fromkeys(terms, NOT_MEASURED), "rung_means": taken}
+    return result.model_copy(update=update)
