@@ -86,7 +86,7 @@ def _system(inputs: GateInputs) -> Iterator[Finding]:
         )
     if inputs.unchecked:
         absent = ", ".join(inputs.unchecked)
-        detail = f"The weights in {absent} are not here, so a change to them would not show."
+        detail = f"Weights or data are not here, so a change to them would not show: {absent}."
         yield Finding.notice("weights", detail)
     for name, measured in inputs.measures.workloads.items() if inputs.measures else ():
         if measured.ladder_dropped:
