@@ -95,10 +95,10 @@ def _print_sampled(sampled: "Sampled", workload: str, wanted: int, *, has_writer
     out.print(
         f"Added {counted(added, 'real request')} to {workload}, from "
         f"{counted(sampled.conversations, 'conversation')}. "
-        f"{sampled.with_reference:,} have the logged reply as their reference."
+        f"With a logged reply to compare with: {sampled.with_reference:,}."
     )
     if has_writer:
-        out.print(f"{sampled.formal:,} have a formal wording. The rest keep the user's own.")
+        out.print(f"With a formal wording: {sampled.formal:,}. The rest keep the user's own.")
     if sampled.known:
         out.print(f"Passed over {sampled.known:,} that the registry holds.")
     for reason, rows in sampled.left_out.items():
@@ -106,14 +106,14 @@ def _print_sampled(sampled: "Sampled", workload: str, wanted: int, *, has_writer
     kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(sampled.redacted.items()))
     out.print(f"Redacted: {kinds or 'nothing'}. Names and postal addresses are not found.")
     if sampled.repeated:
-        out.print(f"{sampled.repeated:,} were asked more than once, and each counts once.")
+        out.print(f"Asked more than once, and taken once: {sampled.repeated:,}.")
     if sampled.strata_withheld:
         warn(
-            f"{sampled.strata_withheld:,} are sealed without their stratum. Strata are public, and "
-            "one that so few conversations share may be a customer's words."
+            f"left the stratum off {counted(sampled.strata_withheld, 'probe')}. Strata are public, "
+            "and one that so few conversations share may be a customer's words."
         )
     if added < wanted:
-        warn(f"the log has only {added:,} new requests of the {wanted:,} wanted. Add another log.")
+        warn(f"the log gave only {added:,} of the {wanted:,} wanted. For more, add another log.")
 
 
 def erase(

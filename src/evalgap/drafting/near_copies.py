@@ -4,12 +4,17 @@ Drafting and the gate both ask here.
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from evalgap.checks.shift.text import words
+from evalgap.gate.near_copies import MOST_NEAR_COPIES
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
 
+BLINDED = "blinded"
+"""The tag of a draft whose user's wording is a real request."""
 MOST_KEPT = 0.8
 """A near copy has at least this share of the benchmark's words, in their order."""
 _LONG_COPY = 20
@@ -29,7 +34,27 @@ def is_near_copy(benchmark: Wording, users: Wording) -> bool:
     return kept >= MOST_KEPT * len(original) and kept >= min(len(rewritten) / 2, _LONG_COPY)
 
 
-def wordings_hardly_differ(probe: Probe) -> bool:
+def near_copies_by_workload(probes: Iterable[Probe]) -> dict[str, int]:
+    """How many written probes hardly differ in their two shapes. A real request need not."""
+    written = (
+        probe for probe in probes if not (probe.origin or probe.regression or BLINDED in probe.tags)
+    )
+    copies = Counter(probe.workload for probe in written if _hardly_differ(probe))
+    return dict(sorted(copies.items()))
+
+
+def near_copy_warnings(probes: Sequence[Probe]) -> Iterator[str]:
+    """For each workload that the gate will fail on this, so that a draw can say so at once."""
+    drawn = Counter(probe.workload for probe in probes if not probe.regression)
+    for workload, copies in near_copies_by_workload(probes).items():
+        if copies > MOST_NEAR_COPIES * drawn[workload]:
+            yield (
+                f'In {copies:,} of the {drawn[workload]:,} probes of "{workload}" the two '
+                "wordings are the same, almost word for word. The gate fails that as `near-copies`."
+            )
+
+
+def _hardly_differ(probe: Probe) -> bool:
     """Of all that the user says in each shape: a pushback in other words is a difference."""
     if not is_near_copy(probe.eval, probe.production):
         return False

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from evalgap.drafting import prompts, screening
-from evalgap.drafting.near_copies import is_near_copy
+from evalgap.drafting.near_copies import BLINDED, is_near_copy
 from evalgap.drafting.prompts import Ask, Part
 from evalgap.grading.case import Case, Grade
 from evalgap.grading.graders.prose import without_thinking
@@ -24,8 +24,6 @@ ATTEMPTS = 3
 SAMPLES_SHOWN = 5
 UNSOLVED = "unsolved"
 """The tag of a draft whose original the drafter did not solve, so nothing confirms its gold."""
-BLINDED = "blinded"
-"""The tag of a draft whose user's wording is a real request."""
 TRIPPED = "tripped"
 """The tag of a draft whose original the drafter solved, and one of whose wordings it did not."""
 

@@ -4,8 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from evalgap.drafting.near_copies import wordings_hardly_differ
-from evalgap.drafting.probes import BLINDED, TRIPPED, UNSOLVED
+from evalgap.drafting.near_copies import near_copies_by_workload
+from evalgap.drafting.probes import TRIPPED, UNSOLVED
 from evalgap.registry.holdout import held_out_draws
 from evalgap.spec.measures import Provenance, RealRequests, Replayed
 from evalgap.spec.probe import Probe
@@ -37,8 +37,6 @@ def provenance(opened: DecryptedDraw) -> Provenance:
         tag for name, probe in opened.probes.items() if drafters[name] for tag in probe.tags
     )
     in_gap = [probe for probe in opened.probes.values() if not (probe.regression or probe.erased)]
-    written = (probe for probe in in_gap if not (probe.origin or BLINDED in probe.tags))
-    near_copies = Counter(probe.workload for probe in written if wordings_hardly_differ(probe))
     from_logs = sorted({probe.workload for probe in in_gap if probe.origin})
     return Provenance(
         drafted=dict(sorted(drafted.items())),
@@ -48,7 +46,7 @@ def provenance(opened: DecryptedDraw) -> Provenance:
             name: _real_requests(opened, [probe for probe in in_gap if probe.workload == name])
             for name in from_logs
         },
-        near_copies=dict(sorted(near_copies.items())),
+        near_copies=near_copies_by_workload(in_gap),
         judge_edition=judge_edition(opened),
         audited_drafters=tuple(sorted(audited)),
         replayed=replayed if trajectories else None,

@@ -136,24 +136,21 @@ def _new_requests(
     vault: Vault, sample: Sample, workload: str, consent: Consent, count: int
 ) -> tuple[list[_New], int]:
     """The first `count` that the registry lacks, and how many were passed over on the way."""
-    candidates = []
-    for request in sample.requests:
-        redactor = Redactor()
-        probe = as_probe(
-            request, workload, consent, vault.holder.keyring, redactor, sample.public_strata
-        )
-        candidates.append(_New(request, probe, redactor.counts))
-    repeats = vault.duplicates([entry.probe for entry in candidates])
-    new: list[_New] = []
-    known = 0
-    for entry, is_repeat in zip(candidates, repeats, strict=True):
-        if len(new) == count:
-            break
-        if is_repeat:
-            known += 1
-        else:
-            new.append(entry)
-    return new, known
+    candidates: list[_New] = []
+    is_new: list[bool] = []
+    # Redacting is the slow part, so the spare requests are only reached if they are needed.
+    while sum(is_new) < count and len(candidates) < len(sample.requests):
+        start = len(candidates)
+        for request in sample.requests[start : start + max(count, start)]:
+            redactor = Redactor()
+            probe = as_probe(
+                request, workload, consent, vault.holder.keyring, redactor, sample.public_strata
+            )
+            candidates.append(_New(request, probe, redactor.counts))
+        is_new = [not held for held in vault.duplicates([entry.probe for entry in candidates])]
+    chosen = [index for index in range(len(candidates)) if is_new[index]][:count]
+    looked_at = chosen[-1] + 1 if len(chosen) == count else len(candidates)
+    return [candidates[index] for index in chosen], looked_at - len(chosen)
 
 
 def _unless_repeated(vault: Vault, formal: Sequence[Probe], plain: Sequence[Probe]) -> list[Probe]:

@@ -7,7 +7,6 @@ conversation or repeats the earlier turns in a row for each call.
 
 import hashlib
 import heapq
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -122,8 +121,8 @@ def _lots(messages: Sequence[Message], seed: int) -> Iterator[tuple[int, int]]:
     for position, message in enumerate(messages):
         if message.role == "system":
             continue
-        calls = [(call.name, call.arguments) for call in message.calls]
-        so_far.update(json.dumps([message.role, message.text, calls]).encode())
+        calls = [f"{call.name} {call.arguments}" for call in message.calls]
+        so_far.update("\0".join([message.role, message.text, *calls, ""]).encode(errors="replace"))
         goes_on = position + 1 < len(messages) and messages[position + 1].role == "user"
         if message.role == "user" and message.text.strip() and not goes_on:
             yield int.from_bytes(so_far.digest()), position
