@@ -45,6 +45,9 @@ def draft(
     unfamiliar: Annotated[
         bool, typer.Option("--unfamiliar", help="Add a deliberately unfamiliar paraphrase.")
     ] = False,
+    threads: Annotated[
+        bool, typer.Option("--threads", help="Ask each at the end of a conversation from LOG.")
+    ] = False,
     grader: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="By default the workload's, or one that fits the golds."),
@@ -97,6 +100,7 @@ def draft(
             traffic=traffic,
             from_requests=from_requests,
             unfamiliar=unfamiliar,
+            threads=threads,
             grader=grader,
             limit=limit,
             columns=column_mapping(column),

@@ -8,7 +8,16 @@ from pathlib import Path
 
 from evalgap.drafting.drafter import ROLE, announce, drafter
 from evalgap.drafting.dropped import keep_dropped
-from evalgap.drafting.probes import REASONS, TRIPPED, UNSOLVED, DraftSettings, as_probe, draft
+from evalgap.drafting.probes import (
+    REASONS,
+    TRIPPED,
+    UNSOLVED,
+    Drafted,
+    DraftSettings,
+    as_probe,
+    draft,
+)
+from evalgap.drafting.threads import Conversations
 from evalgap.files.headers import spelled_as
 from evalgap.files.text import name_of
 from evalgap.files.validation import combined_error
@@ -62,6 +71,7 @@ def draft_probes(
     traffic: Path | None = None,
     from_requests: bool = False,
     unfamiliar: bool = False,
+    threads: bool = False,
     grader: str | None = None,
     limit: int | None = None,
     columns: Mapping[str, str] | None = None,
@@ -79,6 +89,7 @@ def draft_probes(
         traffic: Real requests, whose manner the production wording imitates.
         from_requests: `file` holds real requests, and the benchmark's wording is written.
         unfamiliar: Add a deliberately unfamiliar paraphrase.
+        threads: Ask each production wording at the end of a real conversation from `traffic`.
         grader: Checks each wording. By default the workload's, or one that fits the golds.
         limit: Take only this many items, from the top.
         columns: The file's own header for a field.
@@ -100,6 +111,7 @@ def draft_probes(
         from_requests=from_requests,
         unfamiliar=unfamiliar,
     )
+    dealt = _threads(traffic, workload, len(items)) if threads else []
     new_items = _not_in_registry(vault, items, settings)
     shown = "these real requests" if from_requests else "the items, some of your traffic"
     announce(workspace, model, f"{shown} and every draft", allow_audited)
@@ -116,6 +128,8 @@ def draft_probes(
                 left_out["a wording repeated another probe's"].append(entry.line)
             else:
                 kept.append(entry)
+        if dealt:
+            kept = [_after(thread, entry) for thread, entry in zip(dealt, kept, strict=False)]
         ids = vault.add(kept, drafted_by=model.model) if kept else []
     _record(registry, vault, model)
     return DraftSummary(
@@ -128,6 +142,21 @@ def draft_probes(
         tripped=[entry.line for entry in kept if TRIPPED in entry.probe.tags],
         rewritten=Counter(REASONS[why] for entry in kept for why in entry.rejected_before),
     )
+
+
+def _threads(traffic: Path | None, workload: str, count: int) -> list[tuple[Turn, ...]]:
+    """Without their system prompts, since the audit's own is the one under test."""
+    conversations = Conversations.sampled(traffic, workload, seed=0) if traffic else None
+    if not (conversations and conversations.answered):
+        raise InputError(
+            "--threads needs conversations in which the assistant answers a user.\n"
+            "Give --traffic a log that holds the replies too."
+        )
+    return conversations.threads(count, seed=0, own_prompts=False)
+
+
+def _after(thread: tuple[Turn, ...], entry: Drafted) -> Drafted:
+    return replace(entry, probe=entry.probe.model_copy(update={"thread": thread}))
 
 
 def _not_in_registry(vault: Vault, items: Sequence[Item], settings: DraftSettings) -> list[Item]:
