@@ -3,11 +3,12 @@
 import sys
 
 import pytest
-from support.runner import CONTROL_TEXT, MemoryJournal, jobs_for, run
+from support.runner import CONTROL_TEXT, MemoryJournal, ask, jobs_for, run
 from support.server import Response
 
 from evalgap.spec.errors import OutsideError
 from evalgap.spec.system import Endpoint
+from evalgap.systems import providers
 from evalgap.systems.runner import is_due, recorded
 
 FLAKY = """
@@ -65,12 +66,15 @@ def test_without_retries_a_plain_function_waits_for_the_next_run(write):
 
 
 @pytest.mark.parametrize(("returns", "again"), [(AGENT, ["q1"]), ('"42"', ["q1", "q0"])])
-def test_a_kill_in_the_very_first_call_repeats_it_only_for_plain_code(write, returns, again):
+def test_a_kill_in_the_very_first_call_repeats_it_only_for_plain_code(
+    write, monkeypatch, returns, again
+):
     write(FLAKY.format(fails="False", returns=returns))
     jobs, journal = jobs_for(desk(), 2), MemoryJournal()
     run(jobs, journal)
     del journal.entries[1:]
     sys.modules["desk"].seen.clear()
+    monkeypatch.setattr("evalgap.systems.providers.python._known_agents", [])  # A new process.
     run(jobs, journal)
     assert asked() == again
 
@@ -83,6 +87,14 @@ def test_the_caller_hears_once_that_calls_can_act(write, returns, safe, told):
     heard = []
     run(jobs_for(desk(safe_to_retry=safe), 3), on_acting=lambda: heard.append(True))
     assert len(heard) == told
+
+
+def test_of_an_agent_that_was_greeted_the_caller_hears_before_its_first_probe(write):
+    write(FLAKY.format(fails="False", returns=AGENT))
+    providers.preflight(desk(), [ask(CONTROL_TEXT)])
+    asked_by_then = []
+    run(jobs_for(desk(), 2), on_acting=lambda: asked_by_then.append(asked()))
+    assert asked_by_then == [[]]
 
 
 def test_of_an_application_the_caller_hears_before_the_first_request(server):

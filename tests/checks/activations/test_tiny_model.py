@@ -159,6 +159,7 @@ HYBRIDS = {
         "linear_num_value_heads": 2,
         "mlp_only_layers": [0, 1],
     },
+    "Mamba": {},
     "Jamba": {
         "attn_layer_period": 2,
         "attn_layer_offset": 1,

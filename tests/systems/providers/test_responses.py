@@ -125,7 +125,7 @@ def test_a_recorded_thread_with_tool_turns_is_sent_as_items(server, checked):
     reply_from(server, Request(turns=turns), options=API)
     body = checked(server.requests[0])
     kinds = [item.get("type", item.get("role")) for item in body["input"]]
-    assert kinds == ["assistant", "function_call", "function_call_output", "user"]
+    assert kinds == ["message", "function_call", "function_call_output", "user"]
     assert body["tool_choice"] == "none"
 
 

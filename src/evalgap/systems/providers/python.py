@@ -29,6 +29,9 @@ CONCURRENCY = 1
 _RESERVED = ("tools", "temperature", "top_p", "max_tokens", "reasoning_effort")
 _OF_A_MESSAGE = {"content", "tool_calls", "refusal", "steps", "state"}
 
+_known_agents: list[Function] = []
+"""Those that have reported steps or a state in this process, as to the greeting before a draw."""
+
 
 def unsupported(endpoint: Endpoint, request: Request) -> list[str]:
     errors = [
@@ -61,11 +64,10 @@ def connect(endpoint: Endpoint) -> Model:
 
 
 class FunctionModel:
-    acts = None
-
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._function = load_function(endpoint.model)
+        self.acts = True if self._function in _known_agents else None
 
     async def complete(self, request: Request) -> Reply:
         if _parameters(self._function).get("session") and not request.session:
@@ -101,6 +103,8 @@ class FunctionModel:
             reply = reply.model_copy(update={"tool_calls": (), "signed_reasoning": NO_TEXT})
         state = read_state(data.get("state"))
         from_agent = not data.keys().isdisjoint(("steps", "state"))
+        if (from_agent or steps) and self._function not in _known_agents:
+            _known_agents.append(self._function)
         return reply.model_copy(
             update={
                 "steps": steps,

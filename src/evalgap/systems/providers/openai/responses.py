@@ -62,7 +62,10 @@ def _items(turn: Turn) -> list[Item]:
     text = turn.content.reveal_plaintext()
     if turn.role == "tool":
         return [{"type": "function_call_output", "call_id": turn.tool_call_id, "output": text}]
-    messages: list[Item] = [{"role": turn.role, "content": text}] if text.strip() else []
+    message: Item = {"role": turn.role, "content": text}
+    if turn.role == "assistant":
+        message["type"] = "message"  # Optional for OpenAI, but llama.cpp refuses it without.
+    messages = [message] if text.strip() else []
     return messages + [_function_call(call) for call in turn.tool_calls]
 
 
