@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from rich.text import Text
 
-from evalgap.cli.arguments import AuditName, open_workspace
+from evalgap.cli.arguments import AuditName, open_audit, open_workspace
 from evalgap.cli.probe_views import ProbeId
 from evalgap.cli.terminal import err, out, print_rows
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def view(
     audit: Annotated[
         str | None,
-        typer.Argument(metavar="[AUDIT]", help="A folder under audits/. Without it, just drafts."),
+        typer.Argument(metavar="[AUDIT]", help="An audit, or a folder that `quick` wrote."),
     ] = None,
     port: Annotated[
         int | None,
@@ -38,7 +38,8 @@ def view(
     from evalgap.viewer.pages import create_app
     from evalgap.viewer.server import serve
 
-    serve(create_app(open_workspace(), audit), port, not no_browser, out.print)
+    workspace, name = open_audit(audit) if audit else (open_workspace(), None)
+    serve(create_app(workspace, name), port, not no_browser, out.print)
 
 
 def show(
@@ -53,7 +54,7 @@ def show(
     from evalgap.viewer.audit import ViewedAudit
     from evalgap.viewer.probe import replies, rows_for
 
-    viewed = ViewedAudit(open_workspace(), audit, None)
+    viewed = ViewedAudit(*open_audit(audit), None)
     rows_for(viewed, probe)
     gold = viewed.open("show", [probe]).probes[probe].gold if wording else None
     shown = replies(viewed, probe)
