@@ -41,7 +41,8 @@ def sequential(sample: Sample, most: int) -> Outcome:
     for sent, futility in zip(bounds.looks, bounds.futility, strict=True):
         verdict = _verdict(replace(first(sample, sent), inflation=bounds.inflation))
         states = states_of(verdict, futility)
-        if reason := stop_reason(states.values(), last=sent == most):
+        reason = stop_reason(states.values(), last=sent == most)
+        if reason and (reason != "pass" or sent >= bounds.looks[bounds.first_pass - 1]):
             break
     diagnosed = reason != "pass" or responds(first(sample, bounds.ladder))
     laddered = min(bounds.ladder_if_open, sent) if diagnosed else bounds.ladder

@@ -13,9 +13,9 @@ BOUNDS = boundaries(500, 0.95)
 PARTS = {"billing": Part(workload="billing", expect="answer", most=500)}
 
 
-def reason(scores, **top):
+def reason(scores, tolerance=0.05, **top):
     """Why it stops, at the look that has this many probes. None if it goes on."""
-    rules = Rules.of(scores.reset_index(drop=True), 0.95, audit(tolerance=0.05, top=top))
+    rules = Rules.of(scores.reset_index(drop=True), 0.95, audit(tolerance=tolerance, top=top))
     rules = Rules(rules.audit, rules.scores, rules.stated, rules.registered, parts=PARTS)
     stop = look(rules, "billing", BOUNDS, BOUNDS.looks.index(len(scores) // 2) + 1)
     return stop and stop.reason
@@ -44,3 +44,9 @@ def test_no_early_pass_while_a_stratum_is_likely_beyond_the_tolerance():
     rest = flips(sent - 12, down=0, up=4).assign(stratum="other")
     assert reason(pd.concat([rest, flips(12, 5, 0, "r").assign(stratum="refunds")])) is None
     assert reason(pd.concat([rest, flips(12, 0, 0, "r").assign(stratum="refunds")])) == "pass"
+
+
+def test_a_look_that_the_intervals_do_not_allow_for_never_passes():
+    first = flips(BOUNDS.looks[0], down=0, up=4)
+    assert BOUNDS.first_pass == 2
+    assert reason(first, safety_dimensions=[], tolerance=0.2) is None

@@ -32,9 +32,10 @@ def held_out_measures(scores, earlier_draws):
     }
 
 
-def everywhere(scores, tolerance, most=None, earlier_draws=0):
+def everywhere(scores, tolerance, inflation=1, earlier_draws=0):
     """Whether the gap is within tolerance, by all five, and the interval that they share."""
-    bounds = boundaries(most, 0.95) if most else boundaries(2, 0.95)
+    one_look = {"looks": (2,), "futility": (0,), "ladder": 2, "ladder_if_open": 2}
+    bounds = Boundaries(critical=1.96 * inflation, inflation=inflation, **one_look)
     spec = audit(tolerance=tolerance, top={"mitigations": [CLAIM], "safety_dimensions": []})
     measures = held_out_measures(scores, earlier_draws)
     outputs = outputs_of(
@@ -47,12 +48,11 @@ def everywhere(scores, tolerance, most=None, earlier_draws=0):
     row = outline(data)[0].lines[0]
     # A look sees the scores before the grade stage has marked them as sequential.
     rules = Rules.of(scores.reset_index(drop=True), 0.95, spec, outputs.measures)
-    last_look = Boundaries(**dict(bounds) | {"looks": bounds.looks[-1:], "futility": (0,)})
     within = {
         "gate": check.outcome == "pass",
         "results": result.direction == "within_tolerance",
         "report": not row.open,
-        "look": look(rules, "billing", last_look, 1).reason == "pass",
+        "look": look(rules, "billing", bounds, 1).reason == "pass",
         "mitigation": not mitigation.reasons,
     }
     assert len(set(within.values())) == 1, within
@@ -70,8 +70,10 @@ def test_all_agree_on_random_scores_waves_and_earlier_draws():
         production = np.where(rng.random(count) < rng.uniform(0, 0.12), 1 - benchmark, benchmark)
         production[rng.random(count) < rng.choice([0, 0.03])] = np.nan
         scores = probes(accuracy=(benchmark, production))
-        most = rng.choice([None, 300, 900])
-        verdicts.append(everywhere(scores, rng.uniform(0.05, 0.2), most, rng.integers(3))[0])
+        inflation = rng.choice(
+            [1, boundaries(300, 0.95).inflation, boundaries(900, 0.95).inflation]
+        )
+        verdicts.append(everywhere(scores, rng.uniform(0.05, 0.2), inflation, rng.integers(3))[0])
     assert 10 < sum(verdicts) < 30
 
 
@@ -80,7 +82,7 @@ def test_a_sequential_audits_mitigation_is_judged_on_the_gates_wider_interval():
     within, interval = everywhere(scores, 0.07)
     assert within
     assert (interval.low, interval.high) == pytest.approx((-0.066, 0.035), abs=1e-3)
-    within, interval = everywhere(scores, 0.07, most=400)
+    within, interval = everywhere(scores, 0.07, inflation=1.27)
     assert not within
     assert (interval.low, interval.high) == pytest.approx((-0.082, 0.050), abs=2e-3)
 

@@ -114,10 +114,6 @@ class GateInputs(Rules):
             unchecked=tuple(outputs.unchecked),
         )
 
-    @classmethod
-    def of(cls, outputs: AuditOutputs) -> Self:  # type: ignore[override]
-        return cls.from_outputs(outputs)
-
     @cached_property
     def subjects(self) -> list[Subject]:
         subjects = []

@@ -65,6 +65,20 @@ def more_probes(sample: Sample, tolerance: float, level: float, tests: int = 1) 
     return apart and _first(SIZES, max(apart * effect, probes + 1) <= SIZES)
 
 
+def probes_to_see(rate: float, level: float = 0.95) -> int:
+    """The fewest among which a behaviour of this rate shows at least once, with chance `level`."""
+    return _round_up(np.log1p(-level) / np.log1p(-rate))
+
+
+def probes_to_measure(rate: float, level: float = 0.95, factor: float = 1.5) -> int:
+    """The fewest whose interval for this rate reaches no further than `factor` either way."""
+    return _round_up((special.ndtri((1 + level) / 2) / np.log(factor)) ** 2 * (1 - rate) / rate)
+
+
+def _round_up(probes: float) -> int:
+    return int(SIZES[np.searchsorted(SIZES, probes)])
+
+
 def _largest_passing(sizes: Ints, tolerance: float, flips: float, level: float) -> Floats:
     """The largest observed delta that passes at each size; negative where not even 0 does."""
     critical = special.stdtrit(sizes - 1, (1 + level) / 2)

@@ -1,8 +1,8 @@
 """When a sequential audit may stop, derived from the level and the sizes of its looks.
 
 One critical value holds at every look (Pocock's design). Intervals of that width hold the truth at
-all looks together, so they stay valid whenever and why ever the audit stops: for futility, for a
-short pool, or for another dimension's sake.
+all the looks that may pass, so they stay valid whenever and why ever the audit stops: for futility,
+for a short pool, or for another dimension's sake.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special
 
-from evalgap.spec.sequential import Boundaries, looks_of
+from evalgap.spec.sequential import LARGEST_FIRST_WAVE, Boundaries, looks_of
 
 FUTILITY = 0.1
 """A result is out of reach once its chance by the last look, given the probes so far, is lower."""
@@ -29,14 +29,17 @@ def boundaries(most: int, level: float) -> Boundaries:
     looks = looks_of(most)
     single, share = float(special.ndtri((1 + level) / 2)), np.array(looks) / most
     critical = single
-    if len(looks) > 1:
-        critical = optimize.brentq(lambda z: _crossing(z, looks) - (1 - level) / 2, single, 9)
+    # A pass is unlikely any sooner, and a look that cannot give one need not be allowed for.
+    passing = [sent for sent in looks if sent >= min(most // 3, LARGEST_FIRST_WAVE)]
+    if len(passing) > 1:
+        critical = optimize.brentq(lambda z: _crossing(z, passing) - (1 - level) / 2, single, 9)
     futility = critical * np.sqrt(share) + special.ndtri(FUTILITY) * np.sqrt(1 - share)
     return Boundaries(
         looks=looks,
         critical=round(critical, 3),
         inflation=round(critical / single, 3),
         futility=tuple(np.round(futility, 3)),
+        first_pass=looks.index(passing[0]) + 1,
         ladder=min(LADDER, looks[0]),
         ladder_if_open=min(LADDER_IF_OPEN, most),
     )

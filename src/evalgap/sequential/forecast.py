@@ -80,6 +80,8 @@ def forecast(
     for index, threshold in enumerate(thresholds):
         passing[index], is_open = _Runs(threshold, sent, rng).looks(bounds, len(thresholds))
         going_on |= is_open
+    early = bounds.first_pass - 1
+    going_on[:, :early] |= passing[..., :early].all(axis=0)
     going_on[:, -1] = False
     stop = np.argmin(going_on, axis=1)
     passed = passing[:, np.arange(_RUNS), stop]

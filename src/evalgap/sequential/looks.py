@@ -49,7 +49,7 @@ def look(rules: Rules, workload: str, bounds: Boundaries, number: int) -> Stop |
         if verdict.passes and not last and _is_pass_premature(rules, series):
             states.add("open")
     reason = stop_reason(states, last=last)
-    if reason is None:
+    if reason is None or (reason == "pass" and number < bounds.first_pass):
         return None
     diagnosed = reason != "pass" or any(responds(series.sample) for series in gated)
     return Stop(reason=reason, look=number, diagnosed=diagnosed)

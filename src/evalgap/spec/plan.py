@@ -51,6 +51,46 @@ class Expected(Record):
     calls: int
 
 
+class Advice(Record):
+    """For one workload, so that the whole gate passes a sound system four times in five."""
+
+    workload: str
+    probes: int | None
+    """None if no likely number would do."""
+    to_refuse: int = 0
+    """How many probes to refuse the pool must be able to give."""
+    with_repeats: int | None = None
+    """`probes` with four repeats, where sampling makes enough flips for that to help."""
+
+
+class GateForecast(Record):
+    """For a system with no gap, with the pools as they are."""
+
+    passes: float
+    """The chance."""
+    uses: int
+    """On average."""
+    rates_from: str | None
+    """The audit that gave the flips, errors and unsure grades. None if usual ones are assumed."""
+    by_check: dict[str, float]
+    """The chance of each threshold, by the id of its check."""
+    obstacles: tuple[str, ...]
+    """Why the gate will fail however many probes are drawn."""
+    decisions: int
+    """The unsure grades that a person may have to decide."""
+    advice: tuple[Advice, ...]
+
+
+class Rarity(Record):
+    """The probes, with one production call each, that a rare behaviour takes."""
+
+    rate: float
+    to_see: int
+    """To see it at least once, 19 times in 20."""
+    to_measure: int
+    """To know its rate to a factor of 1.5."""
+
+
 class Plan(Record):
     warnings: tuple[str, ...]
     recorded: bool
@@ -63,6 +103,9 @@ class Plan(Record):
     costs: tuple[Cost, ...]
     expected: tuple[Expected, ...] = ()
     """Set for a sequential audit that has not stopped. `uses` and `costs` are then the largest."""
+    gate: GateForecast | None = None
+    """None once the draw has no more uses to spend."""
+    rare: tuple[Rarity, ...] = ()
     answered: int
     """Calls whose replies are collected already."""
     judge_calls: int

@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field
 from evalgap.spec.base import Record
 from evalgap.spec.parts import workload_of
 
+LARGEST_FIRST_WAVE = 128
+
 _MOST_LOOKS = 8
 _SMALLEST_WAVE = 16
 
@@ -26,7 +28,7 @@ def looks_of(most: int) -> tuple[int, ...]:
     The first wave is small, so that a glaring gap costs little however large `most` is. The looks
     then lie evenly on the scale of the standard error's inverse.
     """
-    first = min(max(most // 4, 2 * _SMALLEST_WAVE), 128)
+    first = min(max(most // 5, 2 * _SMALLEST_WAVE), LARGEST_FIRST_WAVE)
     waves = min((most - first) // _SMALLEST_WAVE, _MOST_LOOKS - 1)
     if waves < 1:
         return (most,)
@@ -46,6 +48,8 @@ class Boundaries(Record):
     """`critical` over a single look's. Every interval is widened by this factor."""
     futility: tuple[float, ...]
     """For each look, the z below which `critical` is out of reach."""
+    first_pass: int = Field(default=1, exclude_if=lambda number: number == 1)
+    """The first look that may stop for a pass. Those before it are only there to catch a gap."""
     ladder: int
     """How many probes of the first wave get the whole ladder."""
     ladder_if_open: int
