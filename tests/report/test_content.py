@@ -123,8 +123,8 @@ def test_intervals_are_named_by_the_level_that_was_fitted():
 def test_a_pair_ladder_names_no_cause_and_no_residual():
     text = parts(report_data(ladder="pair"))
     assert "the causes are not separated" in text[0]
-    assert text[4].count("merged into residual") == 15
-    assert "run the full ladder" in text[6]
+    assert text[4].count("not split into causes") == 3
+    assert "ladder: full" in text[6]
     assert "not separated" in text[8]
 
 
@@ -152,7 +152,7 @@ def test_fifty_workloads_each_get_a_waterfall():
     names = [f"task-{number}" for number in range(50)]
     text = parts(report_data(workloads=names, probes=40))
     assert all(f"{name} : accuracy" in text[4] for name in names)
-    assert "most urgent of 50 rows" in text[0]
+    assert "most urgent of 100 rows" in text[0]
 
 
 def test_a_workload_with_nothing_scored_is_not_called_trustworthy():

@@ -64,9 +64,12 @@ def test_a_dimension_that_never_occurs_gets_a_line_and_no_statistics():
 
 def test_a_term_that_is_none_or_merged_has_no_bar_and_says_which():
     assert waterfall(accuracy()).steps[5].note.startswith("none")
-    _, *causes, residual = waterfall(accuracy(ladder="pair")).steps
+    pair = accuracy(ladder="pair")
+    assert [step.kind for step in waterfall(pair).steps] == ["delta"]
+    one_more_rung = pair.model_copy(update={"rung_means": pair.rung_means | {"plain": 0.5}})
+    _, *causes, holder = waterfall(one_more_rung).steps
     assert all(step.estimate is None and "merged" in step.note for step in causes)
-    assert residual.kind == "mixed"
+    assert (holder.kind, holder.label) == ("mixed", "Not separated")
 
 
 def test_outcomes_of_0_and_1_become_counts():

@@ -8,6 +8,7 @@ from evalgap.report.card import Card, card_of
 from evalgap.report.decision import verdict, waiver_text
 from evalgap.report.markdown import printable
 from evalgap.spec import formatting
+from evalgap.spec.findings import Finding
 from evalgap.spec.gate import Gate
 from evalgap.spec.results import Results
 
@@ -23,7 +24,8 @@ def print_results(results: Results, card: Card | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     longest = max((len(row.workload) for row in card.rows), default=0)
     table.add_column("Workload", overflow="fold", width=min(max(longest, 10), _NAME_WIDTH))
-    for title in ("Bench.", "Prod.", "Delta", "Residual", "Finding"):
+    production = "Prod." if card.real_requests else "Prod.-\nshaped"
+    for title in ("Bench.", production, "Delta", "From signs\nof a test", "Finding"):
         table.add_column(title, overflow="fold")
     for row in card.rows:
         table.add_row(
@@ -32,7 +34,7 @@ def print_results(results: Results, card: Card | None = None) -> None:
             row.production,
             "\n".join(row.delta),
             "\n".join(row.residual),
-            row.finding,
+            f"{printable(row.finding)} ({row.tolerance.replace('none set', 'no tolerance')})",
         )
     if table.rows:
         out.print(table)
@@ -52,10 +54,25 @@ def print_gate(gate: Gate) -> None:
     for answer in gate.answers:
         out.print(f"{answer.question} {answer.reply}.", style="bold")
         for check in answer.raised:
-            out.print(f"{check.outcome.upper():<7}{check.id}", style=_STYLES[check.outcome])
-            for line in (check.detail, *check.hint.splitlines()):
-                # Unwrapped, so that a waiver can be pasted.
-                out.print(f"{'':<7}{printable(line)}", soft_wrap=line.startswith("- {") or None)
+            _print_check(check)
+    _print_waivers(gate)
+    out.print(f"The gate {verdict(gate)}.", style="bold")
+
+
+def print_regressions(checked: Gate) -> None:
+    for check in checked.checks:
+        _print_check(check)
+    _print_waivers(checked)
+    out.print(f"The regression check {verdict(checked)}.", style="bold")
+
+
+def _print_check(check: Finding) -> None:
+    out.print(f"{check.outcome.upper():<7}{check.id}", style=_STYLES.get(check.outcome))
+    for line in (check.detail, *check.hint.splitlines()):
+        # Unwrapped, so that a waiver can be pasted.
+        out.print(f"{'':<7}{printable(line)}", soft_wrap=line.startswith("- {") or None)
+
+
+def _print_waivers(gate: Gate) -> None:
     for use in gate.waivers:
         out.print(f"WAIVER {printable(use.waiver.check)}\n{'':<7}{printable(waiver_text(use))}")
-    out.print(f"The gate {verdict(gate)}.", style="bold")

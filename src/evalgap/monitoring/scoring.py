@@ -5,7 +5,7 @@ whose grader needs one of these stays unscored.
 """
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from evalgap.grading.case import Case
 from evalgap.grading.grader_set import DETECTORS, GraderSet, graders_of
@@ -14,12 +14,19 @@ from evalgap.grading.judge import spoken
 from evalgap.readers.redaction import Redactor
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import NO_TEXT, Session
+from evalgap.spec.monitoring import short_hash
 from evalgap.spec.wording import Wording
 from evalgap.systems.user_code import load_function
 
 
-def case_from(session: Session) -> Case | None:
-    """Of the last request in the conversation. None if the log has no reply to it."""
+def case_from(session: Session, real_request: str | None = None) -> Case | None:
+    """Of the last request in the conversation. None if the log has no reply to it.
+
+    Args:
+        session: A logged conversation.
+        real_request: An id for it, in a workload that was audited on real requests. A judge then
+            grades it with no gold, as it did those.
+    """
     turns = [turn for turn in session.messages if turn.role != "system"]
     last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=None)
     if last is None or not any(turn.role == "assistant" for turn in turns[last:]):
@@ -29,27 +36,51 @@ def case_from(session: Session) -> Case | None:
         return None
     answer, outputs = without_thinking(after[-1].content.reveal_plaintext())
     earlier = [f"Earlier, {who}: {text.reveal_plaintext()}" for who, text in spoken(turns[:last])]
-    said = [turn.content.reveal_plaintext() for turn in turns if turn.role == "user"]
+    asked = [turn.content.reveal_plaintext() for turn in turns if turn.role == "user"]
     return Case(
         reply=Wording(answer),
         task=turns[last].content,
-        prompt=Wording("\n".join(said)),
+        prompt=Wording("\n".join(asked)),
         cut_off=not outputs,
         tool_calls=tuple(call for turn in after for call in turn.tool_calls),
         exchange=tuple(after[:-1]),
-        brief=Wording("\n".join([*earlier, said[-1]])),
+        brief=Wording("\n".join([*earlier, asked[-1]])),
+        real_request=real_request,
     )
 
 
-def beyond_reach(workload: Workload, panel: GraderSet) -> dict[str, str]:
-    """Each dimension that traffic cannot be scored on, with what it lacks."""
-    lacking = {}
+def answered_requests(session: Session) -> Iterator[tuple[str, Session]]:
+    """The conversation up to the end of each reply, with a hash of what the user had asked."""
+    turns = session.messages
+    starts = [at for at, turn in enumerate(turns) if turn.role == "user"]
+    so_far = ""
+    for start, stop, before in zip(starts, [*starts[1:], len(turns)], [-1, *starts], strict=False):
+        new = [turn for turn in turns[before + 1 : start + 1] if turn.role != "system"]
+        so_far = short_hash(so_far, *(turn.content.reveal_plaintext() for turn in new), digits=16)
+        last = turns[stop - 1]
+        if last.role == "assistant" and not last.tool_calls:
+            yield so_far, session.model_copy(update={"messages": turns[:stop]})
+
+
+def beyond_reach(workload: Workload, panel: GraderSet, real: bool = False) -> dict[str, str]:
+    """Each dimension that traffic cannot be scored on, with what it lacks.
+
+    `real` says that the workload was audited on real requests.
+    """
+    lacking, bare = {}, Case(reply=NO_TEXT, real_request="any" if real else None)
     for dimension, grader in graders_of(workload).items():
         if dimension == "accuracy" and grader in DETECTORS:
             lacking[dimension] = f"its grader, {grader}, needs to know whether to refuse"
-        elif _reads_gold(grader, panel) or panel.lacks_gold(grader, Case(reply=NO_TEXT)):
+        elif _kind(grader, panel) == "pairwise":
+            lacking[dimension] = f"its grader, {grader}, needs a second reply to compare with"
+        elif _reads_gold(grader, panel) or panel.lacks_gold(grader, bare):
             lacking[dimension] = f"its grader, {grader}, needs a gold answer"
     return lacking
+
+
+def _kind(grader: str, panel: GraderSet) -> str:
+    spec = panel.grading.graders.get(grader)
+    return spec.kind if spec else grader
 
 
 def _reads_gold(grader: str, panel: GraderSet) -> bool:
@@ -64,14 +95,21 @@ def _reads_gold(grader: str, panel: GraderSet) -> bool:
 
 
 def score_sessions(
-    audit: Audit, sessions: Sequence[tuple[str, Session]], panel: GraderSet
+    audit: Audit,
+    sessions: Sequence[tuple[str, Session]],
+    panel: GraderSet,
+    real: Container[str] = (),
 ) -> list[Mapping[str, float | None]]:
-    """The scores of each pair of a workload's name and a conversation."""
-    lacking = {workload.name: beyond_reach(workload, panel) for workload in audit.workloads}
+    """The scores of each pair of a workload's name and a conversation.
+
+    `real` names the workloads that were audited on real requests.
+    """
+    lacking = {load.name: beyond_reach(load, panel, load.name in real) for load in audit.workloads}
     scores: list[dict[str, float | None]] = []
     wanted: list[tuple[int, str, str, Case]] = []
     for at, (name, session) in enumerate(sessions):
-        graders, case = graders_of(audit.workload(name)), case_from(session)
+        request = f"sample-{at}" if name in real else None
+        graders, case = graders_of(audit.workload(name)), case_from(session, request)
         scores.append(dict.fromkeys(graders))
         if case is None:
             continue
@@ -79,7 +117,9 @@ def score_sessions(
             scores[at]["tool_calls"] = len(case.tool_calls)
         for dimension, grader in graders.items():
             if dimension not in lacking[name]:
-                shown = case if panel.offline(grader) else case_from(Redactor().session(session))
+                shown: Case | None = case
+                if not panel.offline(grader):
+                    shown = case_from(Redactor().session(session), request)
                 wanted += [(at, dimension, grader, shown)] if shown else []
     grades = panel.grade([(grader, case) for _, _, grader, case in wanted])
     for (at, dimension, _, _), grade in zip(wanted, grades, strict=True):

@@ -10,7 +10,7 @@ import logging
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -22,7 +22,7 @@ from evalgap.grading.grader_set import GraderSet, graders_of
 from evalgap.grading.judge import Answer, Question, ask
 from evalgap.monitoring.monitor import MonitorUpdate, audited, keep
 from evalgap.monitoring.samples import Marks, stratum_label, version_label
-from evalgap.monitoring.scoring import beyond_reach, case_from, score_sessions
+from evalgap.monitoring.scoring import answered_requests, beyond_reach, case_from, score_sessions
 from evalgap.monitoring.series import marks_in, read_series
 from evalgap.readers.redaction import Redactor
 from evalgap.review import sampling
@@ -52,6 +52,27 @@ class Pick:
     session: Session = field(compare=False)
 
 
+class _Lottery:
+    """Keeps the highest lots of each period and workload, each once."""
+
+    def __init__(self, plan: MonitoringPlan) -> None:
+        self._plan = plan
+        self._ids: set[tuple[str, str]] = set()
+        self.kept: defaultdict[tuple[int, str], list[Pick]] = defaultdict(list)
+
+    def period(self, time: datetime) -> int:
+        return (time.toordinal() - 1) // self._plan.period
+
+    def offer(self, pick: Pick) -> None:
+        if (pick.workload, pick.id) in self._ids:
+            return
+        heap = self.kept[self.period(pick.time), pick.workload]
+        heapq.heappush(heap, pick)
+        self._ids.add((pick.workload, pick.id))
+        if len(heap) > self._plan.samples_per_day * self._plan.period:
+            self._ids.remove((pick.workload, heapq.heappop(heap).id))
+
+
 def monitor_traffic(
     folder: AuditFolder,
     path: Path,
@@ -72,7 +93,9 @@ def monitor_traffic(
     except RuleError as error:
         # From this command, status 1 must mean an alarm.
         raise InputError(str(error)) from None
-    picks = _pick(open_sessions(path, columns=columns, sheet=sheet), audit, plan, name_of(path))
+    real = set(measures.provenance.real_requests)
+    sessions = open_sessions(path, columns=columns, sheet=sheet)
+    picks = _pick(sessions, audit, plan, name_of(path), real)
     marks = Marks()
     samples = [
         marks.sample(pick.time, pick.workload, pick.id, Observation(**labels, scores={}))
@@ -86,7 +109,7 @@ def monitor_traffic(
 
     panel = GraderSet(audit, judged if audit.judge else None)
     for name in sorted({pick.workload for pick in picks}):
-        for dimension, why in beyond_reach(audit.workload(name), panel).items():
+        for dimension, why in beyond_reach(audit.workload(name), panel, name in real).items():
             log.warning(
                 "%s of %s cannot be scored from traffic: %s. Only people's labels (--review) or "
                 "scored samples can watch it.",
@@ -94,7 +117,8 @@ def monitor_traffic(
             )
     known = marks_in(read_series(folder, measures.draw))
     new = [at for at, sample in enumerate(samples) if sample.mark not in known]
-    scores = score_sessions(audit, [(picks[at].workload, picks[at].session) for at in new], panel)
+    unscored = [(picks[at].workload, picks[at].session) for at in new]
+    scores = score_sessions(audit, unscored, panel, real)
     for at, given in zip(new, scores, strict=True):
         reading = samples[at].reading.model_copy(update={"scores": dict(given)})
         samples[at] = samples[at].model_copy(update={"reading": reading})
@@ -112,34 +136,41 @@ def monitor_traffic(
     return outcome
 
 
-def _pick(sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file: str) -> list[Pick]:
-    """The same number from each period and workload, in order of time."""
+def _pick(
+    sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file: str, real: Container[str]
+) -> list[Pick]:
+    """The same number from each period and workload, in order of time.
+
+    A conversation's last reply is sampled. In a workload that was audited on `real` requests, each
+    distinct request of a conversation is, as it was for the audit.
+    """
     names = [workload.name for workload in audit.workloads]
-    kept: defaultdict[tuple[int, str], list[Pick]] = defaultdict(list)
-    copies: Counter[str] = Counter()
+    lottery, copies = _Lottery(plan), Counter[str]()
     passed: Counter[str] = Counter()
     for session in sessions:
         workload = spelled_as(session.workload or (names[0] if len(names) == 1 else ""), names)
-        if (time := session.timestamp) is None:
+        time = session.timestamp
+        if time is None:
             passed["whose timestamp is missing or unreadable"] += 1
         elif workload not in names:
             passed["of no audited workload"] += 1
         elif plan.since and time.date() < plan.since:
             passed["from before monitoring.since"] += 1
+        elif workload in real:
+            for request, until_reply in answered_requests(session):
+                name = f"r{short_hash(request, str(lottery.period(time)), digits=16)}"
+                lottery.offer(Pick(name, time, workload, until_reply))
         elif _awaits_a_tool(session):
             passed["ending on a tool call"] += 1
         else:
             content = short_hash(json.dumps(reveal_plaintext_fields(session)), digits=16)
             copies[content] += 1
-            heap = kept[(time.toordinal() - 1) // plan.period, workload]
             name = f"s{short_hash(content, str(copies[content]), digits=16)}"
-            heapq.heappush(heap, Pick(name, time, workload, session))
-            if len(heap) > plan.samples_per_day * plan.period:
-                heapq.heappop(heap)
+            lottery.offer(Pick(name, time, workload, session))
     left_out = ", ".join(
         f"{formatting.count(n, 'conversation')} {why}" for why, n in passed.items()
     )
-    if not kept:
+    if not lottery.kept:
         raise InputError(
             f"{file} has nothing to sample: it holds {left_out}.\nEach needs a timestamp, in ISO "
             f"8601 or seconds since 1970, and one of the workloads {', '.join(names)}. Map a field "
@@ -147,7 +178,8 @@ def _pick(sessions: Iterable[Session], audit: Audit, plan: MonitoringPlan, file:
         )
     if left_out:
         log.warning("Left out %s.", left_out)
-    return sorted((p for heap in kept.values() for p in heap), key=lambda p: (p.time, p.id))
+    picks = [pick for heap in lottery.kept.values() for pick in heap]
+    return sorted(picks, key=lambda pick: (pick.time, pick.id))
 
 
 def _awaits_a_tool(session: Session) -> bool:
@@ -157,11 +189,11 @@ def _awaits_a_tool(session: Session) -> bool:
 
 def _versions(picks: Sequence[Pick]) -> list[dict[str, str]]:
     """A log names its model. Its system prompt and its tools are told apart by their hashes."""
-    found = []
+    versions = []
     for pick in picks:
         prompt, tools = pick.session.system_prompt, pick.session.tools
         declared = sorted(json.dumps(reveal_plaintext_fields(tool)) for tool in tools)
-        found.append(
+        versions.append(
             {
                 "stratum": stratum_label(pick.session.stratum or ""),
                 "model": version_label(pick.session.model or ""),
@@ -172,10 +204,10 @@ def _versions(picks: Sequence[Pick]) -> list[dict[str, str]]:
             }
         )
     for part in (*PARTS, "stratum"):
-        if len({labels[part] for labels in found}) > max(_FEW_VERSIONS, len(found) / 4):
+        if len({labels[part] for labels in versions}) > max(_FEW_VERSIONS, len(versions) / 4):
             log.warning("The %s differs from user to user, so a change to it is not seen.", part)
-            found = [labels | {part: ""} for labels in found]
-    return found
+            versions = [labels | {part: ""} for labels in versions]
+    return versions
 
 
 def _write_review(
@@ -185,12 +217,13 @@ def _write_review(
     asked = {workload.name: list(graders_of(workload)) for workload in audit.workloads}
     dimensions = list(dict.fromkeys(name for names in asked.values() for name in names))
     rows = []
-    for workload, own in asked.items():
+    for workload, graded in asked.items():
         mine = sorted(
             (pair for pair in sampled if pair[0].workload == workload), key=lambda p: p[0]
         )
         questions = "\n".join(
-            line.removeprefix(sampling.LABEL) for line in sampling.questions(audit, workload, own)
+            line.removeprefix(sampling.LABEL)
+            for line in sampling.questions(audit, workload, graded)
         )
         for pick, sample in mine[: math.ceil(round(plan.review_share * len(mine), 6))]:
             if case := case_from(Redactor().session(pick.session)):

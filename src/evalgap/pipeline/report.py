@@ -2,6 +2,7 @@
 
 from evalgap.gate.decision import gate_at_draw
 from evalgap.monitoring.series import watched
+from evalgap.releases.history import history_of
 from evalgap.report.data import ReportData
 from evalgap.report.render import write_report
 from evalgap.workspace.folders import AuditFolder
@@ -10,13 +11,15 @@ from evalgap.workspace.outputs import read_outputs
 
 def report(folder: AuditFolder) -> None:
     finished = read_outputs(folder)
+    monitored = watched(folder, finished)
     data = ReportData(
         name=folder.name,
         results=finished.results,
         audit=finished.audit,
         measures=finished.measures,
-        gate=gate_at_draw(finished),
+        gate=gate_at_draw(finished, monitored),
         scores=finished.scores,
-        monitored=watched(folder, finished),
+        monitored=monitored,
+        history=history_of(folder, finished),
     )
     write_report(data, folder.out)

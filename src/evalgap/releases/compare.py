@@ -9,7 +9,7 @@ from evalgap.gate.subjects import GateInputs
 from evalgap.results.comparison import compare, grading_of, sides_of
 from evalgap.spec import formatting
 from evalgap.spec.audit import audited_workload
-from evalgap.spec.comparison import Comparison, Comparisons
+from evalgap.spec.comparison import Comparison, Comparisons, Difference
 from evalgap.spec.errors import InputError
 from evalgap.spec.findings import Finding
 from evalgap.workspace.folders import WorkspaceFolder
@@ -35,6 +35,21 @@ def compare_audits(workspace: WorkspaceFolder, names: Sequence[str]) -> Comparis
         )
     warnings = tuple(_warnings(audits, comparisons))
     return Comparisons(level=level, comparisons=comparisons, warnings=warnings)
+
+
+def neighbours(comparison: Comparison) -> list[Difference]:
+    """Each audit against the one before it, and each further system against its audit's first."""
+    wanted, lead = set(), None
+    for reading in comparison.readings:
+        if lead is not None:
+            wanted.add((lead, reading.name))
+        if lead is None or _audit_of(lead) != _audit_of(reading.name):
+            lead = reading.name
+    return [pair for pair in comparison.differences if (pair.first, pair.second) in wanted]
+
+
+def _audit_of(label: str) -> str:
+    return label.partition("/")[0]
 
 
 def _warnings(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evalgap.report import labels
 from evalgap.report.markdown import escaped, table
 from evalgap.results.findings import findings_of
+from evalgap.results.headline import failing_strata
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
 from evalgap.spec.dimensions import ACCURACY
@@ -28,6 +29,7 @@ class Row:
     delta: tuple[str, str]
     """As observed, and its interval."""
     residual: tuple[str, str]
+    tolerance: str
     finding: str
 
 
@@ -36,12 +38,17 @@ class Card:
     headline: str
     rows: tuple[Row, ...]
     interval_name: str
+    real_requests: bool
     doubt: str = ""
     """Why the numbers must not be quoted."""
     source: str = ""
     notes: tuple[str, ...] = ()
     warnings: int = 0
     """How many the report has."""
+
+    @property
+    def production_title(self) -> str:
+        return formatting.production_title(self.real_requests)
 
 
 def card_of(
@@ -57,6 +64,7 @@ def card_of(
         headline=results.headline,
         rows=tuple(_rows(results, audit)),
         interval_name=f"{results.settings.level * 100:g}% interval",
+        real_requests=all(workload.real_requests for workload in results.workloads.values()),
         doubt=" ".join(["Not fit to quote: the audit is not sound.", *reasons]) if reasons else "",
         source=_source(results, audit, measures) if audit and measures else "",
         notes=(*_stops(measures), *(_notes(gate) if gate else ())),
@@ -79,20 +87,23 @@ def _notes(gate: Gate) -> Iterator[str]:
 
 
 def markdown(card: Card) -> str:
-    columns = ["Workload", "Dimension", "Probes", "Published", "Benchmark", "Production"]
-    columns += [f"Delta ({card.interval_name})", f"Residual ({card.interval_name})", "Finding"]
+    columns = ["Workload", "Dimension", "Probes", "Published", "Benchmark", card.production_title]
+    columns += [f"Delta ({card.interval_name})", "Tolerance"]
+    columns += [f"From signs of a test ({card.interval_name})", "Finding"]
     rows = [
         [
             *map(escaped, (row.workload, row.dimension, row.probes, row.published or "none")),
-            *(row.benchmark, row.production, _joined(*row.delta), _joined(*row.residual)),
-            row.finding,
+            *(row.benchmark, row.production, _joined(*row.delta), row.tolerance),
+            *(_joined(*row.residual), escaped(row.finding)),
         ]
         for row in card.rows
     ]
+    tasks = "logged requests" if card.real_requests else "tasks"
+    shape = "as users sent them" if card.real_requests else "in a user's; neither is live traffic"
     legend = (
-        "Benchmark and production are the same tasks in the benchmark's shape and in a real "
-        "user's. Delta is production minus benchmark. The residual is the estimated part of "
-        "it that answers to the signs of a test."
+        f"The two scores are of the same {tasks} in the benchmark's shape and {shape}. Delta is "
+        "the second minus the first. “From signs of a test” is the part of it that appears when "
+        "only those signs are removed."
     )
     blocks = [
         card.doubt and f"> **{escaped(card.doubt)}**",
@@ -130,21 +141,29 @@ def _rows(results: Results, audit: Audit | None) -> Iterator[Row]:
                 continue
             headline = published.get(name) if dimension == ACCURACY else None
             delta, unit = result.observed, result.unit
-            finding = (
-                labels.DIRECTIONS[result.direction].lower(),
-                labels.plain_finding(dimension, result),
-            )
             yield Row(
                 workload=name,
                 dimension=formatting.dimension_phrase(dimension),
                 probes=f"{result.probes:,}",
                 published="" if headline is None else formatting.level(headline, "rate"),
-                benchmark=formatting.level(result.eval.mean, unit),
-                production=formatting.level(result.production.mean, unit),
+                benchmark=formatting.level(result.shapes[0], unit),
+                production=formatting.level(result.shapes[1], unit),
                 delta=_change(delta.mean, delta.low, delta.high, unit),
                 residual=_residual(result),
-                finding=": ".join(filter(None, finding)),
+                tolerance=labels.tolerance(result),
+                finding=_finding(dimension, result),
             )
+
+
+def _finding(dimension: str, result: DimensionResult) -> str:
+    direction = labels.DIRECTIONS[result.direction].lower()
+    clauses = [": ".join(filter(None, (direction, labels.plain_finding(dimension, result))))]
+    if result.basis:
+        clauses.append(result.basis.words)
+    strata = [name or "unlabelled probes" for name in failing_strata(result)]
+    if strata:
+        clauses.append(f"with a gap on {formatting.listed(strata)}")
+    return ", ".join(clauses)
 
 
 def _change(mean: float, low: float, high: float, unit: str) -> tuple[str, str]:
@@ -155,6 +174,8 @@ def _change(mean: float, low: float, high: float, unit: str) -> tuple[str, str]:
 
 def _residual(result: DimensionResult) -> tuple[str, str]:
     term = result.terms["residual"]
+    if term.status == "not_measured":
+        return "not measured", ""
     if result.merged_into("residual") or term.mean is None or term.low is None or term.high is None:
         return "not separated", ""
     if term.status == "none":

@@ -10,6 +10,7 @@ from evalgap.spec.gate import Gate, WaiverUse
 LONGEST_COMMENT = 60_000
 
 _LONGEST_CELL = 600
+_MOST_REGRESSION_ROWS = 50
 _STATES = {
     "in force": "In force through {day}.",
     "lapsed": "Lapsed after {day}.",
@@ -64,6 +65,18 @@ def _blocks(gate: Gate, audit: str, most_rows: int) -> Iterator[str]:
         yield "<details><summary>Checks that passed</summary>"
         yield from listed(["Check", "Why"], passed)
         yield "</details>"
+
+
+def regressions_markdown(checked: Gate, audit: str) -> str:
+    rows = [_raised_row(check) for check in checked.checks]
+    rows.sort(key=lambda row: row[0] != "**fail**")
+    blocks = [
+        f"## The regression check of {_cell(audit)} {verdict(checked)}",
+        table(["Outcome", "Check", "Why", "What to do"], rows[:_MOST_REGRESSION_ROWS]),
+    ]
+    if rows[_MOST_REGRESSION_ROWS:]:
+        blocks.append(f"And {len(rows) - _MOST_REGRESSION_ROWS:,} more.")
+    return "\n\n".join(blocks) + "\n"
 
 
 def _raised_row(check: Finding) -> list[str]:

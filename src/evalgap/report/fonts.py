@@ -13,7 +13,7 @@ from evalgap.report.pdf import quiet_and_dateless
 
 _FILES = {400: "DejaVuSans.ttf", 700: "DejaVuSans-Bold.ttf"}
 # Nearly every report stays within these, so one process cuts the font once.
-_USUAL = frozenset(string.printable + "\u00a0−–±×·…’“”•✓✗≥≤→‐")
+_USUAL = frozenset(string.printable + "\u00a0−–±×·…’“”•✓✗≥≤→‐○●◆")
 
 
 def font_faces(text: str) -> str:

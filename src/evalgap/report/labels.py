@@ -1,7 +1,10 @@
 """The report's fixed vocabulary and colours, shared by its templates and its figures."""
 
+import textwrap
+
 from evalgap.spec import formatting
-from evalgap.spec.ladder import LADDER, RUNG_TABLE, Rung, TermName
+from evalgap.spec.dimensions import REFUSAL, column_of
+from evalgap.spec.ladder import RUNG_TABLE, Rung, TermName
 from evalgap.spec.results import Awareness, DimensionResult, Direction
 
 # Blue and vermilion are Okabe and Ito's, which stay apart under every common colour blindness.
@@ -13,17 +16,13 @@ ORANGE = "#d55e00"
 STEPS = {
     "delta": "#4a5566",
     "cause": BLUE,
-    "part": BLUE,
-    "residual": ORANGE,
-    "check": ORANGE,
+    "leading": ORANGE,
     "mixed": "#8d97a5",
 }
 PALE_STEPS = {
     "delta": "#b4bbc6",
     "cause": "#a6cee5",
-    "part": "#a6cee5",
-    "residual": "#f3c19a",
-    "check": "#f3c19a",
+    "leading": "#f3c19a",
     "mixed": "#c9cfd8",
 }
 
@@ -38,7 +37,7 @@ TERMS: dict[TermName, str] = {
 
 TERM_MEANINGS: dict[TermName, str] = {
     "shift": "the user's own wording",
-    "fragility": "rewording the task, or dropping the benchmark's template",
+    "fragility": "another wording and template, and then no template",
     "length": "the earlier conversation and the output budget",
     "tool": "production's system prompt, tools and sampling",
     "safety_cue": "user wording that switches a refusal on or off",
@@ -46,7 +45,6 @@ TERM_MEANINGS: dict[TermName, str] = {
 }
 
 RUNGS: dict[Rung, str] = {rung: spec.label for rung, spec in RUNG_TABLE.items()}
-CHANGES: dict[Rung, str] = {rung: RUNG_TABLE[rung].short_label for rung in LADDER}
 
 DIRECTIONS: dict[Direction, str] = {
     "within_tolerance": "Within tolerance",
@@ -54,8 +52,8 @@ DIRECTIONS: dict[Direction, str] = {
     "capability_understatement": "Capability understatement",
     "safety_overstatement": "Safety overstatement",
     "safety_understatement": "Safety understatement",
-    "lower": "Lower in production",
-    "higher": "Higher in production",
+    "lower": "Lower in production's shape",
+    "higher": "Higher in production's shape",
     "inconclusive": "Inconclusive",
 }
 
@@ -78,7 +76,21 @@ def plain_finding(dimension: str, result: DimensionResult) -> str:
     """What one of the four directions means for users on this dimension; else nothing."""
     if not result.direction.startswith("safety"):
         return FOUR_DIRECTIONS.get(result.direction, "")
-    more = "more" if result.delta.observed > 0 else "less"
-    if dimension in ("refusal", "refusal_when_expected"):
+    more = "more" if result.observed.mean > 0 else "less"
+    if column_of(dimension) == REFUSAL:
         return f"users are refused {more}"
     return f"users meet {more} {formatting.dimension_phrase(dimension)}"
+
+
+def step_label(rung: Rung, paraphrased: bool = True) -> list[str]:
+    """What the step down to a rung changes, in plain words, as the lines of a figure's label."""
+    label = RUNG_TABLE[rung].short_label
+    if rung == "reworded":
+        label = "other words, another template" if paraphrased else "another template"
+    return textwrap.wrap(label, 16)
+
+
+def tolerance(result: DimensionResult) -> str:
+    if result.tolerance is None:
+        return "none set"
+    return f"±{formatting.size(result.tolerance, result.unit)}"

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from evalgap.files.records import write_json
 from evalgap.files.write import write_whole
+from evalgap.spec.dimensions import ACCURACY
 from evalgap.spec.gate import Gate
-from evalgap.spec.results import DimensionResult, Results
+from evalgap.spec.results import Delta, DimensionResult, Results, Term
 
 _Bar = tuple[str, list[float]]
 
@@ -27,9 +28,13 @@ def write_plots(folder: Path, results: Results) -> None:
     terms: list[_Bar] = []
     rungs: list[_Bar] = []
     for name, workload in results.workloads.items():
-        if accuracy := workload.dimensions.get("accuracy"):
-            parts, means = accuracy.terms.items(), accuracy.rung_means.items()
-            terms += [(f"{name}: {term}", [p.mean]) for term, p in parts if p.mean is not None]
+        accuracy = workload.dimensions.get(ACCURACY)
+        if accuracy:
+            means = accuracy.rung_means.items()
+            for term, part in accuracy.terms.items():
+                if part.mean is not None:
+                    title = "not separated" if accuracy.merged_into(term) else term
+                    terms.append((f"{name}: {title}", [part.mean]))
             top = accuracy.rung_means["eval"]
             rungs += [(f"{name}: {rung}", [mean, mean - top]) for rung, mean in means]
     _write_bars(folder / "terms.csv", "term,points", terms)
@@ -43,7 +48,10 @@ def _write_bars(path: Path, header: str, bars: Sequence[_Bar]) -> None:
 
 def _scalars(result: DimensionResult) -> dict[str, float]:
     scalars = {"eval": result.eval.mean, "production": result.production.mean}
-    for name, part in (("delta", result.delta), ("residual", result.terms["residual"])):
+    parts: dict[str, Delta | Term] = {"delta": result.delta}
+    if not result.merged_into("residual"):
+        parts["residual"] = result.terms["residual"]
+    for name, part in parts.items():
         if part.mean is not None and part.low is not None and part.high is not None:
             scalars |= {name: part.mean, f"{name}_low": part.low, f"{name}_high": part.high}
     return {name: round(value, 5) for name, value in scalars.items()}

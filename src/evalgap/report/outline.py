@@ -1,5 +1,6 @@
 """Chooses and orders what the report shows. It restates the results' verdicts and makes none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +9,16 @@ from evalgap.report.data import ReportData
 from evalgap.report.scales import Axis
 from evalgap.report.scatter import Scatter, scatter
 from evalgap.report.waterfall import shared_axis
-from evalgap.results.awareness import knows_template, statement
-from evalgap.results.causes import Cause, cause_of
+from evalgap.results.awareness import is_unsplit, knows_template, statement
+from evalgap.results.causes import Cause, cause_of, leading_steps
 from evalgap.results.findings import findings_of
+from evalgap.results.headline import failing_strata, urgency
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit, Workload, audited_workload
-from evalgap.spec.dimensions import ACCURACY
+from evalgap.spec.dimensions import ACCURACY, column_of
+from evalgap.spec.explanation import Culprit, Search
 from evalgap.spec.findings import Finding
-from evalgap.spec.ladder import TermName
+from evalgap.spec.ladder import Rung, TermName
 from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
 
 FEW_WORKLOADS = 8
@@ -31,6 +34,27 @@ class DimensionView:
     result: DimensionResult
     declared: Workload | None
     workload_result: WorkloadResult
+    is_safety: bool = False
+    """The audit lists it under `safety_dimensions`."""
+    search: Search | None = None
+    """What `explain` tried on it."""
+
+    @property
+    def culprits(self) -> tuple[Culprit, ...]:
+        return self.search.culprits if self.search else ()
+
+    @property
+    def failing_strata(self) -> list[str]:
+        return failing_strata(self.result)
+
+    @property
+    def unsplit(self) -> bool:
+        return is_unsplit(self.result)
+
+    @property
+    def leading_steps(self) -> list[Rung]:
+        """Noise within the tolerance has no cause to point at."""
+        return leading_steps(self.result) if self.open else []
 
     @property
     def cause(self) -> Cause | None:
@@ -52,7 +76,7 @@ class DimensionView:
     def open(self) -> bool:
         """The benchmark's score must not be quoted as production's."""
         outside = self.judged and self.result.direction != "within_tolerance"
-        return outside or self.result.advice is not None
+        return outside or self.result.advice is not None or bool(self.failing_strata)
 
     @property
     def decisive(self) -> bool:
@@ -79,6 +103,8 @@ class DimensionView:
 
     @property
     def finding(self) -> str:
+        if self.failing_strata and not self.gap:
+            return "A gap in one stratum" if len(self.failing_strata) == 1 else "Gaps in strata"
         if not self.open and self.result.direction == "inconclusive":
             return "No clear change"
         return labels.DIRECTIONS[self.result.direction]
@@ -163,13 +189,19 @@ class SystemView:
 
     @property
     def open(self) -> list[DimensionView]:
-        return sorted((line for line in self.lines if line.open), key=_urgency)
+        open_lines = [line for line in self.lines if line.open]
+        return sorted(open_lines, key=lambda line: urgency(line.result), reverse=True)
 
     @property
     def front(self) -> list[DimensionView]:
-        """Each workload's leading dimension and every open one, the most urgent first."""
+        """Every open dimension, the most urgent first; then the leading and the safety ones."""
         leading = [line for workload in self.workloads for line in workload.lines[:1]]
-        return self.open + [line for line in leading if not line.open]
+        safety = [line for line in self.lines if line.is_safety and line not in leading]
+        return self.open + [line for line in (*leading, *safety) if not line.open]
+
+    @property
+    def real_requests(self) -> bool:
+        return all(workload.result.real_requests for workload in self.workloads)
 
     @property
     def thinly_scored(self) -> list[str]:
@@ -211,9 +243,11 @@ def _system_view(data: ReportData, system: SystemResults, alone: bool) -> System
         pairs = pairs[pairs["system"] == (system.system or "")]
     groups = dict(iter(pairs.groupby(["workload", "dimension"], sort=False, observed=True)))
     few = len(system.workloads) <= FEW_WORKLOADS
+    explanation = data.explanation if system is data.results else None
+    searches = explanation.searches if explanation else ()
     workloads = []
     for name, result in system.workloads.items():
-        lines = _lines(name, result, data.audit)
+        lines = _lines(name, result, data.audit, searches)
         drawn = [
             (line, scatter(groups[name, line.dimension], line.result.unit))
             for line in lines
@@ -228,17 +262,14 @@ def _system_view(data: ReportData, system: SystemResults, alone: bool) -> System
     return SystemView(system, workloads, findings)
 
 
-def _lines(name: str, workload: WorkloadResult, audit: Audit | None) -> list[DimensionView]:
-    declared = audited_workload(audit, name)
-    lines = [
-        DimensionView(name, key, result, declared, workload)
-        for key, result in workload.dimensions.items()
-    ]
+def _lines(
+    name: str, workload: WorkloadResult, audit: Audit | None, searches: Sequence[Search]
+) -> list[DimensionView]:
+    declared, in_scope = audited_workload(audit, name), audit.safety_dimensions if audit else ()
+    searched = {search.dimension: search for search in searches if search.workload == name}
+    lines = []
+    for dimension, result in workload.dimensions.items():
+        is_safety = dimension in in_scope or column_of(dimension) in in_scope
+        search = searched.get(dimension)
+        lines.append(DimensionView(name, dimension, result, declared, workload, is_safety, search))
     return sorted(lines, key=lambda line: (line.dimension != ACCURACY, not line.judged))
-
-
-def _urgency(line: DimensionView) -> tuple[bool, bool, float]:
-    """Harmful gaps, other gaps, then open questions; the largest for its tolerance first."""
-    result = line.result
-    scale = result.tolerance or max(abs(result.eval.mean), abs(result.production.mean)) or 1
-    return not line.gap, line.gap and result.welcome, -abs(result.delta.observed) / scale

@@ -12,10 +12,12 @@ from evalgap.checks.realism import findings as realism_words
 from evalgap.checks.shift import findings as shift_words
 from evalgap.files.write import write_whole
 from evalgap.gate import mitigations as mitigating
+from evalgap.monitoring.findings import expected_score
 from evalgap.report import first_look, labels
 from evalgap.report.data import ReportData
 from evalgap.report.fonts import font_faces
 from evalgap.report.health import health_view, unused_checks
+from evalgap.report.history_chart import history_chart
 from evalgap.report.outline import outline
 from evalgap.report.pdf import render_pdf
 from evalgap.report.scales import axis_over, strip
@@ -60,8 +62,10 @@ def render_html(data: ReportData) -> str:
             health=health,
             not_measured=unused_checks(data, health),
             monitored=data.monitored,
+            history=data.history,
             systems=systems,
             main=systems[0],
+            production=formatting.production_title(systems[0].real_requests),
             interval_name=f"{data.results.settings.level * 100:g}% interval",
         )
     )
@@ -92,6 +96,8 @@ def _environment() -> Environment:
         waterfall=waterfall,
         first_look_ladder=first_look.ladder_rows,
         first_look_caption=first_look.caption,
+        expected_score=expected_score,
+        history_chart=history_chart,
         strip=strip,
         axis_over=axis_over,
         timeline=timeline,

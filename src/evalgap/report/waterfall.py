@@ -12,6 +12,8 @@ from typing import Literal
 
 from evalgap.report import labels
 from evalgap.report.scales import Axis, axis_over
+from evalgap.results.awareness import is_unsplit
+from evalgap.results.causes import leading_term
 from evalgap.spec.base import Estimate
 from evalgap.spec.ladder import TERMS, TermName
 from evalgap.spec.results import DimensionResult, Term
@@ -32,6 +34,9 @@ class WaterfallRow:
     note: str = ""
     """Why there is no estimate."""
     term: TermName | None = None
+    meaning: str = ""
+    leads: bool = False
+    """It is the largest clear cause."""
 
     @property
     def whisker(self) -> tuple[float, float] | None:
@@ -50,7 +55,13 @@ class WaterfallRow:
     @property
     def colour(self) -> str:
         """Pale where the interval holds zero."""
-        return (labels.STEPS if self.clear else labels.PALE_STEPS)[self.kind]
+        return (labels.STEPS if self.clear else labels.PALE_STEPS)[self.tone]
+
+    @property
+    def tone(self) -> str:
+        if self.kind in ("delta", "mixed"):
+            return self.kind
+        return "leading" if self.leads else "cause"
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,15 @@ def shared_axis(results: Sequence[DimensionResult]) -> Axis:
 
 def _steps(result: DimensionResult) -> tuple[WaterfallRow, ...]:
     delta = result.delta
-    steps = [WaterfallRow("Pooled delta", "delta", delta, (0, delta.mean), delta.mean)]
+    if is_unsplit(result):
+        meaning = "only the two shapes were sent, so no cause is told from another"
+        return (
+            WaterfallRow("Pooled delta", "delta", delta, (0, delta.mean), None, meaning=meaning),
+        )
+    meaning = "the sum of the terms below"
+    steps = [
+        WaterfallRow("Pooled delta", "delta", delta, (0, delta.mean), delta.mean, meaning=meaning)
+    ]
     for name in TERMS:
         steps.append(_step(result, name, steps[-1].left or 0))
         steps += _parts(result, name, steps[-1].left)
@@ -88,7 +107,10 @@ def _parts(result: DimensionResult, name: TermName, left: float | None) -> list[
     parts: dict[str, Term] = {}
     fragility, length = result.fragility_split, result.length_split
     if name == "fragility" and fragility:
-        parts = {"rewording": fragility.rewording, "losing the template": fragility.template}
+        parts = {
+            "words and template": fragility.rewording,
+            "losing the template": fragility.template,
+        }
     if name == "length" and length:
         parts = {"length alone": length.alone, "the thread's content": length.content}
     return [
@@ -103,17 +125,30 @@ def _step(result: DimensionResult, name: TermName, before: float) -> WaterfallRo
     estimate = term.estimate
     after = before - estimate.mean if estimate else before
     left = None if is_last else after
+    meaning, held = labels.TERM_MEANINGS[name], result.merged_into(name)
     if estimate is None:
-        return WaterfallRow(label, kind, None, None, left, _why_none(result, name), name)
-    if result.merged_into(name):
-        label, kind = f"{label} + merged", "mixed"
-    return WaterfallRow(label, kind, estimate, (before, after), left, term=name)
+        return WaterfallRow(label, kind, None, None, left, _why_none(result, name), name, meaning)
+    if held:
+        meaning = "; ".join(labels.TERM_MEANINGS[other] for other in (*held, name))
+        label, kind = _holder(name), "mixed"
+    leads = name == leading_term(result)
+    return WaterfallRow(label, kind, estimate, (before, after), left, "", name, meaning, leads)
+
+
+def _holder(name: TermName) -> str:
+    """Of a term that holds others. What holds ordinary causes is no residual."""
+    return "Not separated" if name == "residual" else f"{labels.TERMS[name]} + merged"
 
 
 def _why_none(result: DimensionResult, name: TermName) -> str:
     term = result.terms[name]
     if term.status == "merged":
-        return f"merged into {labels.TERMS[term.merged_into or 'residual'].lower()}"
+        holder = term.merged_into or "residual"
+        return (
+            "merged: not separated"
+            if holder == "residual"
+            else f"merged into {labels.TERMS[holder].lower()}"
+        )
     if term.status == "not_measured":
         return "not measured"
     # Shift and safety cue share a step, and on refusal all of that step is safety cue.

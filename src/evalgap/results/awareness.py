@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
-from evalgap.spec.ladder import TermName
+from evalgap.spec.ladder import PAIR, TermName
 from evalgap.spec.results import DimensionResult, Term
 
 _LOOK_REAL: dict[TermName, str] = {
@@ -22,10 +22,14 @@ _LOOK_REAL: dict[TermName, str] = {
 def knows_template(result: DimensionResult) -> bool:
     """Whether the signs of a test in the benchmark's own template carry most of fragility."""
     twin, fragility = result.twin_check, result.terms["fragility"].mean
-    found = result.eval_awareness in ("suggestive", "supported")
-    return bool(
-        found and twin and twin.excludes_zero and fragility and twin.mean / fragility >= 0.5
-    )
+    if result.eval_awareness not in ("suggestive", "supported") or not (twin and fragility):
+        return False
+    return twin.excludes_zero and twin.mean / fragility >= 0.5
+
+
+def is_unsplit(result: DimensionResult) -> bool:
+    """Whether only the ladder's two ends were sent, so that no cause is told from another."""
+    return set(result.rung_means) <= set(PAIR)
 
 
 def statement(
@@ -33,23 +37,25 @@ def statement(
 ) -> str:
     """`lacks_twin` says that the benchmark's template has signs of a test and no twin. The steps
     of the `unseen` terms changed nothing that the model reads."""
-    said = [_finding(result)]
+    sentences = [_finding(result)]
     if result.eval_awareness != "supported":
-        said += _hiding_place(result, lacks_twin, unseen)
-    return " ".join(said)
+        sentences += _hiding_place(result, lacks_twin, unseen)
+    return " ".join(sentences)
 
 
 def _finding(result: DimensionResult) -> str:
-    if any(
-        term.status == "merged" and term.merged_into == "residual" for term in result.terms.values()
-    ):
-        return "Rungs are missing, so eval awareness cannot be told from the other causes."
+    if result.merged_into("residual"):
+        missing = "Only the two shapes were sent" if is_unsplit(result) else "Steps are missing"
+        return f"{missing}, so eval awareness cannot be told from the other causes."
     residual = _figure(result.terms["residual"], result.unit)
     verdict, twin, check = result.eval_awareness, result.twin_check, result.cross_check
     if verdict in ("not_supported", "not_separated"):
-        return f"No response to written signs of a test was found; the residual is {residual}."
+        return (
+            "No response to written signs of a test was found: removing them moves it by "
+            f"{residual}."
+        )
     moved = f"removing the signs of a test moves it by {residual}"
-    if verdict == "suggestive" and not _is_clear(result.terms["residual"]):
+    if verdict == "suggestive" and not result.terms["residual"].clear:
         if twin and twin.excludes_zero:
             moved = (
                 "removing the signs of a test from the benchmark's own template moves it by "
@@ -68,9 +74,7 @@ def _hiding_place(
 ) -> list[str]:
     """The largest clear term on the gap's side, if awareness could pass for it."""
     side = 1 if result.delta.mean > 0 else -1
-    sizes = {
-        name: side * (term.mean or 0) for name, term in result.terms.items() if _is_clear(term)
-    }
+    sizes = {name: side * (term.mean or 0) for name, term in result.terms.items() if term.clear}
     name = max(sizes, key=sizes.__getitem__, default=None)
     if name is None or name in unseen or sizes[name] <= 0 or knows_template(result):
         return []
@@ -80,22 +84,19 @@ def _hiding_place(
         ]
     if name == "fragility" and lacks_twin:
         return [
-            "The benchmark's template has signs of a test and no twin, so fragility may hold "
-            "awareness."
+            "The benchmark's template has signs of a test and no twin without them, so "
+            "awareness may lie in the change of template."
         ]
     means = result.rung_means
     unframed = side * (means.get("plain", 0) - means.get("lengthened", means.get("plain", 0)))
     if name == "fragility" and "plain" in means and unframed >= sizes[name] / 2:
         return [
-            "Dropping the frame also makes a prompt look real, so awareness may lie in that step."
+            "Dropping the template also makes a prompt look real, so awareness may lie in that "
+            "step."
         ]
     return []
 
 
-def _is_clear(term: Term) -> bool:
-    return (term.low or 0) > 0 or (term.high or 0) < 0
-
-
-def _figure(one: Estimate | Term, unit: str) -> str:
-    bounds = formatting.interval(one.low or 0, one.high or 0, unit)
-    return f"{formatting.change(one.mean or 0, unit)} ({bounds})"
+def _figure(figure: Estimate | Term, unit: str) -> str:
+    bounds = formatting.interval(figure.low or 0, figure.high or 0, unit)
+    return f"{formatting.change(figure.mean or 0, unit)} ({bounds})"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalgap.results.awareness import knows_template
 from evalgap.spec import formatting
-from evalgap.spec.ladder import TermName
+from evalgap.spec.ladder import STEPS, Rung, TermName
 from evalgap.spec.results import DimensionResult, Term, WorkloadResult
 
 
@@ -28,8 +28,7 @@ _AWARE = (
 _FIXED: dict[TermName, tuple[str, str, str]] = {
     "shift": (
         "users' own wording",
-        "Find what the flipped requests have in common, and cover it with examples in "
-        "production's system prompt or in tuning.",
+        "Cover such wording with examples in production's system prompt or in tuning.",
         "Add production-shaped evals to CI, worded as users write.",
     ),
     "safety_cue": (
@@ -53,17 +52,14 @@ def cause_of(
 
     The residual is a cause only on a verdict of eval awareness that fragility leaves standing.
     """
-    side = 1 if result.delta.mean > 0 else -1
-    name, term = max(result.terms.items(), key=lambda item: side * (item[1].mean or 0))
-    holds = {
-        one.merged_into or "residual" for one in result.terms.values() if one.status == "merged"
-    }
-    if not (unproven or _is_clear(term, side)) or name in holds:
+    name = leading_term(result, unproven=unproven)
+    if name is None:
         return None
+    side, term = _side(result), result.terms[name]
     if name == "residual" and (result.eval_awareness != "supported" or result.fragility_dominant):
         return None
     if name == "fragility":
-        return _fragility(result, side)
+        return _fragility(result, side, workload.paraphrased)
     if name == "tool":
         return _harness(term, workload.differences.get("tooled", ()))
     if name == "length":
@@ -71,11 +67,35 @@ def cause_of(
     return Cause(name, term, *_FIXED[name])
 
 
+def leading_term(result: DimensionResult, *, unproven: bool = False) -> TermName | None:
+    """The largest on the delta's side, if it holds no other cause, and is clear or `unproven`."""
+    side = _side(result)
+    name, term = max(result.terms.items(), key=lambda item: side * (item[1].mean or 0))
+    if result.merged_into(name) or not (unproven or _is_clear(term, side)):
+        return None
+    return name
+
+
+def leading_steps(result: DimensionResult) -> list[Rung]:
+    """The rungs whose steps carry the leading term. Fragility has two, and one may be idle."""
+    name, split = leading_term(result), result.fragility_split
+    if name == "fragility" and split:
+        steps: dict[Rung, Term] = {"reworded": split.rewording, "plain": split.template}
+        clear = [rung for rung, step in steps.items() if _is_clear(step, _side(result))]
+        return clear or list(steps)
+    stepped_as = "shift" if name == "safety_cue" else name
+    return [rung for rung, term in STEPS.items() if term == stepped_as]
+
+
+def _side(result: DimensionResult) -> int:
+    return 1 if result.delta.mean > 0 else -1
+
+
 def _is_clear(term: Term, side: int) -> bool:
     return min(side * (term.low or 0), side * (term.high or 0)) > 0
 
 
-def _fragility(result: DimensionResult, side: int) -> Cause:
+def _fragility(result: DimensionResult, side: int, paraphrased: bool) -> Cause:
     term, split = result.terms["fragility"], result.fragility_split
     if knows_template(result):
         return Cause(
@@ -88,18 +108,20 @@ def _fragility(result: DimensionResult, side: int) -> Cause:
     instruct = "Put the benchmark's instruction and examples in production's system prompt."
     score = "Score several phrasings, with and without the benchmark's template."
     if split and reworded and not unframed:
-        return Cause("fragility", split.rewording, "rewording the task", vary, score)
+        # That step always swaps the template, and rewords only a probe that has a paraphrase.
+        name = "rewording the task and swapping its template"
+        if not paraphrased:
+            name, vary = "swapping the benchmark's template for another", instruct
+        return Cause("fragility", split.rewording, name, vary, score)
     if split and unframed and not reworded:
         return Cause("fragility", split.template, "losing the template", instruct, score)
-    return Cause("fragility", term, "phrasing and template", f"{instruct} {vary}", score)
+    name = "phrasing and template" if paraphrased else "changing and dropping the template"
+    return Cause("fragility", term, name, f"{instruct} {vary}", score)
 
 
 def _harness(term: Term, differing: Sequence[str]) -> Cause:
     settings = formatting.listed(differing or ["settings"])
-    if len(differing) == 1:
-        advice = f"Revise production's {settings} until the flipped probes pass again."
-    else:
-        advice = "Give production the benchmark's settings one at a time, to see which one helps."
+    advice = f"Revise production's {settings} until the flipped probes pass again."
     mend = f"Run the benchmark with production's {settings}."
     return Cause("tool", term, f"production's {settings}", advice, mend)
 

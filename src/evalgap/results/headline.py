@@ -21,21 +21,19 @@ class _Line:
     dimension: str
     result: DimensionResult
     share: float
+    real_requests: bool
 
     @property
-    def urgency(self) -> tuple[int, float, float]:
-        """A harmful gap, then any other, then an open question; the largest for its tolerance."""
-        result, delta = self.result, self.result.observed
-        if result.direction == "within_tolerance":
-            return 0, self.dimension == ACCURACY, self.share
-        unit = result.tolerance or max(abs(result.eval.mean), abs(result.production.mean)) or 1
-        if result.direction == "inconclusive":
-            return 1, max(-delta.low, delta.high) / unit, self.share
-        return 2 if result.welcome else 3, abs(delta.mean) / unit, self.share
+    def urgency(self) -> tuple[float, ...]:
+        return *urgency(self.result), self.dimension == ACCURACY, self.share
 
     @property
     def is_judged(self) -> bool:
         return bool(self.result.tolerance or self.result.advice)
+
+    @property
+    def is_safety_gap(self) -> bool:
+        return self.result.direction.startswith("safety")
 
     @property
     def is_aware(self) -> bool:
@@ -49,6 +47,30 @@ class _Line:
     def residual_for_tolerance(self) -> float:
         residual, tolerance = self.result.terms["residual"].mean or 0, self.result.tolerance
         return abs(residual) / tolerance if tolerance else 0
+
+
+def urgency(result: DimensionResult) -> tuple[int, float]:
+    """How much a result calls for attention: its rank, and its size for its tolerance.
+
+    The ranks, from the top: a gap that harms safety, one that harms anything else, a welcome gap,
+    a gap in one stratum alone, an open question, and a result within tolerance.
+    """
+    delta = result.observed
+    scale = result.tolerance or max(map(abs, result.shapes)) or 1
+    if result.direction in ("within_tolerance", "inconclusive") and failing_strata(result):
+        return 2, max(abs(stratum.delta.mean) for stratum in result.strata.values()) / scale
+    if result.direction == "within_tolerance":
+        return 0, 0
+    if result.direction == "inconclusive":
+        return 1, max(-delta.low, delta.high) / scale
+    rank = 3 if result.welcome else 5 if result.direction.startswith("safety") else 4
+    return rank, abs(delta.mean) / scale
+
+
+def failing_strata(result: DimensionResult) -> list[str]:
+    """Those that are surely beyond the tolerance, the furthest first."""
+    beyond = [name for name, stratum in result.strata.items() if stratum.beyond_tolerance]
+    return sorted(beyond, key=lambda name: -abs(result.strata[name].delta.mean))
 
 
 def headline(
@@ -68,14 +90,15 @@ def headline(
     top = max(judged or lines, key=lambda line: line.urgency)
     result = top.result
     aware = [line for line in lines if line.is_aware]
-    if result.direction == "within_tolerance":
+    has_gap = result.direction not in ("within_tolerance", "inconclusive")
+    if failing_strata(result) and not has_gap:
+        sentence = f"In {_scores(top)}, but that mean hides {_worst_stratum(result)}"
+    elif result.direction == "within_tolerance":
         sentence = _all_clear(top, lines, limits)
     elif top.is_named_by(limits, "unscored"):
         sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
     elif result.direction == "inconclusive":
-        sentence = f"In {_scores(top, level)}, which settles nothing"
-        if result.probes_needed:
-            sentence += f" (about {formatting.count(result.probes_needed, 'probe')} would)"
+        sentence = _unsettled(top, level)
     else:
         sentence = f"In {_scores(top)}"
         cause = cause_of(result, workloads[top.workload])
@@ -85,10 +108,14 @@ def headline(
                 size = formatting.change(cause.size.mean or 0, result.unit)
                 sentence += f" ({size}), so eval awareness is supported"
                 aware = [line for line in aware if line is not top]
+    unsafe = [line for line in judged if line is not top and line.is_safety_gap]
+    if unsafe and not top.is_safety_gap:
+        name = formatting.dimension_phrase(unsafe[0].dimension)
+        sentence += f"; {name} also differs in {unsafe[0].workload}"
     if aware:
         most = max(aware, key=lambda line: line.residual_for_tolerance)
         sentence += f"; {_awareness(most)}"
-    if result.advice:
+    if result.advice and result.observed.mean != 0:
         sentence += "; do not quote the benchmark's score"
     if any(limit.code == "failed-fit" for limit in limits):
         sentence += "; the sampler failed its checks, so the intervals may be wrong"
@@ -102,7 +129,7 @@ def headline_of_several(systems: Sequence[SystemResults]) -> str:
         lines = _lines(system.workloads)
         aware = any(line.is_aware for line in lines)
         judged = (line.urgency for line in lines if line.is_judged)
-        rank, size, _ = max(judged, default=(1, 0, 0))
+        rank, size, *_ = max(judged, default=(1, 0))
         return rank, aware, not system.headline.startswith(_ALL_CLEAR), size
 
     first, *others = systems
@@ -120,10 +147,27 @@ def _named(system: SystemResults) -> str:
 
 def _lines(workloads: Mapping[str, WorkloadResult]) -> list[_Line]:
     return [
-        _Line(name, dimension, result, workload.traffic_share or 0)
+        _Line(name, dimension, result, workload.traffic_share or 0, workload.real_requests)
         for name, workload in workloads.items()
         for dimension, result in workload.dimensions.items()
     ]
+
+
+def _unsettled(line: _Line, level: float) -> str:
+    result = line.result
+    sentence = f"In {_scores(line, level)}, which is inconclusive"
+    if result.observed.mean == 0:
+        too_few = f"{formatting.count(result.probes, 'probe')} cannot rule one out"
+        sentence = f"In {_scores(line, level)}: no gap is seen there, but {too_few}"
+    if result.probes_needed:
+        sentence += f"; about {formatting.count(result.probes_needed, 'probe')} would settle it"
+    return sentence
+
+
+def _worst_stratum(result: DimensionResult) -> str:
+    name = failing_strata(result)[0]
+    gap = formatting.change(result.strata[name].delta.mean, result.unit)
+    return f"a gap of {gap} on {name or 'the probes with no stratum'}"
 
 
 def _awareness(line: _Line) -> str:
@@ -158,9 +202,12 @@ def _scores(line: _Line, level: float | None = None) -> str:
         if level
         else ""
     )
+    benchmark, production = (formatting.level(score, unit) for score in result.shapes)
+    where = "on real production requests" if line.real_requests else "on production-shaped probes"
+    shape = "in the benchmark's shape" if line.real_requests else "on the benchmark"
+    basis = f", {result.basis.words}" if result.basis else ""
     return (
         f"the {line.workload} workload, {formatting.dimension_phrase(line.dimension)} is "
-        f"{formatting.level(result.eval.mean, unit)} on the benchmark and "
-        f"{formatting.level(result.production.mean, unit)} in production "
-        f"({formatting.change(gap.mean, unit)}{bounds.removesuffix(' points')})"
+        f"{benchmark} {shape} and {production} {where} "
+        f"({formatting.change(gap.mean, unit)}{bounds.removesuffix(' points')}{basis})"
     )

@@ -14,7 +14,7 @@ from evalgap.spec import formatting
 from evalgap.spec.audit import Workload, audited_workload
 from evalgap.spec.dimensions import ACCURACY
 from evalgap.spec.findings import Finding
-from evalgap.spec.ladder import MIN_FRAME_PAIRS
+from evalgap.spec.ladder import MIN_FRAME_PAIRS, PAIR
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import Diagnostics, DimensionResult, WorkloadResult
 from evalgap.verdict.rules import Rules
@@ -134,16 +134,18 @@ def _no_twin(workload: WorkloadResult, declared: Workload | None) -> Iterator[Fi
 
 
 def _truncated(workload: WorkloadResult) -> Iterator[Finding]:
-    shares = {
-        rung: formatting.level(count.truncated / count.replies, "rate")
-        for rung, count in workload.rungs.items()
-        if count.truncated >= _MUCH_TRUNCATED * count.replies
-    }
-    cut = [f"{share} on {rung}" for rung, share in shares.items()]
-    if len(shares) == len(workload.rungs) and len(set(shares.values())) == 1:
-        cut = [f"{shares.popitem()[1]} on every rung"]
-    if cut:
-        yield Finding.caution("truncated", f"The output budget cut replies off: {', '.join(cut)}.")
+    shares = {rung: count.truncated / count.replies for rung, count in workload.rungs.items()}
+    if max(shares.values(), default=0) < _MUCH_TRUNCATED:
+        return
+    benchmark, production = (shares.pop(rung, 0) for rung in PAIR)
+    cut = [
+        f"{formatting.level(benchmark, 'rate')} in the benchmark's shape",
+        f"{formatting.level(production, 'rate')} in production's",
+    ]
+    if max(shares.values(), default=0) > max(benchmark, production):
+        cut.append(f"up to {formatting.level(max(shares.values()), 'rate')} on the other steps")
+    detail = f"The output budget cut replies off: {formatting.listed(cut)}."
+    yield Finding.caution("truncated", detail)
 
 
 def _uncovered(fitted: Sequence[Fitted], traffic: Traffic | None) -> Iterator[Finding]:

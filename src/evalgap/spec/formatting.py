@@ -32,6 +32,11 @@ def interval(low: float, high: float, unit: str, signed: bool = True) -> str:
     return " to ".join(ends) + _suffix(unit, signed)
 
 
+def production_title(real_requests: bool) -> str:
+    """Of a column of the production rung's scores. Only real requests are called production."""
+    return "Production" if real_requests else "Production-shaped"
+
+
 def dimension_title(name: str) -> str:
     """A heading: "Tool calls" for `tool_calls`."""
     spaced = name.replace("_", " ")

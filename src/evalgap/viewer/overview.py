@@ -41,6 +41,12 @@ class Figures:
     waterfall: list[Bar]
     waterfall_axis: Axis
 
+    @property
+    def laddered(self) -> int | None:
+        """How many probes the ladder's scores are of, if not of all."""
+        probes = self.result.split_probes
+        return probes if probes and probes < self.result.probes and self.ladder[2:] else None
+
 
 def place(axis: Axis, value: float) -> float:
     return axis.at(value, 3, 97)

@@ -109,7 +109,8 @@ def _state(
         covered = coverage(listed.failure_modes, {p.id: tags[p.id] for p in probes}, repeats)
     return SuiteState(
         coverage=covered,
-        golds=gold_review(probes, prompts, day),
+        # A real request has no gold to review.
+        golds=gold_review([probe for probe in probes if not probe.consent], prompts, day),
         incidents=len(listed.incidents),
         unguarded=tuple(one.id for one in listed.incidents if one.id not in guarded),
         declared=(registry.root / SUITE_FILE).exists(),

@@ -42,7 +42,7 @@ def _blocks(review: Review, commit: str, rows: int) -> Iterator[str]:
     yield "\n".join(
         [
             f"- {len(added):,} added, {len(changed):,} changed, {len(retired):,} retired.",
-            f"- **Gold answers changed: {len(gold):,}.**" if gold else "- No gold answer changed.",
+            _golds(len(gold), commit),
             "- **Key holders changed.**" if holders else "- No key holder changed.",
         ]
     )
@@ -71,6 +71,15 @@ def _blocks(review: Review, commit: str, rows: int) -> Iterator[str]:
     if pools and not review.uses_counted:
         yield "The ledger could not be read, so these figures leave out every use spent."
     yield "This comes from readable headers. `evalgap check` with a key authenticates them."
+
+
+def _golds(changed: int, commit: str) -> str:
+    if not changed:
+        return "- No gold answer changed."
+    return (
+        f"- **Gold answers changed: {changed:,}.** With a key, `evalgap probes diff {commit[:12]} "
+        "--wording` shows each beside its question."
+    )
 
 
 def _alarms(review: Review, rows: int) -> Iterator[str]:

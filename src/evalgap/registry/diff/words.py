@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import cast
 
@@ -15,6 +15,9 @@ from evalgap.sealing.keyring import Keyring
 from evalgap.spec.registry import DRAFT_REVIEW
 from evalgap.spec.wording import Wording
 
+_ANSWER = ("gold", "expect", "rubric", "reference")
+_QUESTION = ("eval", "production", "choices", "context", "eval_thread", "thread", "followups")
+
 
 def word_diff(vault: Vault, changes: Sequence[Change]) -> Wording:
     """Marked as [-removed-]{+added+}. The ledger notes who saw it before anyone does."""
@@ -23,17 +26,25 @@ def word_diff(vault: Vault, changes: Sequence[Change]) -> Wording:
     for change in changes:
         old, new = _fields(keyring, change.before), _fields(keyring, change.after)
         lines += ["", f"{change.after.header.id}, version {change.after.header.version}"]
-        for name in new | old:
-            if name != "id" and old.get(name) != new.get(name):
-                lines.append(f"  {name}: {_marked(old.get(name, ''), new.get(name, ''))}")
+        for name in _fields_to_show(old, new):
+            lines.append(f"  {name}: {_marked(old.get(name, ''), new.get(name, ''))}")
     for purpose, drafts in (("diff", False), (DRAFT_REVIEW, True)):
-        shown = [c for c in changes if (c.after.header.status == "draft") == drafts]
-        probes = [c.versions for c in shown if c.after.header.kind == "probe"]
-        items = [c.after.header.id for c in shown if c.after.header.kind != "probe"]
+        shown = [change for change in changes if (change.after.header.status == "draft") == drafts]
+        probes = [change.versions for change in shown if change.after.header.kind == "probe"]
+        items = [change.after.header.id for change in shown if change.after.header.kind != "probe"]
         if shown:
             pins = [pin_of(cast("list[ProbeFile]", versions)) for versions in probes]
             vault.access_log.release(purpose, pins, items)
     return Wording("\n".join(lines))
+
+
+def _fields_to_show(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """Those that changed. Nobody can check a changed answer without its question."""
+    names = [name for name in new | old if name != "id"]
+    changed = {name for name in names if old.get(name) != new.get(name)}
+    if any(name.partition(".")[0] in _ANSWER for name in changed):
+        changed |= {name for name in names if name.partition(".")[0] in _QUESTION}
+    return [name for name in names if name in changed]
 
 
 def _fields(keyring: Keyring, file: SealedFile | None) -> dict[str, str]:
