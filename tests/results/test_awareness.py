@@ -62,7 +62,7 @@ def test_fragility_that_the_twin_does_not_share_is_no_awareness(results):
 
 
 def test_without_a_twin_fragility_may_hold_awareness(scores, results):
-    assert "fragility may hold awareness" in page_one(scores, results, "untwinned")
+    assert "awareness may lie in the change of template" in page_one(scores, results, "untwinned")
     coded = zip(results.warning_codes, results.warnings, strict=True)
     named = [said.split(":")[0] for code, said in coded if code == "no-frame-twin"]
     assert named == ["untwinned", "context"]
