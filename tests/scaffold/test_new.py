@@ -133,10 +133,9 @@ def test_an_inspect_log_fills_in_what_it_knows_and_lists_the_rest(workspace):
 
 
 def test_one_sample_cannot_show_which_words_are_the_frames(workspace):
-    audit, not_carried = from_log(workspace, [asked(1, "A walrus.\n")], model="google/g")
+    audit, _ = from_log(workspace, [asked(1, "A walrus.\n")], model="google/g")
     assert audit["workloads"][0]["frame"].split() == ["{task}", "{choices}"]
-    assert audit["system"]["provider"] is None
-    assert "the provider google" in not_carried
+    assert (audit["system"]["provider"], audit["system"]["model"]) == ("inspect", "google/g")
 
 
 def test_the_next_release_keeps_the_audit_but_not_its_waivers(workspace):

@@ -20,6 +20,7 @@ from evalgap.readers.logs.inspect import InspectSample, read_log
 from evalgap.readers.messages import add_messages
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.errors import InputError
+from evalgap.spec.system import INSPECT_SERVICES
 
 _SAMPLES_READ = 200
 _OPENAI_COMPATIBLE = (
@@ -118,6 +119,8 @@ def _take_model(task: InspectTask, run: Fields, served: str | None) -> None:
         model = model.partition("/")[2]
     known = "openai" if service in _OPENAI_COMPATIBLE else None
     provider = service if service == "anthropic" else known
+    if not provider and service in INSPECT_SERVICES:
+        provider, model = "inspect", f"{service}/{model}"
     address = re.sub(r"(?<=://)[^/]*@|[?#].*", "", label(run.get("model_base_url")) or "")
     task.system = {
         "provider": provider,
