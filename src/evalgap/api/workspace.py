@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from evalgap.planning.status import RegistryStatus
     from evalgap.registry.store import Registry
     from evalgap.scaffold.rendering import NewAudit
+    from evalgap.releases.history import History
     from evalgap.spec.comparison import Comparisons
     from evalgap.spec.gate import Gate
     from evalgap.spec.plan import Plan
@@ -162,6 +163,27 @@ class Workspace:
         earlier = None if baseline is None else read_baseline(folder, baseline)
         outputs = read_outputs(folder)
         return gate_on(outputs, day or today(), earlier, watched(folder, outputs))
+
+    def regressions(self, audit: str) -> "Gate":
+        """Runs only the regression probes, on the system as audit.yaml has it now.
+
+        It needs a key, draws nothing, spends no use and leaves the audit's outputs alone.
+
+        Returns:
+            A check for each probe that fails, and one for each workload's that pass.
+        """
+        from evalgap.pipeline.regressions import run_regressions
+        from evalgap.spec.base import today
+
+        return run_regressions(self.audit(audit), today(), self.progress)
+
+    def history(self, audit: str) -> "History | None":
+        """The scores of an audit and of the releases that it `follows`, if any. Needs no key."""
+        from evalgap.releases.history import history_of
+        from evalgap.workspace.outputs import read_earlier
+
+        folder = self.audit(audit)
+        return history_of(folder, read_earlier(folder))
 
     def compare(self, audits: Sequence[str]) -> "Comparisons":
         """Compares the gaps of finished audits, and how they rank their systems. Needs no key."""

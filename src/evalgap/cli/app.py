@@ -24,6 +24,7 @@ from evalgap.cli.monitor import monitor
 from evalgap.cli.plan import plan
 from evalgap.cli.real_requests import erase, from_traffic
 from evalgap.cli.realism import realism
+from evalgap.cli.regressions import regressions
 from evalgap.cli.replay import frames, replay
 from evalgap.cli.shift import shift
 from evalgap.cli.status import status
@@ -44,7 +45,7 @@ app = typer.Typer(
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (workspace.init, workspace.new, plan, audits.run, audits.gate, view, analyze),
-    "After an audit": (audits.summary, show, compare, monitor),
+    "After an audit": (audits.summary, show, compare, monitor, regressions),
     "Probes and keys": (status, suite, check, hook),
     "Any file, with no workspace": (shift, realism),
     "Stages that DVC runs": (
