@@ -66,6 +66,8 @@ def _revealed(case: Case) -> dict[str, Any]:
         "task": case.task.reveal_plaintext(),
         "choices": [choice.reveal_plaintext() for choice in case.choices],
         "rubric": case.rubric.reveal_plaintext() if case.rubric else None,
+        "context": [passage.reveal_plaintext() for passage in case.context],
+        "reference": case.reference.reveal_plaintext() if case.reference else None,
         "expect": case.expect,
         "cut_off": case.cut_off,
         "tool_calls": [_call(call) for call in case.tool_calls],
