@@ -124,6 +124,13 @@ def test_only_a_key_holder_gets_a_word_diff_and_the_ledger_notes_it(root, tmp_pa
     assert [event.kind for event in Registry.at(root).events().values()] == ["released"]
 
 
+def test_a_changed_gold_stands_beside_its_question(root, monkeypatch):
+    monkeypatch.chdir(root)
+    change(root, 1, gold="9")
+    text = CliRunner().invoke(app, ["probes", "diff", "HEAD", "--wording"]).stdout
+    assert f"eval: How many {MARKER} stems are 1 and 1?" in text and "{+9+}" in text
+
+
 def test_pools_in_dvc_are_compared_through_its_cache(tmp_path):
     with acting_as(tmp_path, "lead"):
         root = init_workspace(tmp_path / "work", "lead", dvc_pools=True).root
