@@ -5,11 +5,14 @@ from typing import Any
 
 _HIDDEN = r"redacted|omitted|hidden|masked|filtered|elided|scrubbed|removed|truncated"
 _PLACEHOLDER = re.compile(
-    rf"(?i:[_<\[{{(*]+(?:\w+[ _])?(?:{_HIDDEN}|not[ _]\w*serializable)[\w ,:'-]{{0,60}}[_>\]}})*]+)"
+    rf"(?i:[_<\[{{(*]{{1,4}}(?:\w{{1,20}}[ _])?(?:{_HIDDEN}|not[ _]\w{{0,9}}serializable)"
+    rf"[\w ,:'-]{{0,60}}[_>\]}})*]{{1,4}})"
     r"|REDACTED|redacted-by-\w+|\*{3,}|\[object Object\]"
 )
 _OBJECT = r"<[\w.<> ]{1,200} at 0x[0-9a-fA-F]+>"
-_CLASS = r"(?:\w*(?:Message|Completion|Response|Result|Generation|Output)\w*|Document)\(\w+="
+_CLASS = (
+    r"(?:\w{0,30}(?:Message|Completion|Response|Result|Generation|Output)\w{0,30}|Document)\(\w+="
+)
 _FIELDS = r"(?:role|content|messages|id)=(?:['\"<\[]|None).*? \w+=\S"
 """As pydantic prints a model: role='user' content='Hello' name=None."""
 _PRINTED = re.compile(
@@ -25,4 +28,6 @@ def is_placeholder(value: Any) -> bool:
     if not isinstance(value, str):
         return False
     text = value.strip().strip('"')
+    if "\n" in text:  # Python prints a line break as two characters.
+        return False
     return bool(_PLACEHOLDER.fullmatch(text) or _PRINTED.fullmatch(text))

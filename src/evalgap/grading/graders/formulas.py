@@ -41,8 +41,11 @@ _LABEL_IN_MATHS = re.compile(r"\\text(?:bf)?\{ ?((?:final )?answer ?:) ?\}", re.
 _LABELLED = re.compile(r"answer ?:", re.I)
 _LABELLED_FORMULA = re.compile(r"(answer ?: *)(\S.*)", re.I)
 _ANSWER_LINE = re.compile(
-    rf"^([^\n:]{{0,30}}:\** ?\**|(?=.*\s*\Z)\**)([^\n*]{{1,{LONGEST_FORMULA}}}?)(?=[.* ]*$)", re.M
+    rf"^([^\n:]{{0,30}}+:[* ]{{0,5}}+|\*{{0,2}}+(?=.{{1,{LONGEST_FORMULA}}}+\Z))"
+    rf"([^\n*]{{1,{LONGEST_FORMULA}}}?)(?=[.* ]{{0,4}}$)",
+    re.M,
 )
+"""What follows a label, or has the last line to itself."""
 _WORD = re.compile(r"(?<![\\A-Za-z{])[A-Za-z]{3}|\d:\d\d")
 _VARIABLE = r"\d(?![eghklmps])[a-z]\b"
 """A letter after a number, but for those that are usually its unit."""
@@ -77,7 +80,7 @@ class StandIns:
     def put_into(self, text: str) -> str:
         text = _LABEL_IN_MATHS.sub(r"\1 ", prose.with_tags_as_boxes(text))
         if self._algebra:
-            text = _ANSWER_LINE.sub(self._on_its_line, text)
+            text = _ANSWER_LINE.sub(self._on_its_line, text.rstrip())
         text = prose.unboxed(text, lambda box: f"\\boxed{{{self._number(box)}}}")
         text = _DELIMITED.sub(self._in_mathematics, text)
         text = re.sub(r"(?<=\d) ?pi\b", "π", re.sub(r"(?<![\\A-Za-z])sqrt(?=\()", "√", text))
