@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from evalgap.spec.sequential import LARGEST_FIRST_WAVE, Boundaries, looks_of
 
@@ -32,6 +32,8 @@ def boundaries(most: int, level: float) -> Boundaries:
     # A pass is unlikely any sooner, and a look that cannot give one need not be allowed for.
     passing = [sent for sent in looks if sent >= min(most // 3, LARGEST_FIRST_WAVE)]
     if len(passing) > 1:
+        from scipy import optimize  # A fifth of a second, which most commands do not need.
+
         critical = optimize.brentq(lambda z: _crossing(z, passing) - (1 - level) / 2, single, 9)
     futility = critical * np.sqrt(share) + special.ndtri(FUTILITY) * np.sqrt(1 - share)
     return Boundaries(
