@@ -126,12 +126,12 @@ class Sample:
             return 1.0
         values = self.means[self.paired]
         size = float(np.nanmax(np.abs(values)))
-        own = 2 * float(np.nanstd(values))
-        if own <= 1e-12 * size:
-            own = size
-        if own == 0 or len(values) < _ENOUGH_FOR_A_SCALE:
-            return max(own, 2 * self.spread) or 1.0
-        return own
+        spread = 2 * float(np.nanstd(values))
+        if spread <= 1e-12 * size:
+            spread = size
+        if spread == 0 or len(values) < _ENOUGH_FOR_A_SCALE:
+            return max(spread, 2 * self.spread) or 1.0
+        return spread
 
     @cached_property
     def reach(self) -> float:
@@ -152,8 +152,8 @@ class Sample:
     def apart(self, above: Rung, below: Rung) -> Flags:
         """Which probes have a reply on both rungs, scored or not, to two different requests."""
         first, second = COLUMN[above], COLUMN[below]
-        one, other = self.source[:, first], self.source[:, second]
-        copied = (one == other) | (other == first) | (one == second)
+        upper, lower = self.source[:, first], self.source[:, second]
+        copied = (upper == lower) | (lower == first) | (upper == second)
         return np.asarray(self.replies[:, [first, second]].all(axis=1) & ~copied)
 
 

@@ -165,10 +165,10 @@ def design_effect(values: Floats, clusters: Ints | None) -> tuple[float, float]:
     count = len(values)
     if clusters is None or _size(clusters) == 1:
         return 1.0, max(count - 1, 1)
-    found = scatter(values[:, None], clusters)
-    together = found.matrix[0, 0] + _ASSUMED_FLIPS * _size(clusters)
+    clustered = scatter(values[:, None], clusters)
+    together = clustered.matrix[0, 0] + _ASSUMED_FLIPS * _size(clusters)
     apart = count * values.var(ddof=1) + _ASSUMED_FLIPS
-    return max(float(together / apart), 1.0), found.dof
+    return max(float(together / apart), 1.0), clustered.dof
 
 
 def _size(clusters: Ints | None) -> float:
@@ -204,12 +204,12 @@ def gap_interval(sample: Sample, critical: float) -> Estimate:
     No sample bounds the mean of a time, since a hang can be rare and of any length. The median
     can be bounded, so a time's interval holds the median's too, and a pass speaks of that alone.
     """
-    found = gap_test(sample).interval(critical)
+    of_mean = gap_test(sample).interval(critical)
     if not sample.time:
-        return found
+        return of_mean
     median = median_interval(sample, critical)
-    low, high = min(found.low, median.low), max(found.high, median.high)
-    return Estimate(mean=found.mean, low=low, high=high)
+    low, high = min(of_mean.low, median.low), max(of_mean.high, median.high)
+    return Estimate(mean=of_mean.mean, low=low, high=high)
 
 
 def median_interval(sample: Sample, critical: float) -> Estimate:

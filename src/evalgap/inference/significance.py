@@ -78,9 +78,11 @@ def worst_case(sample: Sample) -> Bounds | None:
 def combined_p(estimates: Sequence[Estimate], level: float) -> float:
     """That all of these independent estimates are truly zero, by Fisher's method."""
     logs = 0.0
-    for one in estimates:
-        if margin := (one.mean - one.low if one.mean > 0 else one.high - one.mean):
+    for estimate in estimates:
+        mean = estimate.mean
+        margin = mean - estimate.low if mean > 0 else estimate.high - mean
+        if margin:
             logs += np.log(2) + special.log_ndtr(
-                special.ndtri((1 - level) / 2) * abs(one.mean) / margin
+                special.ndtri((1 - level) / 2) * abs(estimate.mean) / margin
             )
     return float(special.chdtrc(2 * len(estimates), max(-2 * logs, 0)))

@@ -101,8 +101,8 @@ class Series:
 def by_system(scores: pd.DataFrame, first: Sequence[str] = ()) -> Iterator["SystemScores"]:
     """The systems named in `first` lead, and the others follow by name."""
     columns = columns_of(scores)
-    codes, found = pd.factorize(scores["system"])
-    names = list(found)
+    codes, labels = pd.factorize(scores["system"])
+    names = list(labels)
     for name in [*(name for name in first if name in names), *sorted(set(names) - set(first))]:
         rows = scores if len(names) == 1 else scores[codes == names.index(name)]
         yield SystemScores(name, rows, columns)
@@ -149,7 +149,7 @@ class SystemScores:
         mixed = len(set(to_refuse[~self._is_regression])) > 1
         paraphrase = self._codes(PARAPHRASE)
         strata = self._strata()
-        found = []
+        every_series = []
         for column in self.columns:
             cut = self._cutter(column, paraphrase)
             for workload in self.workloads:
@@ -163,8 +163,8 @@ class SystemScores:
                     group = REFUSAL_WHEN_EXPECTED if refuse and mixed else column.name
                     name = group if len(part) < len(rows) else column.name
                     probes = (self._ids[part], cut(part), strata[part], to_refuse[part])
-                    found.append(Series(workload, name, group, column, expect, *probes))
-        return found
+                    every_series.append(Series(workload, name, group, column, expect, *probes))
+        return every_series
 
     def rung_counts(self) -> dict[str, dict[Any, RungCount]]:
         """By workload and rung. A reply with no score at all is unscored even with no reason."""
@@ -309,7 +309,7 @@ class SystemScores:
         by_frame |= framed & one_to_one(stated[framed, 0], pair[framed, 0])
         family = self._label(self._codes(FAMILY), np.ones_like(on_check))
         seats = np.where(by_frame[:, None] & (stated >= 0), stated + pairs.max() + 1, pair)
-        frames = [joined(np.full_like(one, -1) if self.few_frames else one) for one in seats.T]
+        frames = [joined(np.full_like(side, -1) if self.few_frames else side) for side in seats.T]
         return joined(family, np.where(by_frame, -1, stated[:, 0])), np.column_stack(frames)
 
     def _label(self, codes: Ints, replies: Flags) -> Ints:

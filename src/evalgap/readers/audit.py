@@ -62,14 +62,14 @@ def read_audit(path: Path, rules: Sequence[Rule] = ()) -> Audit:
     if re.fullmatch(r"[2-9]|[1-9]\d+", str(file.data.get("format"))):
         raise InputError(f"{name_of(path)} has a newer format than 1.\nUpgrade evalgap.")
     data = _with_iso_dates(file.data) | ({"format": 1} if file.data.get("format") == "1" else {})
-    audit, found, patched_at = _validate(data)
+    audit, errors, patched_at = _validate(data)
     if audit is not None:
-        own = _own_errors(audit, path.parent)
+        our_errors = _own_errors(audit, path.parent)
         audit = _with_prompts(audit, path.parent)
-        between = [*own, *(problem for rule in rules for problem in rule(audit))]
-        found += [(loc, text) for loc, text in between if not _touches(loc, patched_at)]
-    if audit is None or found:
-        lines = sorted({(file.line(loc), text) for loc, text in found})
+        between = [*our_errors, *(problem for rule in rules for problem in rule(audit))]
+        errors += [(loc, text) for loc, text in between if not _touches(loc, patched_at)]
+    if audit is None or errors:
+        lines = sorted({(file.line(loc), text) for loc, text in errors})
         raise combined_error([f"{name_of(path)}:{line}: {text}" for line, text in lines])
     return audit
 
@@ -86,12 +86,12 @@ def _validate(data: dict[str, Any]) -> tuple[Audit | None, list[Finding], list[L
     try:
         return Audit.model_validate(data), [], []
     except ValidationError as error:
-        found = [(problem.loc, problem.message) for problem in field_errors(error, Audit, data)]
+        errors = [(problem.loc, problem.message) for problem in field_errors(error, Audit, data)]
     patched = copy.deepcopy(data)
     patched_at: list[Loc] = []
     for _ in range(4):
         try:
-            return Audit.model_validate(patched), found, patched_at
+            return Audit.model_validate(patched), errors, patched_at
         except ValidationError as error:
             # An empty list counts as too short while its only item is faulty.
             locs = [detail["loc"] for detail in error.errors()]
@@ -99,7 +99,7 @@ def _validate(data: dict[str, Any]) -> tuple[Audit | None, list[Finding], list[L
         for loc in reversed(leaves):
             _patch(patched, loc)
         patched_at += leaves
-    return None, found, patched_at
+    return None, errors, patched_at
 
 
 def _patch(data: Any, loc: Loc) -> None:
@@ -155,9 +155,9 @@ def read_params(path: Path) -> Params:
     try:
         return Params.model_validate(data)
     except ValidationError as error:
-        found = field_errors(error, Params, data)
+        errors = field_errors(error, Params, data)
     raise combined_error(
-        [f"{name_of(path)}:{file.line(problem.loc)}: {problem.message}" for problem in found]
+        [f"{name_of(path)}:{file.line(problem.loc)}: {problem.message}" for problem in errors]
     )
 
 

@@ -57,20 +57,20 @@ class Side:
 def sides_of(scores: pd.DataFrame, results: Results) -> dict[str, list[Side]]:
     """By system, the one that decides the release first."""
     systems = {results.system or "": results, **results.other_systems}
-    found: dict[str, list[Side]] = {name: [] for name in systems}
+    sides: dict[str, list[Side]] = {name: [] for name in systems}
     for system in by_system(scores):
         for series in system.series():
             workload = systems[system.name].workloads[series.workload]
             if result := workload.dimensions.get(series.dimension):
-                found[system.name].append(Side(system.name, series, result))
-    return found
+                sides[system.name].append(Side(system.name, series, result))
+    return sides
 
 
 def with_comparisons(results: Results, scores: pd.DataFrame) -> Results:
     """Of the systems on one draw."""
     if not results.other_systems:
         return results
-    sides = [side for own in sides_of(scores, results).values() for side in own]
+    sides = [side for of_system in sides_of(scores, results).values() for side in of_system]
     return results.model_copy(update={"comparisons": compare(sides, results.settings.level)})
 
 
@@ -78,8 +78,13 @@ def compare(sides: Sequence[Side], level: float) -> tuple[Comparison, ...]:
     groups: dict[tuple[str, str, bool, str], list[Side]] = {}
     for side in sides:
         groups.setdefault(side.subject, []).append(side)
-    found = (_comparison(group, level) for group in groups.values() if len(group) > 1)
-    return tuple(sorted(found, key=lambda one: (one.workload, one.dimension != "accuracy")))
+    comparisons = (_comparison(group, level) for group in groups.values() if len(group) > 1)
+    return tuple(
+        sorted(
+            comparisons,
+            key=lambda comparison: (comparison.workload, comparison.dimension != "accuracy"),
+        )
+    )
 
 
 def difference(first: Side, second: Side, level: float) -> Difference:
@@ -137,10 +142,10 @@ def chance(probability: float) -> str:
     return "over 99%" if probability > 0.5 else "under 1%"
 
 
-def pairing(found: Difference) -> str:
+def pairing(change: Difference) -> str:
     return (
-        f"paired on {formatting.count(found.shared, 'probe')}"
-        if found.shared
+        f"paired on {formatting.count(change.shared, 'probe')}"
+        if change.shared
         else "no shared probes"
     )
 
@@ -148,7 +153,9 @@ def pairing(found: Difference) -> str:
 def _comparison(sides: Sequence[Side], level: float) -> Comparison:
     readings = tuple(side.reading for side in sides)
     # Rounded, so that the order of a sum cannot break a tie.
-    ranks = pd.DataFrame([(one.eval, one.production) for one in readings]).round(12).rank()
+    ranks = (
+        pd.DataFrame([(reading.eval, reading.production) for reading in readings]).round(12).rank()
+    )
     varied = bool((ranks.nunique() > 1).all())
     return Comparison(
         workload=sides[0].series.workload,
@@ -164,7 +171,7 @@ def _comparison(sides: Sequence[Side], level: float) -> Comparison:
 
 def _residual(result: DimensionResult) -> Estimate | None:
     term = result.terms["residual"]
-    merged = (one for one in result.terms.values() if one.status == "merged")
-    if term.mean is None or any(one.merged_into in (None, "residual") for one in merged):
+    merged = (other for other in result.terms.values() if other.status == "merged")
+    if term.mean is None or any(other.merged_into in (None, "residual") for other in merged):
         return None
     return Estimate(**term.model_dump(include={"mean", "low", "high"}))

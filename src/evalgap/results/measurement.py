@@ -220,14 +220,15 @@ def _term(term: TermName, estimate: Estimate, evidence: Evidence) -> Term:
     if evidence.measured[TERMS.index(term)]:
         shown = estimate.within(1) if evidence.rate else estimate
         return Term(status="measured", **shown.model_dump())
-    if into := evidence.merged_into(term):
+    into = evidence.merged_into(term)
+    if into:
         return Term(status="merged", mean=None, low=None, high=None, merged_into=into)
     return NO_TERM
 
 
 def _rung_means(sample: Sample) -> dict[Rung, float]:
-    probes = sample.paired
-    if sample.inflation > 1 and (laddered := probes & sample.has("unmarked")).any():
+    probes, laddered = sample.paired, sample.paired & sample.has("unmarked")
+    if sample.inflation > 1 and laddered.any():
         probes = laddered  # Or a step between two means would be one between two sets of probes.
     seen = {rung: probes & sample.has(rung) for rung in COLUMN}
     return {

@@ -63,17 +63,18 @@ def needs(
 
 def gated_rates(audit: Audit, workload: str | None = None) -> int:
     """How many rates must all be within tolerance, in one workload or over all."""
-    every = Criteria.of(audit, 0).workloads
-    criteria = [own for name, own in every.items() if workload in (None, name)]
-    gated = [name for own in criteria for name, one in own.items() if one.gate]
+    gated = []
+    for name, dimensions in Criteria.of(audit, 0).workloads.items():
+        if workload in (None, name):
+            gated += [dimension for dimension, criteria in dimensions.items() if criteria.gate]
     return max(sum(not is_amount(name) for name in gated), 1)
 
 
 def _family_size(probes: Sequence[Probe], workload: str) -> float:
     """Of the family that a probe is in, on average."""
-    own = [probe for probe in probes if probe.workload == workload and not probe.regression]
-    sizes = Counter(probe.family or probe.trajectory or at for at, probe in enumerate(own))
-    return sum(size**2 for size in sizes.values()) / len(own) if own else 1.0
+    in_workload = [probe for probe in probes if probe.workload == workload and not probe.regression]
+    sizes = Counter(probe.family or probe.trajectory or at for at, probe in enumerate(in_workload))
+    return sum(size**2 for size in sizes.values()) / len(in_workload) if in_workload else 1.0
 
 
 def unplanned(audit: Audit) -> list[str]:

@@ -40,7 +40,7 @@ def awareness(
     """
     if not alone:
         return "not_separated"
-    signs = [one.low > 0 for one in (residual, cross_check) if one and one.excludes_zero]
+    signs = [step.low > 0 for step in (residual, cross_check) if step and step.excludes_zero]
     if not stands_out:
         signs = []
     if len(signs) == 2 and signs[0] == signs[1] and not few_frames:
@@ -52,7 +52,9 @@ def awareness(
 
 def largest_rephrasing(contrasts: Sequence[Estimate]) -> Estimate | None:
     """The largest of those that exclude zero, or else of all."""
-    return max(contrasts, key=lambda one: (one.excludes_zero, abs(one.mean)), default=None)
+    return max(
+        contrasts, key=lambda contrast: (contrast.excludes_zero, abs(contrast.mean)), default=None
+    )
 
 
 def fragility_dominant(delta: Delta, rephrasing: Estimate | None) -> bool:

@@ -127,8 +127,8 @@ class Workload(Record):
     @property
     def tolerances(self) -> dict[str, float]:
         """Each dimension's own tolerance, and under `*` that of every other rate."""
-        own = {name: rule.tolerance for name, rule in self.dimensions.items() if rule.tolerance}
-        return {"*": self.tolerance, **own}
+        stated = {name: rule.tolerance for name, rule in self.dimensions.items() if rule.tolerance}
+        return {"*": self.tolerance, **stated}
 
 
 class FramePair(Record):
@@ -253,7 +253,7 @@ class Audit(Grading):
         application = self.harness.production.system
         if application and rung not in BENCHMARK_SIDE:
             return application
-        return next(one for one in self.audited if one.label == system)
+        return next(audited for audited in self.audited if audited.label == system)
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)

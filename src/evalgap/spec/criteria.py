@@ -106,8 +106,10 @@ class Criteria(Record):
         settings: dict[str, Any] = {}
         for key, value in stored.items():
             *place, field = key.split("/")
-            own = workloads.setdefault(place[0], {}).setdefault(place[1], {}) if place else settings
-            own[field] = value
+            fields = (
+                workloads.setdefault(place[0], {}).setdefault(place[1], {}) if place else settings
+            )
+            fields[field] = value
         for workload, by_dimension in (tolerances or {}).items():
             for dimension, tolerance in by_dimension.items():
                 workloads.setdefault(workload, {}).setdefault(dimension, {})["tolerance"] = (
@@ -118,15 +120,15 @@ class Criteria(Record):
 
     def stored(self, *, tolerances: bool = True) -> StoredCriteria:
         """The flat form that the ledger, draw.json and measures.json hold."""
-        found = self.model_dump(exclude={"workloads", "monitored"}, exclude_none=True)
+        flat = self.model_dump(exclude={"workloads", "monitored"}, exclude_none=True)
         if self.monitored:
-            found["monitored"] = ", ".join(self.monitored)
+            flat["monitored"] = ", ".join(self.monitored)
         for workload, dimensions in self.workloads.items():
-            for name, own in dimensions.items():
-                for field, value in own.model_dump(exclude_none=True).items():
+            for name, criteria in dimensions.items():
+                for field, value in criteria.model_dump(exclude_none=True).items():
                     if tolerances or field != "tolerance":
-                        found[f"{workload}/{name}/{field}"] = value
-        return found
+                        flat[f"{workload}/{name}/{field}"] = value
+        return flat
 
     @property
     def rule(self) -> Literal["both", "observed", "harmful"]:
@@ -140,20 +142,20 @@ class Criteria(Record):
     def tolerance(self, workload: str, name: str, *, rate: bool) -> float | None:
         """The dimension's own, or else the one that it inherits."""
         names = [name, *[REFUSAL] * (name == REFUSAL_WHEN_EXPECTED), *[EVERY_RATE] * rate]
-        stated = (self.dimension(workload, one).tolerance for one in names)
-        return next((one for one in stated if one is not None), None)
+        stated = (self.dimension(workload, source).tolerance for source in names)
+        return next((tolerance for tolerance in stated if tolerance is not None), None)
 
     def tightened_by(self, now: "Criteria", rates: Collection[str]) -> "Criteria":
         """The stricter of these, as registered, and `now`. `rates` names the rate dimensions."""
 
         def inherited(side: Criteria, workload: str, name: str) -> DimensionCriteria:
-            own = side.dimension(workload, name)
+            stated = side.dimension(workload, name)
             rate = name in (*rates, REFUSAL_WHEN_EXPECTED)
             filled: dict[str, Any] = {"tolerance": side.tolerance(workload, name, rate=rate)}
-            if side is self and name == REFUSAL_WHEN_EXPECTED and own.gate is None:
+            if side is self and name == REFUSAL_WHEN_EXPECTED and stated.gate is None:
                 # Unless it is named, refusal where expected is gated along with refusal.
                 filled["gate"] = side.dimension(workload, REFUSAL).gate is not None or None
-            return own.model_copy(update=filled)
+            return stated.model_copy(update=filled)
 
         def binding(workload: str, name: str) -> DimensionCriteria:
             both = _stricter(inherited(self, workload, name), inherited(now, workload, name))
@@ -163,9 +165,10 @@ class Criteria(Record):
 
         workloads = {
             workload: {
-                name: binding(workload, name) for name in own | self.workloads.get(workload, {})
+                name: binding(workload, name)
+                for name in dimensions | self.workloads.get(workload, {})
             }
-            for workload, own in now.workloads.items()
+            for workload, dimensions in now.workloads.items()
         }
         one_sided = self.one_sided and now.one_sided
         both = _stricter(self, now)
@@ -177,18 +180,18 @@ def grading_settings(
 ) -> str:
     """Only what the audit states, so that an upgrade of evalgap changes nothing here."""
     spec = audit.graders.get(grader)
-    found: dict[str, Any] = (
+    settings: dict[str, Any] = (
         spec.model_dump(mode="json", exclude_defaults=True) if spec else {"kind": grader}
     )
-    if audit.judge and found["kind"].partition(":")[0] in ("judge", "pairwise"):
+    if audit.judge and settings["kind"].partition(":")[0] in ("judge", "pairwise"):
         for key, value in audit.judge.identity.items():
             # These two may hold a token, and a change is printed in the report.
             private = key in ("base_url", "options")
-            found[f"judge.{key}"] = (
+            settings[f"judge.{key}"] = (
                 short_hash(json.dumps(value, sort_keys=True)) if private else value
             )
-    found |= {name: text for name, text in (further or {}).items() if text}
-    return json.dumps(found, sort_keys=True, ensure_ascii=False)
+    settings |= {name: text for name, text in (further or {}).items() if text}
+    return json.dumps(settings, sort_keys=True, ensure_ascii=False)
 
 
 Settings = TypeVar("Settings", Criteria, DimensionCriteria)

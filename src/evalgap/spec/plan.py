@@ -61,6 +61,8 @@ class Advice(Record):
     """How many probes to refuse the pool must be able to give."""
     with_repeats: int | None = None
     """`probes` with four repeats, where sampling makes enough flips for that to help."""
+    noise_is_known: bool = False
+    """Repeats have shown how many flips sampling makes. Otherwise half are taken to be."""
 
 
 class GateForecast(Record):
@@ -70,8 +72,8 @@ class GateForecast(Record):
     """The chance."""
     uses: int
     """On average."""
-    rates_from: str | None
-    """The audit that gave the flips, errors and unsure grades. None if usual ones are assumed."""
+    assumption: str
+    """Where the flips, errors and unsure grades come from, in a sentence."""
     by_check: dict[str, float]
     """The chance of each threshold, by the id of its check."""
     obstacles: tuple[str, ...]
@@ -99,6 +101,8 @@ class Plan(Record):
     """Why the pools do not allow the draw."""
     uses: int
     pools: dict[str, PoolState]
+    pool_factor: int = 3
+    """How many times the draw a pool must hold."""
     sized_from: SizedFrom
     costs: tuple[Cost, ...]
     expected: tuple[Expected, ...] = ()
