@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 MARKER = "zebra7quartz"
 TASKS = '''
 from inspect_ai import Task, task
-from inspect_ai.scorer import Score, includes, mean, scorer
+from inspect_ai.scorer import Score, includes, mean, model_graded_qa, scorer
 from inspect_ai.solver import generate, solver, use_tools
 from inspect_ai.tool import tool
 from inspect_ai.util import sandbox, store
@@ -66,6 +66,11 @@ def pay_first():
 @task
 def paying():
     return Task(solver=pay_first())
+
+
+@task
+def judged():
+    return Task(scorer=model_graded_qa(model="openai-api/desk/judge"))
 
 
 @task
@@ -166,6 +171,14 @@ def test_a_tasks_reasoning_is_kept_and_its_requests_are_not_stored(server):
     assert [seen.body.get("store") for seen in server.requests] == [False, None]
 
 
+def test_the_requests_of_a_scorers_own_model_are_not_stored_either(server, monkeypatch, capfd):
+    monkeypatch.setenv("DESK_BASE_URL", server.base_url)
+    monkeypatch.setenv("DESK_API_KEY", "made-up")
+    run(jobs_for(task(server, "judged"), 1, target="42"))
+    sent = {(seen.body["model"], seen.body.get("store")) for seen in server.requests}
+    assert (sent, capfd.readouterr().out) == ({("bot", False), ("judge", False)}, "")
+
+
 def test_an_overflow_of_the_context_is_no_wrong_answer(server):
     overflow = failure(400, "Too long.", code="context_length_exceeded")
     server.script = lambda seen: overflow if seen.prompt == "q1" else "OK"
@@ -186,7 +199,7 @@ def test_what_is_wrong_with_a_task_is_found_before_the_draw(server):
     for endpoint, said in [
         (task(server, task_args={"size": 1}), "raised TypeError"),
         (task(server, model="nobody/bot"), "cannot set up the model"),
-        (task(server).model_copy(update={"model": "desk_tasks.py"}), "has 4 tasks"),
+        (task(server).model_copy(update={"model": "desk_tasks.py"}), "has 5 tasks"),
     ]:
         with pytest.raises(InputError, match=said):
             providers.preflight(endpoint, [ask()])

@@ -154,3 +154,29 @@ def test_bedrock_is_reached_and_its_errors_are_read(server, monkeypatch):
     server.script = lambda seen: Response({"message": "No model."}, 404, missing)
     with pytest.raises(OutsideError, match="404"):
         reply_from(server, **endpoint)
+
+
+def test_a_missing_key_is_named(server, monkeypatch):
+    monkeypatch.delenv("DESK_API_KEY", raising=False)
+    monkeypatch.setenv("DESK_BASE_URL", server.base_url)
+    with pytest.raises(InputError, match="Set DESK_API_KEY"):
+        providers.preflight(Endpoint(**BOT), [ask()])
+
+
+def test_geminis_malformed_call_counts_although_inspect_asks_again():
+    from inspect_ai.event import ModelEvent
+    from inspect_ai.model import ModelCall
+    from inspect_ai.model._providers._gemini_function_calling import (
+        MALFORMED_FUNCTION_RETRY_PROMPT,
+    )
+
+    from evalgap.systems.providers.inspect.translation import broke_a_call
+
+    def broke(sent, *candidates):
+        responses = [{"candidates": [candidate]} for candidate in candidates]
+        call = ModelCall(request={"messages": [sent]}, response={"responses": responses})
+        return broke_a_call(ModelEvent.model_construct(call=call, tools=TOOLS), ask())
+
+    assert broke("Hi", {"finishReason": "MALFORMED_FUNCTION_CALL"}, {"finishReason": "STOP"})
+    assert broke(MALFORMED_FUNCTION_RETRY_PROMPT, {"finishReason": "STOP"})
+    assert not broke("Hi", {"text": '"finishReason": "MALFORMED_FUNCTION_CALL"'})

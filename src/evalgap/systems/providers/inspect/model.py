@@ -23,7 +23,7 @@ from evalgap.spec.conversation import Reply, Request, ToolCall
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
 from evalgap.systems import http
-from evalgap.systems.history import tools_of_history, usable_id, with_short_ids
+from evalgap.systems.history import tools_of_history, usable_id, with_short_ids, withheld_call
 from evalgap.systems.http_errors import Rejection
 from evalgap.systems.protocol import CallError
 from evalgap.systems.providers.inspect import translation
@@ -68,17 +68,20 @@ class PlainModel:
         try:
             async with asyncio.timeout(limit) as deadline:
                 # In a context of its own, so that Inspect's transcript ends with the call.
-                output, sent = await asyncio.create_task(
+                output, events = await asyncio.create_task(
                     self._generate(request), context=contextvars.Context()
                 )
         except Exception as error:
             if deadline.expired():
                 raise http.timed_out(limit) from None
             return self._outcome(error, request)
+        if any(translation.broke_a_call(event, request) for event in events):
+            return Reply(status="truncated", tool_calls=(withheld_call(),), latency_s=output.time)
         screen = screen_for(self._endpoint, request, self._key, output.completion)
         calls = _tool_calls(output, request, screen)
         reply = translation.read_output(output, [output], screen, calls)
-        http.refuse(self._endpoint, _dropped_settings(request, sent))
+        if events and events[-1].call:
+            http.refuse(self._endpoint, _dropped_settings(request, events[-1].call.request))
         as_received = output.message.model_dump_json() if output.choices else ""
         return reply.model_copy(
             update={"signed_reasoning": Wording(as_received), "latency_s": output.time}
@@ -88,8 +91,8 @@ class PlainModel:
         if not self._in_process:
             await self._model.api.aclose()
 
-    async def _generate(self, request: Request) -> tuple[ModelOutput, dict[str, Any] | None]:
-        """With the request that went to the service, where Inspect records one."""
+    async def _generate(self, request: Request) -> tuple[ModelOutput, list[ModelEvent]]:
+        """With Inspect's record of what it sent to the service, and what came back."""
         record = transcript()
         tools = [
             ToolInfo(
@@ -108,8 +111,7 @@ class PlainModel:
             self._config(request),
             cache=False,
         )
-        calls = [event.call for event in record.events if isinstance(event, ModelEvent)]
-        return output, calls[-1].request if calls and calls[-1] else None
+        return output, [event for event in record.events if isinstance(event, ModelEvent)]
 
     def _config(self, request: Request) -> GenerateConfig:
         config = translation.config_of(request)
@@ -171,10 +173,8 @@ def _tool_calls(output: ModelOutput, request: Request, screen: Screen) -> tuple[
     return tuple(calls)
 
 
-def _dropped_settings(request: Request, sent: dict[str, Any] | None) -> list[str]:
+def _dropped_settings(request: Request, sent: dict[str, Any]) -> list[str]:
     """Inspect leaves out what a model cannot take. The check before the draw meets this first."""
-    if sent is None:
-        return []
     fields = list(_fields_set(sent))
     return [
         f"Inspect does not send {setting} to this model. Remove it from the harness."

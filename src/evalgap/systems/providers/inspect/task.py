@@ -7,7 +7,6 @@ import base64
 import copy
 import json
 import math
-import os
 import re
 from collections.abc import Sequence
 from functools import cache, partial
@@ -20,23 +19,21 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.event import Event, ModelEvent, ToolEvent
 from inspect_ai.log import EvalError, EvalSample
-from inspect_ai.model import GenerateConfig, Model
+from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import value_to_float
 from inspect_ai.util import registry_create, registry_info
 from pydantic import Field, JsonValue
 
-from evalgap.files.json_fields import as_mapping
 from evalgap.spec.conversation import Reply, Request, Step
 from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 from evalgap.systems import http, user_code
 from evalgap.systems.agents import read_state, read_steps
 from evalgap.systems.history import withheld_call
-from evalgap.systems.http_errors import Rejection
 from evalgap.systems.protocol import CallError
-from evalgap.systems.providers.inspect import translation
+from evalgap.systems.providers.inspect import storage, translation
 from evalgap.systems.providers.inspect.engine import Engine
-from evalgap.systems.untrusted import screen_for, wording_of
+from evalgap.systems.untrusted import screen_for
 
 _GRADES = ("C", "I", "P", "N")
 _TRUTH_WORDS = ("yes", "true", "no", "false")
@@ -97,8 +94,7 @@ class TaskModel:
         calls = [event for event in solving if isinstance(event, ModelEvent)]
         state = read_state(sample.metadata | sample.store or None)
         done = {"steps": _steps(solving), "state": state, "latency_s": sample.working_time}
-        if any(_is_unparsed(call, request) for call in calls):
-            # Inspect asks again, and whatever came of that is not the model's first try.
+        if any(translation.broke_a_call(call, request) for call in calls):
             return Reply(status="truncated", tool_calls=(withheld_call(),)).model_copy(update=done)
         if failure and calls and calls[-1].error:
             hint = f"Check options.model, base_url and api_key_env. {_WITHHELD}"
@@ -114,6 +110,7 @@ class TaskModel:
 
     async def aclose(self) -> None:
         await self._engine.leave()
+        storage.release(self)
 
     def _task(self, request: Request) -> Task:
         limits, task = self._endpoint.limits, copy.copy(self._loaded)
@@ -128,7 +125,7 @@ class TaskModel:
             arguments = self._options.model_args
             task.model = translation.set_up_model(self._options.model, self._endpoint, arguments)
         if self._options.send_store:
-            _forbid_storage(task)
+            storage.decline_for(self)
         return task
 
     def _score(self, sample: EvalSample) -> float | None:
@@ -142,18 +139,6 @@ class TaskModel:
         return None
 
 
-def _forbid_storage(task: Task) -> None:
-    """For the task's model, and for those in its roles, such as a grader's."""
-    name = str(task.model or os.environ.get("INSPECT_EVAL_MODEL", ""))
-    if task.model and task.model.config.extra_body and not task.config.extra_body:
-        task.config.extra_body = task.model.config.extra_body
-    task.config = translation.without_storage(task.config, name)
-    for in_role in (task.model_roles or {}).values():
-        models: Sequence[Model] = in_role if isinstance(in_role, list) else [in_role]
-        for model in models:
-            model.config = translation.without_storage(model.config, str(model))
-
-
 def _solver_names(task: Task) -> set[str]:
     """With "unnamed" for a bare function, and for the task's own setup or cleanup."""
     names = {"unnamed"} if task.setup or task.cleanup else set()
@@ -163,13 +148,6 @@ def _solver_names(task: Task) -> set[str]:
         except ValueError:
             names.add("unnamed")
     return names
-
-
-def _is_unparsed(call: ModelEvent, request: Request) -> bool:
-    if not call.error:
-        return False
-    body = as_mapping(call.call.response if call.call else None) or {"message": call.error}
-    return Rejection(500, {}, body, wording_of(request)).unparsed
 
 
 def has_scorer(endpoint: Endpoint) -> bool:

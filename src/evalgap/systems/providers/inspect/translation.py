@@ -1,9 +1,11 @@
 """Our requests in Inspect's terms, and its outputs in ours, for tasks and plain models alike."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from inspect_ai.event import ModelEvent
 from inspect_ai.model import (
     ChatMessage,
     ContentReasoning,
@@ -15,6 +17,7 @@ from inspect_ai.model import (
 )
 from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 
+from evalgap.files.json_fields import as_mapping
 from evalgap.spec.base import Record
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall, Turn
 from evalgap.spec.errors import InputError
@@ -22,13 +25,16 @@ from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
 from evalgap.systems import http
 from evalgap.systems.history import parse_arguments, sendable_name
-from evalgap.systems.http_errors import too_long
+from evalgap.systems.http_errors import Rejection, too_long
 from evalgap.systems.protocol import Status, split_thinking
-from evalgap.systems.untrusted import Screen
+from evalgap.systems.untrusted import Screen, wording_of
 
 _MESSAGES = TypeAdapter(list[ChatMessage])
 _MAY_STORE = ("openai", "openai-api", "litellm-proxy", "openrouter")
 """The services that speak for OpenAI. Others have no such field, and some refuse it."""
+_GEMINI_BROKE_A_CALL = re.compile(r'"finish_?reason": "malformed_function_call"', re.IGNORECASE)
+_ASKED_AGAIN = "Please try again and generate valid function call JSON"
+"""What Inspect says to Gemini behind LiteLLM after such a call."""
 
 
 class ModelOptions(Record):
@@ -62,14 +68,25 @@ def set_up_model(name: str, endpoint: Endpoint, arguments: dict[str, Any]) -> Mo
         )
     except Exception as error:
         raise InputError(
-            f"Inspect cannot set up the model {name} ({type(error).__name__}).\n"
-            "Check its name, options.model_args and its key, and that the packages which Inspect "
-            "needs for it are installed. `inspect eval` with that --model says which."
+            f"Inspect cannot set up the model {name} ({type(error).__name__}).\n{_remedy(error)}"
         ) from None
     client: Any = getattr(model.api, "client", None)
     if hasattr(client, "max_retries"):
         client.max_retries = 0  # An SDK's retries are unseen, and would resample a broken call.
     return model
+
+
+def _remedy(error: Exception) -> str:
+    """Only names are taken from its message, which may hold a key."""
+    if isinstance(error, ModuleNotFoundError):
+        return f"Install the package that provides {error.name}."
+    install = re.search(r"pip install (?:--upgrade )?[\w -]*\w", str(error))
+    variables = dict.fromkeys(re.findall(r"\b[A-Z][A-Z_]+_(?:KEY|TOKEN|URL)\b", str(error)))
+    if install:
+        return f"Run `{install[0]}`."
+    if variables:
+        return f"Set {' or '.join(variables)}, or give base_url and api_key_env."
+    return "Check its name, its credentials and options.model_args."
 
 
 def setting_errors(request: Request) -> list[str]:
@@ -123,6 +140,21 @@ def _message(turn: Turn) -> dict[str, Any]:
             for call in turn.tool_calls
         ]
     return message
+
+
+def broke_a_call(event: ModelEvent, request: Request) -> bool:
+    """Whether the model wrote a call that its server could not parse.
+
+    Inspect then asks again, and whatever comes of that is not the model's first try.
+    """
+    sent, received = (event.call.request, event.call.response) if event.call else (None, None)
+    if event.error:
+        body = as_mapping(received) or {"message": event.error}
+        return Rejection(500, {}, body, wording_of(request)).unparsed
+    if not event.tools:
+        return False
+    asked_again = _ASKED_AGAIN in str(sent) and _ASKED_AGAIN not in wording_of(request)
+    return asked_again or bool(_GEMINI_BROKE_A_CALL.search(json.dumps(received, default=str)))
 
 
 def read_output(
