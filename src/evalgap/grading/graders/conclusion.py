@@ -14,6 +14,7 @@ from evalgap.grading.graders import prose
 LONG_WORDS = 120
 """A longer reply names many things on its way, so naming the gold no longer shows an answer."""
 _LAST_LINE_WORDS = 8
+_LABEL_WORDS = 3
 _CLOSING_SENTENCES = 4
 
 _A_NUMBER = re.compile(r"(?:≈ ?)?[-$€£]{0,2}\.?\d[\d.,/]*%?(?: ?[^\s\d]{1,8}\d?)?")
@@ -134,9 +135,8 @@ def _last_line(case: Case, statements: list[str]) -> str | None:
     working = set(prose.words(" ".join(statements[:-1])).split())
     words = prose.words(line).split()
     repeats = 2 * sum(word in working for word in words) > len(words)
-    is_result = is_bold and sum(map(prose.length, statements)) > LONG_WORDS
     is_footer = bool(declared(statements[-3:])) and not is_bold
-    return line if (is_number or repeats or is_result) and not is_footer else None
+    return line if (is_number or repeats) and not is_footer else None
 
 
 def _summary(case: Case, statements: list[str]) -> str | None:
@@ -144,11 +144,16 @@ def _summary(case: Case, statements: list[str]) -> str | None:
     for sentence in reversed(closing):
         if _SUMS_UP.match(sentence):
             return sentence
-    if closing and sum(map(prose.length, statements)) > LONG_WORDS:
-        is_list_item = prose.BULLET.match(case.reply.reveal_plaintext().rpartition("\n")[2].strip())
-        if not is_list_item and any(part in closing[-1] for part in emphasised(case)[-1:]):
-            return closing[-1]
-    return None
+    last_line = case.reply.reveal_plaintext().rpartition("\n")[2].strip()
+    bold = _BOLD.search(last_line)
+    if not (closing and bold) or prose.BULLET.match(last_line) or last_line.endswith("!**"):
+        return None
+    # A few bold words may be the answer or a signature, so they count for no more than a summary.
+    is_signed = statements[-2].endswith(",")
+    is_label = bold[0] == last_line and prose.length(last_line) <= _LABEL_WORDS and not is_signed
+    is_long = sum(map(prose.length, statements)) > LONG_WORDS
+    is_stressed = any(part in closing[-1] for part in emphasised(case)[-1:])
+    return closing[-1] if is_stressed and (is_label or is_long) else None
 
 
 def _is_only_working(statements: list[str]) -> bool:
