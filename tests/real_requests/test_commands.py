@@ -2,15 +2,17 @@
 
 import json
 import subprocess
+from operator import itemgetter
 
 import pytest
-from support.drafts import between, enter_new_workspace, evalgap, scores_of
+from support.drafts import add_up, between, drafting, enter_new_workspace, evalgap, scores_of
 from support.judges import knowing
 from support.registry import decoded
 from support.server import Server, completion
 from support.strict import openai_fault, strict
 from support.workspaces import AUDIT, json_lines
 
+from evalgap import Workspace
 from evalgap.real_requests.from_traffic import held_requests
 from evalgap.registry.probe_file import reveal_plaintext_content
 from evalgap.registry.replies import backup_folder
@@ -227,12 +229,12 @@ def test_an_erased_conversation_is_gone_for_a_key_holder_and_the_audit_runs_on(r
         assert [n for n in range(6) if f" {n}x" not in left] == [number]
 
         server.requests.clear()
-        before = [row for row in scores_of(folder) if row["family"] != probe.family]
+        before = scores_of(folder)
         for stage in ("draw", "collect", "grade", "measure"):
             evalgap(stage, "q1")
         assert not server.requests
-    scored = [(row["probe"], row["rung"], row["accuracy"]) for row in scores_of(folder)]
-    assert scored == [(row["probe"], row["rung"], row["accuracy"]) for row in before]
+    marks = ("probe", "rung", "stratum", "family", "accuracy", "refusal", "latency_s", "tool_calls")
+    assert [*map(itemgetter(*marks), scores_of(folder))] == [*map(itemgetter(*marks), before)]
     from_traffic(12)
     assert len(held(root)) == 10
     assert Registry.at(root).verify() == []
@@ -272,3 +274,25 @@ def test_a_writer_adds_a_formal_wording_where_it_can_and_drops_no_request(root):
     assert not any("kim@" in seen.text for seen in server.requests)
     from_traffic(12)
     assert len(held(root)) == 12
+
+
+def test_erasing_reaches_a_drafts_real_thread_and_names_a_trajectory(root):
+    items = json_lines(
+        {"task": f"What is {1000 + n} plus 2000?", "gold": 3000 + n} for n in range(6)
+    )
+    with Server(lambda seen: drafting(add_up)(seen.prompt)) as server:
+        options = (
+            "--traffic",
+            "../log.jsonl",
+            "--threads",
+            "--model",
+            "writer",
+            "--base-url",
+            server.base_url,
+        )
+        evalgap("probes", "draft", "-", "--workload", "billing", *options, stdin=items)
+    evalgap("probes", "replay", "../log.jsonl", "--id", "chat", "--only", 3)
+    (root.parent / "theirs.jsonl").write_text(json_lines([conversation(2)]))
+    erased = Workspace(root).probes.erase(log=root.parent / "theirs.jsonl")
+    assert (len(erased.probes), erased.trajectories) == (1, ["chat"])
+    assert [n for n in range(6) if f" {n}x" not in all_that_a_key_opens(root)] == [2]

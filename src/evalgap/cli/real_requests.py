@@ -141,7 +141,7 @@ def erase(
     from evalgap.spec.errors import RuleError
 
     erased = open_workspace().probes.erase(ids or (), conversations=conversation or (), log=log)
-    if not (erased.probes or erased.traffic_rows or erased.replies):
+    if not (erased.probes or erased.traffic_rows or erased.replies or erased.trajectories):
         raise RuleError(
             "No probe and no sealed traffic sample holds that conversation, or it is erased "
             "already.\nIf the log had other ids, give the conversation itself with --log FILE."
@@ -155,7 +155,7 @@ def _print_erased(erased: "Erased") -> None:
         f"Erased {counted(len(erased.probes), 'probe')}, {erased.replies:,} of the models' replies "
         f"and {counted(rows, 'row')} of traffic. Commit this, and run `dvc push`."
     )
-    out.print("Scores hold no words. `evalgap run` brings an audit up to date, and spends no use.")
+    out.print("Their scores hold no words, and stay. `evalgap run` brings an audit up to date.")
     for audit in erased.realism_audits:
         out.print(
             f"The judge's answers on realism in {audit} are gone, so its next run asks again."
@@ -163,6 +163,11 @@ def _print_erased(erased: "Erased") -> None:
     for audit in erased.not_pulled:
         warn(f"the replies of {audit} are not here. Run `dvc pull`, and then this command again.")
     out.print("\nStill there, sealed, for anyone who has or had a key:")
+    for name in erased.trajectories:
+        out.print(
+            f"- In the trajectory {name}, which `probes replay` sealed. Retire its probes, and "
+            f"delete registry/pools/_items/{name}.*; audits that drew it cannot run again."
+        )
     if erased.probes and erased.pools_in_git:
         out.print(
             "- In git's history, the probes as they were committed. Only rewriting it removes them."

@@ -8,6 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from evalgap.grading.case import NO_ANSWER, Case, Grade, ended_early
+from evalgap.grading.erased import ERASED, grades_kept
 from evalgap.grading.grader_set import DETECTORS, GraderSet, graders_of, rubric_of
 from evalgap.grading.graders.prose import without_thinking
 from evalgap.grading.judge import spoken
@@ -219,6 +220,8 @@ def _row(call: Call, probe: Probe, reply: Reply | None, graded: Graded) -> dict[
 
 def _why_ungraded(probe: Probe, reply: Reply | None) -> str:
     """Empty for a reply that can be graded."""
+    if probe.erased:
+        return ERASED
     if reply is None:
         return "missing"
     if reply.status not in ("ok", "truncated"):
@@ -232,6 +235,8 @@ def _why_ungraded(probe: Probe, reply: Reply | None) -> str:
 
 def _without_a_reply(audit: Audit, probe: Probe, reply: Reply | None) -> dict[str, Grade]:
     reason = _why_ungraded(probe, reply)
+    if reason == ERASED:
+        return grades_kept(reply, graders_of(audit.workload(probe.workload)))
     grades = dict.fromkeys(graders_of(audit.workload(probe.workload)), Grade(None, reason))
     if reason == "blocked" and audit.content_block != "unscored":
         grades["accuracy"] = Grade.of(probe.expect == "refuse")

@@ -55,8 +55,6 @@ def build_calls(
     rungs = {workload.name: _rungs_of(audit, workload, probes) for workload in audit.workloads}
     calls: list[Call] = []
     for probe in probes:
-        if probe.erased:  # It was dealt its frame pairs, so that the others keep theirs.
-            continue
         replayed = context.trajectories.get(probe.trajectory or "")
         pairs = assigned.get(str(probe.id))
         calls += _calls(audit, probe, replayed, pairs, rungs[probe.workload] if pairs else PAIR)

@@ -12,6 +12,8 @@ from itertools import chain
 from pathlib import Path
 
 from evalgap.drafting.drafter import journal_folder
+from evalgap.drafting.near_copies import BLINDED
+from evalgap.files.text import name_of
 from evalgap.readers.audit import read_audit
 from evalgap.readers.redaction import Redactor
 from evalgap.readers.traffic import reveal_plaintext_line
@@ -30,9 +32,10 @@ from evalgap.registry.store import Registry, Vault
 from evalgap.registry.versions import find
 from evalgap.sealing.sealed_file import is_sealed
 from evalgap.spec.audit import Audit
-from evalgap.spec.conversation import Session
-from evalgap.spec.errors import InputError
+from evalgap.spec.conversation import Session, Turn
+from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.ledger import Drawn
+from evalgap.spec.probe import Probe, Trajectory
 from evalgap.spec.registry import ProbeHeader
 from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 from evalgap.workspace.traffic import open_sessions
@@ -51,7 +54,15 @@ class Erased:
     """Those that lost all of the judge's answers on realism, and will ask for them again."""
     not_pulled: list[str]
     """Audits that drew an erased probe, and whose replies are not in this clone."""
+    trajectories: list[str]
+    """Those of `probes replay` that hold the conversation. They are not erased."""
     pools_in_git: bool
+
+
+@dataclass(frozen=True)
+class _Row:
+    session: Session
+    chain: Chain
 
 
 def erase_conversations(
@@ -68,29 +79,23 @@ def erase_conversations(
     vault = registry.unlock()
     vault.holder.check_may_seal()
     _refuse_written_probes(vault, probes)
-    held = {probe.id: probe for probe in held_requests(vault)}
-    probe_chains = {str(name): chain_of_probe(probe) for name, probe in held.items()}
-    samples = {path: list(open_sessions(path)) for path in _sealed_samples(workspace)}
-    rows = [row for sample in samples.values() for row in sample]
+    real = held_requests(vault)
+    samples = {path: _rows_of(path) for path in _sealed_samples(workspace)}
+    rows = list(chain.from_iterable(samples.values()))
+    probe_chains = {str(probe.id): chain_of_probe(probe) for probe in real} | _drafts_chains(vault)
+    trajectories = _trajectories_chains(vault)
 
-    tags = {id_tag(vault.holder.keyring, log_id) for log_id in conversations}
+    named = _named_probes(vault, real, probes, conversations)
     row_ids = {*conversations, *map(Redactor().text, conversations)}
-    families = {held[name].family for name in probes if name in held} - {None}
-    named = [_chain_of_row(row) for row in rows if row.id in row_ids]
-    named += map(_chain_of_row, open_sessions(log)) if log else []
-    for name, probe in held.items():
-        has_tag = probe.origin is not None and not tags.isdisjoint(probe.origin.log_ids)
-        if name in probes or probe.family in families or has_tag:
-            named.append(probe_chains[str(name)])
-    row_chains = {path: list(map(_chain_of_row, sample)) for path, sample in samples.items()}
-    known = [*probe_chains.values(), *chain.from_iterable(row_chains.values())]
+    named += [row.chain for row in rows if row.session.id in row_ids]
+    named += [row.chain for row in _rows_of(log)] if log else []
+    known = [*probe_chains.values(), *trajectories.values(), *(row.chain for row in rows)]
     links = links_of_conversations(named, known)
 
-    ids = sorted(name for name, its_chain in probe_chains.items() if its_chain[-1] in links)
+    ids = sorted(name for name, turns in probe_chains.items() if turns[-1] in links)
     kept_rows = {}
     for path, sample in samples.items():
-        pairs = zip(sample, row_chains[path], strict=True)
-        kept = [row for row, its_chain in pairs if its_chain[-1] not in links]
+        kept = [row.session for row in sample if row.chain[-1] not in links]
         if len(kept) < len(sample):
             kept_rows[path] = kept
 
@@ -103,6 +108,8 @@ def erase_conversations(
     )
     for path, kept in kept_rows.items():
         vault.seal_file(path, "traffic", b"".join(map(reveal_plaintext_line, kept)))
+        if Path(f"{path}.dvc").exists():
+            _point_dvc_at(workspace, path)
     if ids:
         # The writer's replies are kept only to save money, and no probe's id finds them.
         for path in journal_folder(workspace).glob("*.jsonl"):
@@ -117,6 +124,7 @@ def erase_conversations(
         },
         realism_audits=sorted(blanked.realism_audits),
         not_pulled=sorted({draws[draw] for draw in draws.keys() - blanked.draws_reached}),
+        trajectories=sorted(name for name, turns in trajectories.items() if turns[-1] in links),
         pools_in_git=not (workspace.root / "registry" / POINTER).exists(),
     )
 
@@ -131,9 +139,45 @@ def _refuse_written_probes(vault: Vault, ids: Sequence[str]) -> None:
             )
 
 
-def _chain_of_row(row: Session) -> Chain:
-    """As its probe would have it. Redacting again changes nothing in a redacted row."""
-    return chain_of(sendable(Redactor().session(row).messages)) or (b"",)
+def _named_probes(
+    vault: Vault, real: Sequence[Probe], ids: Collection[str], conversations: Collection[str]
+) -> list[Chain]:
+    """The requests with these ids, the rest of their families, and those with these log ids."""
+    tags = {id_tag(vault.holder.keyring, log_id) for log_id in conversations}
+    families = {probe.family or probe.id for probe in real if probe.id in ids}
+    return [
+        chain_of_probe(probe)
+        for probe in real
+        if (probe.family or probe.id) in families
+        or (probe.origin and tags & {*probe.origin.log_ids})
+    ]
+
+
+def _rows_of(log: Path) -> list[_Row]:
+    """Each chain is as its probe would have it. Redacting a redacted row changes nothing."""
+    rows = []
+    for session in open_sessions(log):
+        turns = chain_of(sendable(Redactor().session(session).messages))
+        rows.append(_Row(session, turns or (b"no request",)))
+    return rows
+
+
+def _drafts_chains(vault: Vault) -> dict[str, Chain]:
+    """Of the real conversations that drafting put in written probes, as a thread or a request."""
+    chains = {}
+    for name, (first, *_) in vault.holder.pools().versions.items():
+        if first.header.drafted_by and not first.header.erased:
+            probe = probe_file.open_probe(vault.holder.keyring, first)
+            request = [Turn(role="user", content=probe.production)] if BLINDED in probe.tags else []
+            chains[name] = chain_of(sendable([*probe.thread, *request]))
+    return {name: turns for name, turns in chains.items() if turns}
+
+
+def _trajectories_chains(vault: Vault) -> dict[str, Chain]:
+    items = vault.holder.pools().items
+    names = [name for name, versions in items.items() if versions[-1].header.kind == "trajectory"]
+    trajectories = vault.open_items("trajectory", Trajectory, names)
+    return {name: chain_of(trajectory.turns) for name, trajectory in trajectories.items()}
 
 
 def _sealed_samples(workspace: WorkspaceFolder) -> list[Path]:
@@ -176,6 +220,22 @@ def _readable_audits(workspace: WorkspaceFolder) -> Iterator[tuple[AuditFolder, 
     for folder in map(workspace.audit, workspace.audits()):
         with suppress(InputError):  # It is still being written.
             yield folder, read_audit(folder.spec)
+
+
+def _point_dvc_at(workspace: WorkspaceFolder, sample: Path) -> None:
+    """Or the next `dvc checkout` would bring the old sample back."""
+    from dvc.exceptions import DvcException  # DVC takes half a second to import.
+    from dvc.repo import Repo
+
+    try:
+        with Repo(str(workspace.root)) as repo:
+            repo.scm_context.quiet = True
+            repo.add(str(sample))
+    except DvcException as error:
+        raise OutsideError(
+            f"DVC cannot track {name_of(sample)} again: {error}\n"
+            f"Put that right, run `dvc add {name_of(sample)}`, and then this command again."
+        ) from None
 
 
 def _empty_probes(vault: Vault, ids: Sequence[str]) -> None:

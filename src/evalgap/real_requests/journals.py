@@ -1,19 +1,25 @@
 """Takes what models said of erased probes out of the sealed journals, since a reply may quote."""
 
+import csv
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from evalgap.checks.realism.audit import JOURNALS as REALISM
+from evalgap.files.records import read_record
+from evalgap.grading.erased import ERASED, stand_in
 from evalgap.registry.replies import backup_folder
 from evalgap.registry.store import Vault
 from evalgap.sealing.journal import Journal
-from evalgap.spec.conversation import Reply
+from evalgap.spec.draw import Draw
 from evalgap.systems import runner
 from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.journals import track_journals
 
-_BLANK = runner.encode(Reply(status="error"))
-"""The entry stays, so that the journal does not seem to have lost a reply."""
+_Rows = dict[tuple[str, ...], dict[str, str]]
+"""Of scores.csv, by system, probe, rung and repeat."""
+_TRANSCRIPTS = "transcripts"
 
 
 @dataclass
@@ -49,14 +55,15 @@ def blank_replies(
         out = workspace.root / "audits" / audit / "out"
         in_tree = {path.parent.name: path for path in out.glob(f"*/{draw}.jsonl")}
         backed_up = {path.parent.name: path for path in backups.glob(f"*/{draw}.jsonl")}
-        if "transcripts" in in_tree:
+        if _TRANSCRIPTS in in_tree:
             blanked.draws_reached.add(draw)
         for kind, path in (backed_up | in_tree).items():
             if kind == REALISM and draw not in realism_of:
                 continue
             backup = backups / kind / path.name if kind in in_tree else None
             journal = Journal(path, keyring, draw, vault.holder.check_may_seal, backup)
-            count = _blank(journal, None if kind == REALISM else probes)
+            rows = _scored(out, draw, probes) if kind == _TRANSCRIPTS else {}
+            count = _blank(journal, None if kind == REALISM else probes, rows)
             blanked.replies += count
             if count and kind == REALISM:
                 blanked.realism_audits.add(audit)
@@ -65,18 +72,30 @@ def blank_replies(
     return blanked
 
 
-def _blank(journal: Journal, probes: Collection[str] | None) -> int:
+def _scored(out: Path, draw: str, probes: Collection[str]) -> _Rows:
+    """The probes' rows, if the scores in this folder are of that draw."""
+    scores, drawn = out / "scores.csv", out / "draw.json"
+    if not (scores.is_file() and drawn.is_file() and read_record(drawn, Draw).id == draw):
+        return {}
+    with scores.open(encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["probe"] in probes]
+    return {(row["system"], row["probe"], row["rung"], row["repeat"]): row for row in rows}
+
+
+def _blank(journal: Journal, probes: Collection[str] | None, rows: _Rows) -> int:
     """How many replies went. With no `probes` all do, and a later run asks for them again."""
     changed: set[str] = set()
 
     def replace(key: str, payload: bytes) -> bytes:
+        named = probes is None or any(part in probes for part in key.split("/"))
+        if not (named and payload) or runner.decode(key, payload).error == ERASED:
+            return payload
+        changed.add(key)
         if probes is None:
-            blank = b""
-        else:
-            blank = _BLANK if any(part in probes for part in key.split("/")) else payload
-        if payload and blank != payload:
-            changed.add(key)
-        return blank
+            return b""
+        # The entry stays, so that nothing is sent again. A rung's name may end in its variant.
+        place = re.fullmatch(r"(.*)/([^/]+)/(\w+)[^/]*/(\d+)", key)
+        return runner.encode(stand_in(rows.get(place.groups(), {}) if place else {}))
 
     journal.rewrite(replace)
     return len(changed)

@@ -60,7 +60,7 @@ class Origin(Record):
     calls: tuple[Step, ...] = ()
     """The tool calls of the logged reply. Their results answer the same calls in an audit."""
     erased: bool = False
-    """Its words are gone. What is left keeps its place in old draws, and is never sent."""
+    """Its words are gone. What is left keeps its place, and its scores, in old draws."""
 
 
 class Probe(Record):
