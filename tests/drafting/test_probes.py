@@ -150,6 +150,7 @@ def test_a_near_copy_keeps_most_words_in_order_and_a_pasted_passage_is_none(benc
         ("0.25 of 80", False),
         ("25% of eighty", False),
         ("25% of 90", True),
+        ("whats 25% of it", True),
     ],
 )
 def test_a_number_in_another_form_is_the_same_number(wording, changed):

@@ -48,7 +48,7 @@ REASONS: dict[Reason, str] = {
     "near_copy": "the user's wording was the benchmark's, almost word for word",
     "gives_away": "a wording gave the answer away",
     "copies": "a wording copied a real user's message",
-    "changes_number": "a wording changed a number",
+    "changes_number": "a wording left out or changed a number",
     "differs": "a wording was not the same task",
 }
 _FINAL: tuple[Reason, ...] = ("no_reply", "unsuitable")

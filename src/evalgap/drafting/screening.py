@@ -1,5 +1,6 @@
 """Faults of a drafted wording that show without asking a model."""
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -12,6 +13,7 @@ COPIED_WORDS = 8
 """A run of this many words from a real message is a copy."""
 _WHOLE_MESSAGE_WORDS = 4
 _UNSPACED_CHARACTERS = 16
+_AMOUNT_WORD = re.compile(r"\b(?:half|third|quarter|fifth|tenth|dozen|couple|pair|twice|double)")
 _EVERYDAY = ("yes", "no", "true", "false")
 
 
@@ -39,12 +41,20 @@ def copies(wording: Wording, item: Item, samples: Sequence[Wording]) -> bool:
 
 
 def changes_a_number(wording: Wording, item: Item) -> bool:
-    """Whether it lacks a figure of the task and has a new one. "Half" for "50%" changes nothing."""
+    """Whether a figure of the task is gone or replaced. "Half" for "50%" changes nothing.
+
+    A small model calls such a wording the same task, and nobody could answer it.
+    """
     task, new = item.task.reveal_plaintext(), wording.reveal_plaintext()
-    lost = _figures(task) - _values(new)
-    gained = _figures(new) - _values(_source(item))
+    in_wording = _values(new)
     # A share may be written either way, as 25% or 0.25.
-    return any(gained.isdisjoint({value * 100, value / 100}) for value in lost) and bool(gained)
+    lost = [
+        figure
+        for figure in _figures(task)
+        if in_wording.isdisjoint({figure, figure * 100, figure / 100})
+    ]
+    in_words = set(_AMOUNT_WORD.findall(new.lower())) - set(_AMOUNT_WORD.findall(task.lower()))
+    return len(lost) > len(in_words)
 
 
 def repeats(wordings: Sequence[Wording]) -> bool:
