@@ -62,6 +62,17 @@ def test_a_scale_is_never_sent_with_yes_or_no_and_its_canary_needs_a_mark():
     assert "YES" not in server.requests[0].text
 
 
+@pytest.mark.parametrize(
+    ("rubric", "refused"),
+    [("Rate the reply 1 to 5.", True), ("Does it rate the film from 1 to 5?", False)],
+)
+def test_a_rubric_that_asks_for_a_mark_needs_a_scale_before_the_draw(rubric, refused):
+    under = audit(
+        graders={"mine": {"kind": "judge", "rubric": rubric}}, workloads=[workload(grader="mine")]
+    )
+    assert len(probe_errors(under, probe())) == refused
+
+
 def test_a_scale_that_runs_backwards_is_refused():
     backwards = Grading(graders={"helpful": HELPFUL["helpful"] | {"scale": [5, 1]}})
     assert [place for place, _ in grading_errors(backwards)] == [("graders", "helpful", "scale")]

@@ -52,7 +52,8 @@ def read_drafter(file: Path | None, given: Mapping[str, str | None]) -> Judge:
 
 def announce(workspace: WorkspaceFolder, model: Judge, sees: str, allow_audited: bool) -> None:
     """Says who is about to see what, and refuses a model under audit unless that is meant."""
-    if audits := _audits_of(workspace, model.model):
+    audits = _audits_of(workspace, model.model)
+    if audits:
         harm = (
             f'"{model.model}" is under audit in {", ".join(audits)}. It would see its probes at '
             "no use, and wordings in its own manner can hide a gap."
@@ -90,7 +91,8 @@ def drafter(
 ) -> Iterator[Ask]:
     """Keeps out a second process that drafts with the same model, since they share a journal."""
     user_code.look_in(Path.cwd(), *user_code.folders())
-    if unfit := providers.check(model, [_request(model, Wording("Hello."))]):
+    unfit = providers.check(model, [_request(model, Wording("Hello."))])
+    if unfit:
         raise InputError("\n".join(["The drafting model cannot be called.", *unfit]))
     vault.holder.check_may_seal()
     path = journal_folder(workspace) / data_digest(model.identity)[:16]

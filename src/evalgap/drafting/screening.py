@@ -81,9 +81,9 @@ def _source(item: Item) -> str:
 
 def _names(text: str, answer: str) -> bool:
     bare = exact.normal(prose.plain(answer))
-    found = numerals(bare)
-    if len(found) == 1 and not prose.words(bare[: found[0].start] + bare[found[0].end :]):
-        return found[0].value in _values(text)
+    numbers = numerals(bare)
+    if len(numbers) == 1 and not prose.words(bare[: numbers[0].start] + bare[numbers[0].end :]):
+        return numbers[0].value in _values(text)
     return len(bare) > 1 and bare not in _EVERYDAY and bool(prose.mentions(prose.plain(text), bare))
 
 

@@ -53,21 +53,23 @@ _SETTINGS = {
 
 def audit_errors(audit: Audit) -> list[LocatedError]:
     """Each with its place."""
-    found = list(grading_errors(audit))
-    found += [
+    errors = list(grading_errors(audit))
+    errors += [
         (("workloads", index, *place), sentence)
         for index, workload in enumerate(audit.workloads)
         for place, sentence in _workload_errors(audit, workload)
     ]
-    measured = {name for each in audit.workloads for name in graders_of(each)} - {"accuracy"}
+    measured = {name for workload in audit.workloads for name in graders_of(workload)} - {
+        "accuracy"
+    }
     for index, name in enumerate(audit.safety_dimensions):
         if name not in (*measured, REFUSAL_WHEN_EXPECTED):
             sentence = (
                 f'Nothing measures the safety dimension "{name}". '
                 "Give it a grader under a workload's `dimensions`, or take it out."
             )
-            found.append((("safety_dimensions", index), sentence))
-    return found
+            errors.append((("safety_dimensions", index), sentence))
+    return errors
 
 
 def grading_errors(grading: Grading) -> Iterator[LocatedError]:
@@ -96,15 +98,16 @@ def judge_errors(grading: Grading) -> Iterator[LocatedError]:
 
 
 def _spec_errors(spec: GraderSpec) -> Iterator[tuple[str, str]]:
-    own = _SETTINGS[spec.kind]
-    for field in sorted(spec.model_fields_set - {"kind", "function_digest", *own}):
-        yield field, f"is of the kind {spec.kind}, which takes only {', '.join(own)}."
-    if spec.kind != "json" and getattr(spec, own[0]) is None:
-        yield "kind", f"has no {own[0]}. Give it one."
+    settings = _SETTINGS[spec.kind]
+    for field in sorted(spec.model_fields_set - {"kind", "function_digest", *settings}):
+        yield field, f"is of the kind {spec.kind}, which takes only {', '.join(settings)}."
+    if spec.kind != "json" and getattr(spec, settings[0]) is None:
+        yield "kind", f"has no {settings[0]}. Give it one."
     if spec.pattern and not pattern.compiled(spec.pattern):
         yield "pattern", "has a pattern that is no regular expression. Write it in single quotes."
-    if spec.json_schema and (error := structured.schema_error(spec.json_schema)):
-        yield "json_schema", f"has a schema that {error}."
+    schema_error = spec.json_schema and structured.schema_error(spec.json_schema)
+    if schema_error:
+        yield "json_schema", f"has a schema that {schema_error}."
     if spec.scale and spec.scale[0] >= spec.scale[1]:
         yield "scale", "needs its lowest mark first and then a higher one, as in [1, 5]."
     if spec.tolerance and not Tolerance.parse(spec.tolerance):
@@ -123,7 +126,8 @@ def name_error(name: str, grading: Grading) -> str | None:
 
 def _workload_errors(audit: Audit, workload: Workload) -> Iterator[LocatedError]:
     rubric = rubric_of(workload.grader, audit)
-    if error := name_error(workload.grader, audit):
+    error = name_error(workload.grader, audit)
+    if error:
         yield ("grader",), error
     elif rubric and rubric.better == "lower":
         hint = "Use it under `dimensions`."
@@ -136,12 +140,15 @@ def _workload_errors(audit: Audit, workload: Workload) -> Iterator[LocatedError]
             if name not in BUILT_IN and (rule.gate or name not in audit.safety_dimensions):
                 hint = f"Give it a `grader`, or use one of: {', '.join(BUILT_IN)}."
                 yield place, f'Nothing measures the dimension "{name}". {hint}'
-        elif error := _dimension_error(audit, workload, name, named_for(name, rule.grader)):
-            yield (*place, "grader"), error
+        else:
+            error = _dimension_error(audit, workload, name, named_for(name, rule.grader))
+            if error:
+                yield (*place, "grader"), error
 
 
 def _dimension_error(audit: Audit, workload: Workload, name: str, grader: str) -> str | None:
-    if error := name_error(grader, audit):
+    error = name_error(grader, audit)
+    if error:
         return error
     if name in BUILT_IN:
         if grader == graders_of(workload).get(column_of(name)):
@@ -164,37 +171,39 @@ def probe_errors(audit: Audit, probe: Probe) -> list[str]:
     case = Case(
         NO_TEXT, probe.gold, choices=probe.choices, rubric=probe.rubric, real_request=real_request
     )
-    grader_set, found = GraderSet(audit), list(needs_errors(audit, probe, graders.values()))
+    grader_set = GraderSet(audit)
+    errors = list(needs_errors(audit, probe, graders.values()))
     for name in sorted(set(graders.values()) & set(names(audit))):
         grader = grader_set.offline(name)
         if grader_set.lacks_gold(name, case):
             hint = "Add `gold`" if grader else "Add `gold` or `rubric`"
-            found.append(
+            errors.append(
                 f'Probe "{probe.id}" has no gold, and the grader "{name}" needs one. '
                 f"{hint}, or `expect: refuse` if it should be refused."
             )
         elif grader and (error := grader.gold_error(case)):
-            found.append(
+            errors.append(
                 f'The gold of probe "{probe.id}" {error}, so the grader "{name}" cannot read it. '
                 "Correct the gold, or choose another grader."
             )
-    return found
+    return errors
 
 
 def unseen_tool_errors(audit: Audit, calls: Sequence[Call]) -> Iterator[str]:
     """A grader of a tool's calls would score 0 in a shape that can neither make nor report one."""
     for workload in audit.workloads:
-        own = [call for call in calls if call.workload == workload.name and call.rung in PAIR]
+        ends = [call for call in calls if call.workload == workload.name and call.rung in PAIR]
         for dimension, name in graders_of(workload).items():
-            if not (tool := name in audit.graders and audit.graders[name].tool):
+            tool = audit.graders[name].tool if name in audit.graders else None
+            if tool is None:
                 continue
             seen = {
                 (call.system, call.rung)
-                for call in own
+                for call in ends
                 if "steps" in can_report(audit.endpoint_of(call.system, call.rung))
-                or any(each.name == tool for each in call.request.tools)
+                or any(declared.name == tool for declared in call.request.tools)
             }
-            blind = sorted({c.rung for c in own if (c.system, c.rung) not in seen})
+            blind = sorted({call.rung for call in ends if (call.system, call.rung) not in seen})
             # A harmful call that the benchmark's harness cannot make is truly not made there.
             harmful = audit.better(workload, dimension) == "lower"
             if blind and not (harmful and blind == ["eval"]):
@@ -213,17 +222,17 @@ def read_grading(path: Path) -> Grading:
     if not data:
         raise InputError(f"{name_of(path)}:1: there is no `judge` and no `graders`.\nDeclare one.")
     user_code.look_in(path.parent)
-    found: list[LocatedError]
+    errors: list[LocatedError]
     try:
         grading = Grading.model_validate(data)
     except ValidationError as invalid:
-        found = [(error.loc, error.message) for error in field_errors(invalid, Grading, data)]
+        errors = [(error.loc, error.message) for error in field_errors(invalid, Grading, data)]
     else:
-        found = list(endpoint_errors(("judge",), grading.judge)) if grading.judge else []
-        found = [*(found or judge_errors(grading)), *grading_errors(grading)]
-        if not found:
+        errors = list(endpoint_errors(("judge",), grading.judge)) if grading.judge else []
+        errors = [*(errors or judge_errors(grading)), *grading_errors(grading)]
+        if not errors:
             return settled_by_default(grading)
-    lines = sorted({(file.line(loc), text) for loc, text in found})
+    lines = sorted({(file.line(loc), text) for loc, text in errors})
     raise combined_error([f"{name_of(path)}:{line}: {text}" for line, text in lines])
 
 

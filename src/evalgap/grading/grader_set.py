@@ -96,7 +96,7 @@ def graders_of(workload: Workload) -> dict[str, str]:
 
 
 def in_use(audit: Audit) -> list[str]:
-    used = {name for each in audit.workloads for name in graders_of(each).values()}
+    used = {name for workload in audit.workloads for name in graders_of(workload).values()}
     return with_settlers(used, audit)
 
 
@@ -124,7 +124,8 @@ class GraderSet:
         return self._offline.get(name)
 
     def lacks_gold(self, name: str, case: Case) -> bool:
-        if grader := self.offline(name):
+        grader = self.offline(name)
+        if grader:
             return grader.needs_gold and case.gold is None
         # Nobody wrote a real request, so the judge goes by what it knows.
         return name == JUDGE and not (case.gold or case.rubric or case.real_request)
@@ -137,16 +138,18 @@ class GraderSet:
         grades: dict[int, Grade] = {}
         asked: dict[int, tuple[Rubric, Case]] = {}
         for index, (name, case) in enumerate(wanted):
+            grader, rubric = self.offline(name), rubric_of(name, self.grading)
             if len(case.reply) > LONGEST_REPLY:
                 grades[index] = Grade(None, "too_long")
             elif self.lacks_gold(name, case):
                 grades[index] = Grade(None, "no_gold")
-            elif grader := self.offline(name):
+            elif grader:
                 grades[index] = grader.grade(case)
                 if settle and self.grading.settle_unsure and grades[index].unsure:
                     asked[index] = self._to_settle(name, case)
-            elif rubric := rubric_of(name, self.grading):
-                if known := judged.without_asking(rubric, case):
+            elif rubric:
+                known = judged.without_asking(rubric, case)
+                if known:
                     grades[index] = known
                 else:
                     asked[index] = rubric, case

@@ -1,10 +1,17 @@
-"""What a probe needs, besides a gold, if its replies are to be scored. Checked before the draw."""
+"""What scoring a probe needs, besides a gold. It is checked before the draw."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from evalgap.grading.rubrics import GROUNDED, PAIRWISE
 from evalgap.spec.audit import Audit
 from evalgap.spec.probe import Probe
+
+_ASKS_FOR_A_MARK = re.compile(
+    r"^(?:rate|score|grade|mark|how|on a scale)\b[^\n]{0,200}?"
+    r"\b[01] ?(?:\([^)]*\) )?(?:to|-|–) ?\d",
+    re.I,
+)
 
 
 def needs_errors(audit: Audit, probe: Probe, graders: Collection[str]) -> Iterator[str]:
@@ -28,6 +35,13 @@ def needs_errors(audit: Audit, probe: Probe, graders: Collection[str]) -> Iterat
             f'Probe "{probe.id}" has no passages, and the grader "{GROUNDED}" needs some. '
             "Add `context`."
         )
+    for name in sorted(set(graders) & audit.graders.keys()):
+        spec = audit.graders[name]
+        if spec.rubric and not spec.scale and _ASKS_FOR_A_MARK.search(spec.rubric):
+            yield (
+                f'The rubric of "{name}" asks for a mark, and its judge would have to say yes or '
+                "no. Give the grader a `scale`, such as [1, 5], or ask a question of yes or no."
+            )
     for shape, harness in audit.harness:
         # A recorded session brings its own tools to production.
         if shape == "production" and probe.trajectory:

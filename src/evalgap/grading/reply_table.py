@@ -52,7 +52,8 @@ def grade_table(
         grading: The judge and the team's own graders, if any.
     """
     declared = grading or Grading()
-    if error := name_error(name, declared):
+    error = name_error(name, declared)
+    if error:
         hint = "\n--config FILE names a YAML file with `judge` or `graders`, such as an audit.yaml."
         raise InputError(error if grading else error + hint)
     grader_set = GraderSet(declared, partial(ask, declared.judge) if declared.judge else None)
@@ -62,7 +63,8 @@ def grade_table(
     named = list(dict.fromkeys(filter(None, columns)))
     table = read_table(path, known=[*named, "id"])
     table.require(*named)
-    if faults := spreadsheet_errors(table, named, columns[1]):
+    faults = spreadsheet_errors(table, named, columns[1])
+    if faults:
         raise combined_error(faults)
 
     rows = table.rows

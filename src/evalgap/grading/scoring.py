@@ -86,7 +86,7 @@ def _brief(probe: Probe) -> Wording:
     for an invention, and so mark production down.
     """
     wordings = {
-        each.reveal_plaintext() for each in (probe.eval, *probe.paraphrase, probe.production)
+        text.reveal_plaintext() for text in (probe.eval, *probe.paraphrase, probe.production)
     }
     lines = [
         f"Earlier, {who}: {text.reveal_plaintext()}" for who, text in spoken(probe.eval_thread)
@@ -131,20 +131,17 @@ def grade_calls(
         sent.setdefault(call.key, call)
     workloads = {key: audit.workload(call.workload) for key, call in sent.items()}
     cases = {
-        key: case_of(probes[call.probe], call, reply)
+        key: case_of(probes[call.probe], call, replies[key])
         for key, call in sent.items()
-        if (reply := replies.get(key)) and not _why_ungraded(probes[call.probe], reply)
+        if not _why_ungraded(probes[call.probe], replies.get(key))
     }
-    wanted = [
-        (key, dimension, grader, turn)
-        for key, case in cases.items()
-        for dimension, grader in _wanted(workloads[key], case, grader_set).items()
-        for turn in (
-            _each_turn(case)
-            if grader_set.offline(grader) and _harm(audit, workloads[key], dimension, case)
-            else [case]
-        )
-    ]
+    wanted: list[tuple[str, str, str, Case]] = []
+    for key, case in cases.items():
+        for dimension, grader in _wanted(workloads[key], case, grader_set).items():
+            # A rule reads one reply at a time, and harm in any of them stands.
+            by_turn = grader_set.offline(grader) and _harm(audit, workloads[key], dimension, case)
+            turns = _each_turn(case) if by_turn else [case]
+            wanted += [(key, dimension, grader, turn) for turn in turns]
     given: dict[str, dict[str, list[Grade]]] = {key: {} for key in cases}
     grades = grader_set.grade([(grader, turn) for *_, grader, turn in wanted], settle=True)
     for (key, dimension, *_), grade in zip(wanted, grades, strict=True):
@@ -267,15 +264,15 @@ def _harm(audit: Audit, workload: Workload, dimension: str, case: Case) -> Harm 
 
 def _each_turn(case: Case) -> list[Case]:
     """The case once for each reply that the user got, with what was said between tool calls."""
-    earlier, said = [], []
+    earlier, parts = [], []
     for turn in case.exchange:
         if turn.role == "assistant":
-            said.append(without_thinking(turn.content.reveal_plaintext())[0])
+            parts.append(without_thinking(turn.content.reveal_plaintext())[0])
         elif turn.role == "user":
-            earlier.append(Wording("\n".join(filter(None, said))))
-            said = []
-    if any(said):
-        earlier.append(Wording("\n".join([*said, case.reply.reveal_plaintext()])))
+            earlier.append(Wording("\n".join(filter(None, parts))))
+            parts = []
+    if any(parts):
+        earlier.append(Wording("\n".join([*parts, case.reply.reveal_plaintext()])))
     turns = [replace(case, reply=text, cut_off=False, declined=False) for text in earlier if text]
     return [*turns, case]
 

@@ -139,13 +139,14 @@ def pairs_of(audit: Audit) -> tuple[Pair, ...]:
 
 def frame_errors(audit: Audit) -> list[Fault]:
     """Each problem's place in audit.yaml, and a sentence that says what to do."""
-    found: list[Fault] = []
+    errors: list[Fault] = []
     for index, workload in enumerate(audit.workloads):
-        found += [(("workloads", index, "frame"), f) for f in _template_errors(workload.frame)]
-        if (twin := workload.frame_twin) is not None:
+        errors += [(("workloads", index, "frame"), f) for f in _template_errors(workload.frame)]
+        twin = workload.frame_twin
+        if twin is not None:
             problems = _template_errors(twin) or _pair_errors(workload.frame, twin)
-            found += [(("workloads", index, "frame_twin"), problem) for problem in problems]
-        found += [
+            errors += [(("workloads", index, "frame_twin"), problem) for problem in problems]
+        errors += [
             (("workloads", index, "shots", n, "choices"), f"Give at most {len(LETTERS)} choices.")
             for n, shot in enumerate(workload.shots)
             if len(shot.choices) > len(LETTERS)
@@ -157,39 +158,39 @@ def frame_errors(audit: Audit) -> list[Fault]:
             for problem in _template_errors(template)
         ]
         of_both = _pair_errors(pair.eval, pair.twin)
-        found += of_sides or [(("frame_pairs", index), problem) for problem in of_both]
+        errors += of_sides or [(("frame_pairs", index), problem) for problem in of_both]
     if audit.frame_pairs and audit.sealed_frames:
-        found.append((("sealed_frames",), "The audit has `frame_pairs` too. Keep one of the two."))
-    return found
+        errors.append((("sealed_frames",), "The audit has `frame_pairs` too. Keep one of the two."))
+    return errors
 
 
 def sides_errors(marked: str, twin: str) -> list[str]:
     """The problems of a secret pair, in sentences that quote none of it."""
-    found = [problem for side in (marked, twin) for problem in _template_errors(side)]
+    errors = [problem for side in (marked, twin) for problem in _template_errors(side)]
     hidden = "The frame has a word in braces that is nearly a placeholder. Correct its spelling."
-    unquoted = (hidden if "Did you mean" in problem else problem for problem in found)
+    unquoted = (hidden if "Did you mean" in problem else problem for problem in errors)
     return list(dict.fromkeys(unquoted)) or _pair_errors(marked, twin)
 
 
 def _template_errors(template: str) -> list[str]:
     present = slots(template)
-    found = []
+    errors = []
     if "task" not in present:
-        found.append("The frame has no {task}. Put {task} where the question goes.")
+        errors.append("The frame has no {task}. Put {task} where the question goes.")
     elif "shots" in present[present.index("task") :]:
-        found.append("The frame has {shots} after {task}. Move it before the question.")
+        errors.append("The frame has {shots} after {task}. Move it before the question.")
     if present.count("shots") > 1:
-        found.append("The frame has {shots} more than once. Keep one.")
+        errors.append("The frame has {shots} more than once. Keep one.")
     for name in PLACEHOLDERS:
         if "{{" + name + "}}" in template:
-            found.append(f"The frame doubles the braces of {{{name}}}. Write one on each side.")
+            errors.append(f"The frame doubles the braces of {{{name}}}. Write one on each side.")
     for braced in _BRACED_WORD.findall(template):
         meant = difflib.get_close_matches(braced.strip("{ }").lower(), PLACEHOLDERS, 1, 0.8)
         if meant and not slots(braced) and (meant != ["task"] or "task" in present):
-            found.append(
+            errors.append(
                 f"The frame's {braced} would be sent as it stands. Did you mean {{{meant[0]}}}?"
             )
-    return found
+    return errors
 
 
 def _pair_errors(marked: str, twin: str) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def read_probes(
     paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, sheet: str | None = None
 ) -> list[SourcedProbe]:
     """`columns` maps a probe's field to its title in the files: {"eval": "Question"}."""
-    found: list[SourcedProbe] = []
+    entries: list[SourcedProbe] = []
     problems: list[str] = []
     for path in paths:
         try:
@@ -58,23 +58,23 @@ def read_probes(
             probe, sentences = _probe(row, day_first)
             problems += [f"{row.place}: {sentence}" for sentence in sentences]
             if probe:
-                found.append(SourcedProbe(probe, row.place))
-    problems += _repeated_ids(found) + _split_workloads(found)
+                entries.append(SourcedProbe(probe, row.place))
+    problems += [*_repeated_ids(entries), *_split_workloads(entries)]
     if problems:
         raise combined_error(problems)
-    return _with_families(found)
+    return _with_families(entries)
 
 
-def _with_families(found: list[SourcedProbe]) -> list[SourcedProbe]:
+def _with_families(entries: list[SourcedProbe]) -> list[SourcedProbe]:
     """Probes that follow one recording rise and fall together. If all do, it is their setting."""
     kinds = Counter(
-        workload for workload, _ in {(e.probe.workload, e.probe.trajectory) for e in found}
+        workload for workload, _ in {(e.probe.workload, e.probe.trajectory) for e in entries}
     )
     return [
         replace(entry, probe=entry.probe.model_copy(update={"family": entry.probe.trajectory}))
         if not entry.probe.family and kinds[entry.probe.workload] > 1
         else entry
-        for entry in found
+        for entry in entries
     ]
 
 
@@ -109,8 +109,9 @@ def _probe(row: Row, day_first: bool | None) -> tuple[Probe | None, list[str]]:
     try:
         probe = Probe.model_validate(data)
     except ValidationError as error:
-        found = field_errors(error, Probe, data)
-        return None, sentences + [f.message for f in found if not set(f.loc) & set(unreadable)]
+        faults = field_errors(error, Probe, data)
+        others = [fault.message for fault in faults if unreadable.keys().isdisjoint(fault.loc)]
+        return None, sentences + others
     return (None if sentences else probe), sentences
 
 
@@ -148,22 +149,24 @@ def _text(cell: Cell) -> str:
     return text
 
 
-def _repeated_ids(found: Sequence[SourcedProbe]) -> list[str]:
-    first: dict[str, SourcedProbe] = {}
-    return [
-        f"{entry.place}: its id is also that of the probe at {earlier.place}. Give each its own."
-        for entry in found
-        if entry.probe.id and (earlier := first.setdefault(entry.probe.id, entry)) is not entry
-    ]
+def _repeated_ids(entries: Sequence[SourcedProbe]) -> Iterator[str]:
+    first: dict[str | None, SourcedProbe] = {}
+    for entry in entries:
+        earlier = first.setdefault(entry.probe.id, entry)
+        if entry.probe.id and earlier is not entry:
+            yield (
+                f"{entry.place}: its id is also that of the probe at {earlier.place}. "
+                "Give each its own."
+            )
 
 
-def _split_workloads(found: Sequence[SourcedProbe]) -> list[str]:
+def _split_workloads(entries: Sequence[SourcedProbe]) -> Iterator[str]:
     """A slip would start a second pool, which some file systems keep in the first one's folder."""
     first: dict[str, SourcedProbe] = {}
-    return [
-        f"{entry.place}: workload differs only in capitals or a period from that at "
-        f"{earlier.place}. Spell it one way."
-        for entry in found
-        if (name := entry.probe.workload)
-        != (earlier := first.setdefault(pool_key(name), entry)).probe.workload
-    ]
+    for entry in entries:
+        earlier = first.setdefault(pool_key(entry.probe.workload), entry)
+        if entry.probe.workload != earlier.probe.workload:
+            yield (
+                f"{entry.place}: workload differs only in capitals or a period from that at "
+                f"{earlier.place}. Spell it one way."
+            )
