@@ -139,7 +139,8 @@ class Reply(Record):
     from_agent: bool = False
     """The code had a place for steps or a state in its answer, though it may be empty."""
     lost_calls: int = 0
-    """Attempts that may have been paid for and drew no reply, and the controls after them."""
+    """Further calls that may have been paid for: attempts that drew no reply, the controls after
+    them, and tests of whether the prompt was cut."""
     opened_files: dict[str, str] = Field(default={})
     """Hashes of the workspace's data files that the team's code had opened, by name. Each run
     lists a file once, with its next reply."""

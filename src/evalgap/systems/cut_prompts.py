@@ -28,27 +28,29 @@ Complete = Callable[[Request], Awaitable[Reply]]
 class CutPrompts:
     """For one endpoint. Few requests are tested, since each test vouches for those like it."""
 
-    def __init__(self, complete: Complete) -> None:
-        self._complete = complete
+    def __init__(self) -> None:
         self._longest_whole = 0
         self._lowest_whole_ratio = float("inf")
-        self._counts_tokens = True
+        self._counts_tokens: bool | None = None
 
-    async def require_whole(self, request: Request, reply: Reply, known_to_cut: bool) -> None:
+    async def require_whole(
+        self, request: Request, reply: Reply, complete: Complete, known_to_cut: bool
+    ) -> None:
         """Raises `CallError` if the model did not get all of the request.
 
         Args:
             request: One model turn.
             reply: Its reply, with the server's count of input tokens.
+            complete: Sends the test.
             known_to_cut: Test it even if the count looks right.
         """
         counted, size = reply.input_tokens or 0, prompt_tokens(request)
-        if not (counted and self._counts_tokens and size >= _SHORTEST_CUT):
+        if not counted or self._counts_tokens is False or size < _SHORTEST_CUT:
             return
         vouched_for = size <= self._longest_whole and counted / size >= self._lowest_whole_ratio
         if vouched_for or not (known_to_cut or _fewer_tokens_than_words(request, counted)):
             return
-        if await self._is_cut(request, counted):
+        if await self._is_cut(request, counted, complete):
             raise CallError(
                 "the server cut the prompt to fit its context, so serve the model with a longer "
                 "one (for Ollama, OLLAMA_CONTEXT_LENGTH)",
@@ -59,27 +61,27 @@ class CutPrompts:
         self._longest_whole = max(self._longest_whole, size)
         self._lowest_whole_ratio = min(self._lowest_whole_ratio, counted / size)
 
-    async def _is_cut(self, request: Request, counted: int) -> bool:
-        lengthened = await self._count(request, _lengthened(request.turns))
+    async def _is_cut(self, request: Request, counted: int, complete: Complete) -> bool:
+        lengthened = await _count(request, _lengthened(request.turns), complete)
         if lengthened is None or lengthened >= counted + _ADDED_WORDS / 2:
             return False
-        bare = request.model_copy(update={"system_prompt": None, "tools": ()})
-        self._counts_tokens = await self._count(bare, (_GREETING,)) != counted
+        if self._counts_tokens is None:  # It may give one count for everything.
+            bare = request.model_copy(update={"system_prompt": None, "tools": ()})
+            self._counts_tokens = await _count(bare, (_GREETING,), complete) != counted
         return self._counts_tokens
 
-    async def _count(self, request: Request, turns: tuple[Turn, ...]) -> int | None:
-        """None if the server refuses: one that minds the length does not cut in silence."""
-        brief = {"max_tokens": _LEAST_REPLY, "reasoning_effort": None}
-        sampling = request.sampling.model_copy(update=brief)
-        try:
-            reply = await self._complete(
-                request.model_copy(update={"turns": turns, "sampling": sampling})
-            )
-        except CallError as error:
-            if error.scope == "request":
-                return None
-            raise
-        return reply.input_tokens
+
+async def _count(request: Request, turns: tuple[Turn, ...], complete: Complete) -> int | None:
+    """None if the server refuses: one that minds the length does not cut in silence."""
+    brief = {"max_tokens": _LEAST_REPLY, "reasoning_effort": None}
+    sampling = request.sampling.model_copy(update=brief)
+    try:
+        reply = await complete(request.model_copy(update={"turns": turns, "sampling": sampling}))
+    except CallError as error:
+        if error.scope == "request":
+            return None
+        raise
+    return reply.input_tokens
 
 
 def _fewer_tokens_than_words(request: Request, counted: int) -> bool:

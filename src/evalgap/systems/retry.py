@@ -54,7 +54,7 @@ class Retrier:
         self._retried: Counter[str] = Counter()
         self._noticed: dict[str, float] = {}
         self._over_budget = self._refuses_schemas = False
-        self._cut_prompts = CutPrompts(self._paced)
+        self._cut_prompts = CutPrompts()
         self._timed_out_functions: list[Event] = []
         self._acts: bool | None = getattr(model, "acts", False)
         self._reports_actions: bool | None = None
@@ -166,7 +166,7 @@ class Retrier:
     ) -> Reply | CallError:
         if acts:
             attempts.begin_action()
-        outcome = await self._attempt(request)
+        outcome = await self._attempt(request, attempts)
         if isinstance(outcome, Reply):
             return outcome
         if acts and outcome.acted is None:
@@ -180,19 +180,25 @@ class Retrier:
             self._timed_out_functions.append(outcome.function_ended)
         return outcome
 
-    async def _paced(self, request: Request) -> Reply:
-        await self._pacer.wait(request)
-        return await self.model.complete(request)
+    async def _require_whole_prompt(
+        self, request: Request, reply: Reply, attempts: Attempts
+    ) -> None:
+        async def send_test(test: Request) -> Reply:
+            await self._pacer.wait(test)
+            attempts.lose(request)
+            return await self.model.complete(test)
 
-    async def _attempt(self, request: Request) -> Reply | CallError:
+        cuts_prompts = getattr(self.model, "cuts_prompts", False)
+        if cuts_prompts is not False:
+            await self._cut_prompts.require_whole(request, reply, send_test, bool(cuts_prompts))
+
+    async def _attempt(self, request: Request, attempts: Attempts) -> Reply | CallError:
         # A failure is returned, so that what is raised has no provider's exception as its context.
         start = time.perf_counter()
         try:
             reply = await self.model.complete(request)
             latency = time.perf_counter() - start
-            cuts_prompts = getattr(self.model, "cuts_prompts", False)
-            if cuts_prompts is not False:
-                await self._cut_prompts.require_whole(request, reply, bool(cuts_prompts))
+            await self._require_whole_prompt(request, reply, attempts)
         except CallError as error:
             error.__context__ = error.__cause__ = None
             return error.with_traceback(None)

@@ -64,7 +64,8 @@ def _function(name: str, folders: tuple[Path, ...]) -> Function:
         )
     module, attribute = named.groups()
     opened_files.watch(folders)
-    imported = _import(module, [str(folder) for folder in folders])
+    with opened_files.on_behalf_of(module):
+        imported = _import(module, [str(folder) for folder in folders])
     if isinstance(imported, str):
         raise InputError(imported)
     function = reduce(

@@ -236,8 +236,8 @@ def test_a_thread_that_the_server_cut_is_unscored_until_it_fits(server, fields, 
 def test_threads_that_fit_cost_ollama_one_more_request_in_all(server):
     server.script = cutting(8000, system_fingerprint="fp_ollama")
     endpoint = server.endpoint(limits={"concurrency": 1})
-    run([Job(str(n), endpoint, thread(9)) for n in range(10)])
-    assert len(server.requests) == 11
+    replies = run([Job(str(n), endpoint, thread(9)) for n in range(10)])
+    assert (len(server.requests), replies["0"].lost_calls) == (11, 1)
 
 
 def test_a_count_that_never_changes_proves_nothing(server):
