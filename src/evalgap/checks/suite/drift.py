@@ -14,20 +14,15 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
-import numpy as np
-from scipy.stats import binom
-
 from evalgap.files.records import data_digest
 from evalgap.registry.pools import Pools
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
-from evalgap.workspace.outputs import AuditFiles
 
 log = logging.getLogger(__name__)
 
 FALSE_FLAGS = 0.05
-_RATES = np.linspace(0.0025, 0.5, 200)
 """The bound is the same at a rate and at one minus it."""
 
 _RUNGS = ("eval", "production")
@@ -107,9 +102,14 @@ def find_drift(all_series: Iterable[Series]) -> Drift:
 def _multiple(first: int, second: int, scaled_size: int) -> float:
     if first == second == 1:
         return float("inf")
+    # Late, like pandas below: `status` needs neither until there are two audits to compare.
+    import numpy as np
+    from scipy.stats import binom
+
+    rates = np.linspace(0.0025, 0.5, 200)
     right_first, right_second = np.arange(first + 1), np.arange(second + 1)
-    odds_first = binom.pmf(right_first, first, _RATES[:, None])
-    odds_second = binom.pmf(right_second, second, _RATES[:, None])
+    odds_first = binom.pmf(right_first, first, rates[:, None])
+    odds_second = binom.pmf(right_second, second, rates[:, None])
     as_large = np.abs(right_first[:, None] * second - right_second * first) >= scaled_size
     chance = ((odds_first @ as_large) * odds_second).sum(axis=1)
     disagree = (odds_first[:, 1:-1].sum(axis=1) + odds_second[:, 1:-1].sum(axis=1)) / 2
@@ -134,6 +134,8 @@ def drift(workspace: WorkspaceFolder, pools: Pools) -> Drift:
 
 
 def _outcomes(folder: AuditFolder, live: dict[str, str]) -> Iterator[tuple[_Key, ProbeScore]]:
+    from evalgap.workspace.outputs import AuditFiles
+
     files = AuditFiles(folder)
     audit, scores, draw = files.audit, files.current_scores, files.draw
     if files.measures is None:
