@@ -7,7 +7,7 @@ extras=$2
 if [ ! -x "$venv/bin/pip" ]; then
     python=${PYTHON:-$(sh scripts/pythons.sh | head -n 1 | cut -d ' ' -f 2-)}
     if [ -z "$python" ]; then
-        echo "evalgap needs Python 3.11, 3.12 or 3.13. Install one, or name it in PYTHON." >&2
+        echo "evalgap needs Python 3.11 to 3.14. Install one, or name it in PYTHON." >&2
         exit 2
     fi
     if ! "$python" -m venv "$venv"; then
