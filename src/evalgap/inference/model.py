@@ -61,7 +61,7 @@ def fit(
     The draws do not depend on `cores`.
     """
     count = len(evidence)
-    slots = max(4, 1 << (count - 1).bit_length())
+    slots = _slots(count)
     with quietly():
         import nutpie
 
@@ -125,6 +125,15 @@ def _data(evidence: Sequence[Evidence], slots: int) -> Floats:
         power[slot] = (one.dof + one.measured.sum()) / 2
         data[len(_FIELDS) :, slot] = one.root.T / one.scale
     return data
+
+
+def compiled_for(workloads: int) -> Any:
+    """The model that a fit of so many workloads takes. It is kept for later processes."""
+    return _compiled(_slots(workloads))
+
+
+def _slots(workloads: int) -> int:
+    return max(4, 1 << (workloads - 1).bit_length())
 
 
 @cache
