@@ -63,10 +63,10 @@ def measure_activations(opened: DecryptedDraw, progress: Progress = silent) -> d
             studies[workload.name] = Study.model_validate_json(kept[key])
             continue
         with progress(f"Reading activations on {workload.name}") as advance:
-            found = study(model(), probes, grade, settings.dimension, audit.seed, advance)
-        if found:
-            journal.append(key, found.model_dump_json().encode())
-            studies[workload.name] = found
+            finding = study(model(), probes, grade, settings.dimension, audit.seed, advance)
+        if finding:
+            journal.append(key, finding.model_dump_json().encode())
+            studies[workload.name] = finding
         else:
             log.warning(
                 f"Activations are not measured on {workload.name}: each half of the frame pairs "
@@ -132,10 +132,14 @@ def _sent(opened: DecryptedDraw, workload: str, settings: ActivationSettings) ->
     """The first repeat of a seeded sample of the workload's probes."""
     system = opened.audit.audited[0].label
     calls: dict[str, dict[Rung, Call]] = defaultdict(dict)
-    own = [c for c in opened.calls if (c.system, c.workload, c.repeat) == (system, workload, 0)]
-    for call in own:
+    wanted = (system, workload, 0)
+    first_repeat = [
+        call for call in opened.calls if (call.system, call.workload, call.repeat) == wanted
+    ]
+    for call in first_repeat:
         calls[call.probe][call.rung] = call
-    chosen = shuffled(on_every_rung(own), str, opened.audit.seed, "activations")[: settings.probes]
+    complete = shuffled(on_every_rung(first_repeat), str, opened.audit.seed, "activations")
+    chosen = complete[: settings.probes]
     table = read_scores(opened.folder.scores)
     table = table[(table["system"] == system) & (table["repeat"].astype(int) == 0)]
     values = table.reindex(columns=[settings.dimension, "accuracy"]).to_numpy(float)
