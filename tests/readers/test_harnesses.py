@@ -2,10 +2,10 @@ import csv
 import json
 
 import pytest
-from backports.zstd import zipfile
 from support.logs import inspect_archive, inspect_header, jsonl, sample
 from support.readers import SECRET, refusal, saved
 
+from evalgap.files.zstd import zipfile
 from evalgap.importing.results import import_results
 from evalgap.readers.scores import read_scores
 

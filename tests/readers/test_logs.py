@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from backports import zstd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.logs import (
@@ -24,6 +23,7 @@ from support.logs import (
 from support.readers import SECRET, refusal, saved, workbook
 
 from evalgap.files import limits
+from evalgap.files.zstd import zstd
 from evalgap.readers.logs.stream import stream_sessions
 from evalgap.readers.traffic import read_traffic
 from evalgap.spec.errors import InputError

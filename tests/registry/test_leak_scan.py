@@ -14,11 +14,11 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
+from evalgap.files.zstd import zstd
 from evalgap.registry.leaks import index as leak_index
 from evalgap.registry.leaks.index import LeakIndex, Secret
 from evalgap.registry.leaks.scan import Match, scan
@@ -233,9 +233,10 @@ def test_text_is_found_in_any_encoding_or_container(index, form):
     assert search.gaps == []
 
 
-def test_a_cut_off_archive_is_read_as_far_as_it_goes_and_named(index):
+@pytest.mark.parametrize("before", [0, 50_000])
+def test_a_cut_off_archive_is_read_as_far_as_it_goes_and_named(index, before):
     rest = random.Random(1).randbytes(20_000).hex()
-    search = searched(index, gzip.compress(f"{LONG} {rest}".encode())[:-2000])
+    search = searched(index, gzip.compress(f"{'. ' * before}{LONG} {rest}".encode())[:-2000])
     assert [leak.match.owner for leak in search.leaks] == ["long"]
     assert [gap.kind for gap in search.gaps] == ["unread"]
 

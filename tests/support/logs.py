@@ -2,8 +2,7 @@
 
 import json
 
-from backports.zstd import zipfile
-
+from evalgap.files.zstd import zipfile
 from evalgap.readers.logs.stream import stream_sessions
 from evalgap.readers.traffic import reveal_plaintext_line
 

@@ -16,10 +16,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, Self, cast
 
-from backports.zstd import zipfile
 from xopen import xopen
 
 from evalgap.files import limits
+from evalgap.files.zstd import zipfile
 from evalgap.spec.errors import InputError
 
 STANDARD_INPUT = Path("-")

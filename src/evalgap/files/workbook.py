@@ -13,7 +13,6 @@ from datetime import datetime, time
 from itertools import pairwise
 from typing import Any
 
-from backports.zstd import zipfile
 from openpyxl import load_workbook
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
@@ -23,6 +22,7 @@ from evalgap.files.cells import Cell, Number, Unreadable
 from evalgap.files.delimited import Line
 from evalgap.files.headers import Naming
 from evalgap.files.text import InputFile
+from evalgap.files.zstd import zipfile
 from evalgap.spec.errors import InputError
 
 _LAST_ROW = 1_048_576

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, Literal, cast
 
-from backports.zstd import zipfile
-
 from evalgap.files.text import encoding_of, unpacked
+from evalgap.files.zstd import zipfile
 
 PIECE = 1 << 18
 _HEAD = 4096
@@ -54,13 +53,15 @@ class _ReaderError(Exception):
 
 
 def _read(place: str, stream: IO[bytes], reader: Reader, depth: int) -> Iterator[Gap]:
-    head = stream.read(_HEAD)
+    head = b""
+    while len(head) < _HEAD and (more := stream.read(_HEAD - len(head))):
+        head += more
     whole = cast(IO[bytes], io.BufferedReader(_Rejoined(head, stream)))
     content = unpacked(whole)
     if depth > _DEPTH:
         yield Gap(place, f"is packed more than {_DEPTH} levels deep")
     elif content is not whole:
-        yield from read_file(place, content, reader, depth + 1)
+        yield from read_file(place, cast(IO[bytes], _InSmallReads(content)), reader, depth + 1)
     elif head[257:263] in (b"ustar\0", b"ustar "):
         with tarfile.open(fileobj=whole, mode="r|") as archive:
             for member in archive:
@@ -177,5 +178,20 @@ class _Rejoined(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         chunk = self._head.read(len(buffer)) or self._read_on(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+class _InSmallReads(io.RawIOBase):
+    """An unpacker that meets a cut drops all of that read, so no read asks for much."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._stream.read1(min(len(buffer), _HEAD))
         buffer[: len(chunk)] = chunk
         return len(chunk)
