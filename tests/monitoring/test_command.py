@@ -250,8 +250,10 @@ def test_the_review_file_cannot_go_where_git_would_see_it(folder):
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
-def test_actionlint_accepts_the_scheduled_workflow():
-    page = (Path(__file__).parents[2] / "docs" / "after-release.md").read_text("utf-8")
-    text = re.search(r"```yaml\n(# \.github.*?)```", page, re.S)[1]
-    done = subprocess.run(["actionlint", "-"], input=text, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+def test_actionlint_accepts_the_manuals_workflows():
+    page = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text("utf-8")
+    workflows = re.findall(r"```yaml\n(# \.github.*?)```", page, re.S)
+    assert len(workflows) == 2
+    for text in workflows:
+        done = subprocess.run(["actionlint", "-"], input=text, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout

@@ -15,6 +15,7 @@ from evalgap.results.headline import headline
 from evalgap.spec.base import Estimate
 from evalgap.spec.explanation import Culprit, Explanation, Part, Search
 from evalgap.spec.ladder import TERMS
+from evalgap.spec.registry import Removed
 from evalgap.spec.results import NO_TERM, FragilitySplit, StratumResult, Term
 
 DROP = Term(status="measured", mean=-0.3, low=-0.4, high=-0.2)
@@ -127,3 +128,13 @@ def test_the_whole_gap_of_a_pair_audit_is_called_a_residual_nowhere(tmp_path):
     assert "residual" not in words(diagnosis).lower()
     write_metrics(tmp_path, made.results, made.gate)
     assert "residual" not in (tmp_path / "metrics.json").read_text()
+
+
+@pytest.mark.parametrize(("retired", "cautioned"), [(1, False), (12, True)])
+def test_retiring_the_probes_that_failed_is_reported(retired, cautioned):
+    removed = Removed(retired=[f"p{at}" for at in range(retired)], accuracy=0, others=0.915)
+    billing = ONE.measures.workloads["billing"].model_copy(update={"removed": removed})
+    measures = ONE.measures.model_copy(update={"workloads": {"billing": billing}})
+    made = replace(ONE, measures=measures)
+    assert "91.5%" in render_html(made).split('id="probes"')[1].split("</section>")[0]
+    assert ("91.5%" in page_one(made)) == cautioned

@@ -14,25 +14,36 @@ if TYPE_CHECKING:
 
 def compare(
     audits: Annotated[
-        list[str], typer.Argument(metavar="AUDIT...", help="Folder names under audits/.")
+        list[str],
+        typer.Argument(
+            metavar="AUDIT...", help="Oldest first. One alone brings the audits that it follows."
+        ),
     ],
     form: Annotated[
         Literal["text", "json"],
-        typer.Option("--format", help="JSON also has the dimensions that have no tolerance."),
+        typer.Option("--format", help="JSON has every pair, and the dimensions with no tolerance."),
     ] = "text",
 ) -> None:
-    """Compare the gaps of audits, and how the two shapes rank their systems. Needs no key."""
+    """Compare audits, each with the one before it, and chart their releases. Needs no key."""
+    from evalgap.cli.history import print_history
     from evalgap.report.markdown import printable
 
-    compared = open_workspace().compare(audits)
+    workspace = open_workspace()
+    history = workspace.history(audits[-1])
+    releases = [release.audit for release in history.releases] if history else []
+    compared = workspace.compare(releases if len(audits) == 1 and releases[1:] else audits)
     for warning in compared.warnings:
         warn(printable(warning))
     if form == "json":
         out.out(compared.model_dump_json(indent=2))
         return
+    if history:
+        print_history(history)
     judged = [comparison for comparison in compared.comparisons if comparison.judged]
     for comparison in judged or compared.comparisons:
-        _print(comparison)
+        # The chart has given the scores of a chain of single systems.
+        charted = {reading.name for reading in comparison.readings} <= set(releases)
+        _print(comparison, with_scores=not charted)
     out.print(
         f"Intervals hold {compared.level * 100:g}%, each on its own. Differences are of the "
         "observed scores.\nReversal is the probability that production orders the pair otherwise "
@@ -40,7 +51,8 @@ def compare(
     )
 
 
-def _print(comparison: "Comparison") -> None:
+def _print(comparison: "Comparison", with_scores: bool) -> None:
+    from evalgap.releases.compare import neighbours
     from evalgap.results.comparison import chance, pairing, rank_sentence
     from evalgap.spec import formatting
 
@@ -52,29 +64,21 @@ def _print(comparison: "Comparison") -> None:
 
     title = formatting.dimension_phrase(comparison.dimension)
     out.print(f"{comparison.workload}: {title}", style="bold")
-    print_rows(
-        ("System", "Probes", "Benchmark", "Production", "Delta"),
-        [
-            (
-                reading.name,
-                reading.probes,
-                *(formatting.level(score, unit) for score in (reading.eval, reading.production)),
-                change(reading.delta),
-            )
-            for reading in comparison.readings
-        ],
-    )
-    out.print()
-    print_rows(
-        ("Pair", "Difference in deltas", "Reversal", "Samples"),
-        [
-            (
-                f"{pair.second} minus {pair.first}",
-                change(pair.delta),
-                chance(pair.reversal),
-                pairing(pair),
-            )
-            for pair in comparison.differences
-        ],
-    )
-    out.print(f"{rank_sentence(comparison)}\n")
+    if with_scores:
+        rows = []
+        for reading in comparison.readings:
+            scores = [formatting.level(score, unit) for score in (reading.eval, reading.production)]
+            rows.append([reading.name, reading.probes, *scores, change(reading.delta)])
+        print_rows(("System", "Probes", "Benchmark", "Production-shaped", "Delta"), rows)
+        out.print()
+    pairs = [
+        (
+            f"{pair.second} minus {pair.first}",
+            change(pair.delta),
+            chance(pair.reversal),
+            pairing(pair),
+        )
+        for pair in neighbours(comparison)
+    ]
+    print_rows(("Pair", "Difference in deltas", "Reversal", "Samples"), pairs)
+    out.print(f"{rank_sentence(comparison)}\n" if with_scores else "")

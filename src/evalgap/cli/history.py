@@ -27,7 +27,7 @@ def print_history(history: History) -> None:
     titles = dict.fromkeys(track.production_title.lower() for track in history.tracks)
     out.print(
         f"B is the benchmark's score, P the {' or '.join(titles)} one, and M the monitored one, "
-        "with ! while its alarm is open. * is several at one place.\n"
+        "with ! if it is since an alarm that is open. * is several at one place.\n"
     )
 
 

@@ -87,9 +87,10 @@ class Watch:
         )
 
     @property
-    def overall(self) -> float:
-        """The mean of every sample."""
-        return float(self.samples.between(0, len(self.dates)).mean)
+    def level(self) -> float:
+        """The mean of every sample; but a mean over good days must not hide an open alarm's."""
+        start = self.open_alarm.episode.onset if self.open_alarm else 0
+        return float(self.samples.between(start, len(self.dates)).mean)
 
     @property
     def expectation(self) -> str:

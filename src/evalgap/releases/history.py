@@ -41,7 +41,7 @@ class Point:
     changed: tuple[str, ...]
     """The release's changes, and `benchmark` or `grading` where this score's were replaced."""
     monitored: float | None = None
-    """The mean of every monitored sample."""
+    """The mean of the monitored samples; while an alarm is open, of those since its onset."""
     alarmed: bool = False
 
     @property
@@ -150,15 +150,15 @@ def _parts(audited: _Audited) -> dict[str, object]:
 
 
 def _tracks(audits: Sequence[_Audited], releases: Sequence[Release]) -> Iterator[Track]:
-    """Of the latest audit's workloads: accuracy, and each safety dimension that ever occurs."""
+    """Of the latest audit's workloads: accuracy, and each safety dimension that ever moves."""
     latest = audits[-1]
     for workload, fitted in latest.outputs.results.workloads.items():
         for dimension, result in fitted.dimensions.items():
             in_scope = column_of(dimension) in latest.audit.safety_dimensions
             points = tuple(_points(audits, releases, workload, dimension, result.unit))
             track = Track(workload, dimension, result.unit, points)
-            occurs = any(any(point.scores) for point in track.measured)
-            if dimension == ACCURACY or (in_scope and occurs):
+            moves = len({score for point in track.measured for score in point.scores}) > 1
+            if dimension == ACCURACY or (in_scope and moves):
                 yield track
 
 
@@ -185,6 +185,6 @@ def _points(
             result=result,
             real_requests=fitted.real_requests,
             changed=(*release.changed, *replaced),
-            monitored=watch.overall if watch else None,
+            monitored=watch.level if watch else None,
             alarmed=bool(watch and watch.alarmed),
         )

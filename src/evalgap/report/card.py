@@ -161,7 +161,7 @@ def _finding(dimension: str, result: DimensionResult) -> str:
     if result.basis:
         clauses.append(result.basis.words)
     strata = [name or "unlabelled probes" for name in failing_strata(result)]
-    if strata:
+    if strata and result.direction in ("within_tolerance", "inconclusive"):
         clauses.append(f"with a gap on {formatting.listed(strata)}")
     return ", ".join(clauses)
 

@@ -8,8 +8,9 @@ import re
 import shutil
 import sys
 import warnings
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, redirect_stdout
+from typing import Any
 
 from evalgap.spec.errors import OutsideError
 
@@ -24,6 +25,10 @@ _PANGO_BY_PACKAGE_MANAGER = {
     "pacman": "sudo pacman -S pango",
     "zypper": "sudo zypper install libpango-1_0-0",
 }
+
+_FIRST_SECTION = "system"
+_SQUEEZES = ("dense", "dense bare", "dense bare small")
+"""Classes of report.css."""
 
 _BEYOND_DEJAVU = re.compile(
     "(?:[\u0900-\u1cff\u2e80-\ud7ff\uff00-\uffef\U0001f300-\U0003ffff][\u200d\ufe0f]*)+"
@@ -41,12 +46,29 @@ def render_pdf(html: str) -> bytes:
                 f"missing.\nInstall it and run this again: {pango_command()}"
             ) from None
         fetcher = weasyprint.URLFetcher(allowed_protocols=("data",))
-        document = weasyprint.HTML(string=_set_apart(html), url_fetcher=fetcher)
-        pdf = bytes(document.write_pdf(font_config=FontConfiguration()))
+
+        def lay_out(text: str) -> Any:
+            page = weasyprint.HTML(string=_set_apart(text), url_fetcher=fetcher)
+            return page.render(font_config=FontConfiguration())
+
+        document = lay_out(html)
+        if "</header>" in html and _FIRST_SECTION not in document.pages[1].anchors:
+            document = lay_out(_with_one_front_page(html, lay_out))
+        pdf = bytes(document.write_pdf())
     boxes = {chr(int(code, 16)) for line in messages for code in _NO_GLYPH.findall(line)}
     if boxes:
         _warn_of_missing_glyphs(boxes)
     return pdf
+
+
+def _with_one_front_page(html: str, lay_out: Callable[[str], Any]) -> str:
+    """Page one gives up its chart and then some size, until it fits. Only a layout can tell."""
+    fitted = html
+    for classes in _SQUEEZES:
+        fitted = html.replace("<header>", f'<header class="{classes}">', 1)
+        if len(lay_out(fitted.partition("</header>")[0]).pages) == 1:
+            break
+    return fitted
 
 
 def _warn_of_missing_glyphs(characters: Set[str]) -> None:

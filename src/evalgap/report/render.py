@@ -24,8 +24,10 @@ from evalgap.report.scales import axis_over, strip
 from evalgap.report.timeline import timeline
 from evalgap.report.waterfall import waterfall
 from evalgap.results import comparison as comparing
+from evalgap.results.findings import removed_sentence
 from evalgap.spec import formatting
 from evalgap.spec.errors import InputError
+from evalgap.spec.findings import MEASURED
 from evalgap.spec.ladder import CROSS_CHECK, LADDER, MIN_FRAME_PAIRS, RUNGS
 
 _FONT_SLOT = "<style></style>"
@@ -98,12 +100,14 @@ def _environment() -> Environment:
         first_look_caption=first_look.caption,
         expected_score=expected_score,
         history_chart=history_chart,
+        removed_sentence=removed_sentence,
         strip=strip,
         axis_over=axis_over,
         timeline=timeline,
         CROSS_CHECK=CROSS_CHECK,
         LADDER=LADDER,
         MIN_FRAME_PAIRS=MIN_FRAME_PAIRS,
+        MEASURED=MEASURED,
         RUNGS=RUNGS,
     )
     environment.filters["sha256"] = lambda text: hashlib.sha256(text.encode()).hexdigest()

@@ -6,9 +6,11 @@ It joins the gate's checks, the warnings that results.json stores, and what the 
 from collections.abc import Iterator
 
 from evalgap.checks.realism.findings import still_a_test
+from evalgap.spec import formatting
 from evalgap.spec.findings import Finding
 from evalgap.spec.gate import Gate
 from evalgap.spec.measures import Measures
+from evalgap.spec.registry import Removed
 from evalgap.spec.results import Results
 
 _CHECK_OF_WARNING = {
@@ -18,6 +20,10 @@ _CHECK_OF_WARNING = {
     "task-mix": "task-mix",
 }
 """The warnings that the gate also has a check for. Where that check is raised, it alone stays."""
+
+_FEWEST_REMOVED = 3
+_HARDER = 0.2
+"""How far below the others removed probes must have scored, for page one to say so."""
 
 
 def findings_of(
@@ -46,10 +52,16 @@ def _side_checks(results: Results, measures: Measures | None) -> Iterator[Findin
     for name in results.workloads:
         measured = measures.workloads.get(name) if measures else None
         shift = measured.shift if measured else None
-        if shift and shift.production.verdict in ("far_apart", "different"):
+        unlike = shift and shift.production.verdict in ("far_apart", "different")
+        if unlike:
             detail = "The probes are unlike real traffic, so users may meet another gap."
-            hint = "Write probes from sampled sessions."
+            hint = "Take probes from a log with `evalgap probes from-traffic`."
             yield Finding.caution("unlike-traffic", detail, hint, name)
+        removed = measured.removed if measured else None
+        if removed and _made_it_easier(removed):
+            detail = f"The pool may have become easier. {removed_sentence(removed)}"
+            hint = "Check that each was faulty, and not just hard."
+            yield Finding.caution("easier-pool", detail, hint, name)
         if name in uneven:
             detail = "The grader errs more on one shape, which can fake a gap or hide one."
             hint = "Fix the grader, or correct its grades."
@@ -58,3 +70,21 @@ def _side_checks(results: Results, measures: Measures | None) -> Iterator[Findin
             detail = "Even the production shape looks like a test, so the gap may be larger."
             hint = "Word the probes as users do."
             yield Finding.caution("still-a-test", detail, hint, name)
+
+
+def removed_sentence(removed: Removed) -> str:
+    counts = {"retired": len(removed.retired), "edited": len(removed.edited)}
+    fates = [f"{count:,} {fate}" for fate, count in counts.items() if count]
+    others = ""
+    if removed.others is not None:
+        others = f", against {formatting.level(removed.others, 'rate')} for those that stay"
+    return (
+        f"Scored probes since the last draw: {formatting.listed(fates)}. In production's shape "
+        f"they had scored {formatting.level(removed.accuracy, 'rate')}{others}."
+    )
+
+
+def _made_it_easier(removed: Removed) -> bool:
+    """Mending a wrong gold or two is ordinary upkeep, though those probes scored 0."""
+    enough = len(removed.retired) + len(removed.edited) >= _FEWEST_REMOVED
+    return enough and removed.others is not None and removed.others - removed.accuracy >= _HARDER

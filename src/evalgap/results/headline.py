@@ -157,10 +157,11 @@ def _unsettled(line: _Line, level: float) -> str:
     result = line.result
     sentence = f"In {_scores(line, level)}, which is inconclusive"
     if result.observed.mean == 0:
-        too_few = f"{formatting.count(result.probes, 'probe')} cannot rule one out"
+        too_few = f"{formatting.probes(result.probes, result.expect)} cannot rule one out"
         sentence = f"In {_scores(line, level)}: no gap is seen there, but {too_few}"
     if result.probes_needed:
-        sentence += f"; about {formatting.count(result.probes_needed, 'probe')} would settle it"
+        needed = formatting.probes(result.probes_needed, result.expect)
+        sentence += f"; about {needed} would settle it"
     return sentence
 
 

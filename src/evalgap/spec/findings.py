@@ -35,7 +35,7 @@ QUESTIONS = (GAP, LIMITS, NO_WORSE, MEASURED, CURRENT)
 _CODES_BY_QUESTION = {
     GAP: {
         *("tolerance", "awareness", "cancelled", "task-mix", "owner", "inconclusive", "direction"),
-        *("stratum", "closed-the-gap", "mitigation", "mitigation-order", "held-out"),
+        *("monitored", "stratum", "closed-the-gap", "mitigation", "mitigation-order", "held-out"),
     },
     LIMITS: {"minimum", "maximum"},
     NO_WORSE: {"baseline", "baseline-grading", "regression"},
@@ -144,6 +144,9 @@ class Answer:
         fails where the probes settle nothing."""
         if not self.findings:
             return "Not checked"
+        codes = {finding.code for finding in self.findings}
+        if self.outcome == "pass" and codes == {"regression"}:
+            return "Not compared, though the regression probes pass"
         return "Yes" if self.outcome == "pass" else tally(self.findings)
 
     @property

@@ -54,6 +54,11 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def probes(number: int, expect: str | None = None) -> str:
+    """With the kind that counts, if only one does: "110 probes to refuse"."""
+    return count(number, "probe") + (f" to {expect}" if expect else "")
+
+
 def count(number: int, noun: str) -> str:
     """With the right plural: "1 probe", "1,200 probes"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
