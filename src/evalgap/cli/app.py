@@ -18,10 +18,12 @@ from evalgap.cli.check import check, hook, upgrade
 from evalgap.cli.compare import compare
 from evalgap.cli.diff import changed, diff
 from evalgap.cli.draft import draft
+from evalgap.cli.help import show_flags_plainly
 from evalgap.cli.imports import app as imports
 from evalgap.cli.labels import app as labels
 from evalgap.cli.monitor import monitor
 from evalgap.cli.plan import plan
+from evalgap.cli.quick import quick
 from evalgap.cli.real_requests import erase, from_traffic
 from evalgap.cli.realism import realism
 from evalgap.cli.regressions import regressions
@@ -44,7 +46,16 @@ app = typer.Typer(
 )
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start here": (workspace.init, workspace.new, plan, audits.run, audits.gate, view, analyze),
+    "Start here": (
+        quick,
+        workspace.init,
+        workspace.new,
+        plan,
+        audits.run,
+        audits.gate,
+        view,
+        analyze,
+    ),
     "After an audit": (audits.summary, show, compare, monitor, regressions),
     "Probes and keys": (status, suite, check, hook),
     "Any file, with no workspace": (shift, realism),
@@ -72,6 +83,7 @@ for panel, commands in _COMMANDS.items():
         app.add_typer(group, name=name, rich_help_panel=panel)
 for on_probes in (from_traffic, erase, draft, replay, frames, diff):
     probes.app.command()(on_probes)
+show_flags_plainly(app)
 
 
 def _print_version(wanted: bool) -> None:

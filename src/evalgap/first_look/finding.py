@@ -1,8 +1,10 @@
 """An audit's results as those of a first look: no step that was not taken reads as zero."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+from evalgap.first_look.audit import in_terms_of_options
 from evalgap.spec import formatting
+from evalgap.spec.findings import Finding
 from evalgap.spec.first_look import FirstLook, SkippedStep, Step
 from evalgap.spec.ladder import STEPS, TermName
 from evalgap.spec.results import DimensionResult, Results, Term
@@ -45,16 +47,15 @@ def as_first_look(results: Results, first_look: FirstLook) -> Results:
         steps = [f"{step.what} ({step.option})" for step in first_look.skipped.values()]
         headline += f" Not measured: {formatting.listed(steps)}."
     update = {"headline": headline, "workloads": workloads, "first_look": first_look}
-    return _without_noise(results).model_copy(update=update)
+    return results.model_copy(update=update | {"findings": tuple(_findings(results))})
 
 
-def _without_noise(results: Results) -> Results:
-    """That a server counts no tokens is no reason to doubt the accuracy."""
-    if not all("accuracy" in workload.dimensions for workload in results.workloads.values()):
-        return results
-    coded = zip(results.warnings, results.warning_codes, strict=True)
-    kept = {warning: code for warning, code in coded if code != "unmeasured"}
-    return results.model_copy(update={"warnings": (*kept,), "warning_codes": (*kept.values(),)})
+def _findings(results: Results) -> Iterator[Finding]:
+    has_accuracy = all("accuracy" in workload.dimensions for workload in results.workloads.values())
+    for finding in results.findings:
+        # That a server counts no tokens is no reason to doubt the accuracy.
+        if finding.code != "unmeasured" or not has_accuracy:
+            yield finding.model_copy(update={"hint": in_terms_of_options(finding.hint)})
 
 
 def _marked(result: DimensionResult, skipped: Collection[Step]) -> DimensionResult:

@@ -20,6 +20,7 @@ from evalgap.grading.grader_set import GRADERS
 from evalgap.ladder.seeding import shuffled
 from evalgap.pipeline.analyze import check_tolerance
 from evalgap.pipeline.collect import collect
+from evalgap.pipeline.compiling import compiling_meanwhile
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
@@ -112,7 +113,8 @@ def take_first_look(
         settings = _draft_settings(benchmark, product, model, writer)
         pool = Pool(audit.workspace, store, candidates, settings, writer, progress)
         _prepare(audit, fields, product, pool)
-        _collect(audit, pool, PaidReplies(store), progress)
+        with compiling_meanwhile(workloads=1):
+            _collect(audit, pool, PaidReplies(store), progress)
         for reason, count in pool.dropped.most_common():
             log.info(f"Items left out: {count:,}, since {reason}.")
         grade(audit, progress)

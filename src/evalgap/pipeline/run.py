@@ -3,6 +3,7 @@
 import logging
 
 from evalgap.pipeline.collect import collect
+from evalgap.pipeline.compiling import compiling_meanwhile
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
@@ -24,8 +25,9 @@ def run_audit(workspace: WorkspaceFolder, name: str, progress: Progress = silent
         keyless = reuse_stored_scores(folder)
         with keeping_replies(folder):
             if not keyless:
-                draw(folder)
-                collect(folder, progress)
+                drawn = draw(folder)
+                with compiling_meanwhile(workloads=len(drawn.tolerances)):
+                    collect(folder, progress)
                 grade(folder, progress)
                 measure(folder, progress)
         log.info("Fitting the model")
