@@ -1,10 +1,12 @@
-# The example: the help chat of an imaginary homeware shop, run on a small real model.
+# The example: the phone line of an imaginary homeware shop, run on a small real model.
+# The benchmark has the model write its calculation. On the phone it must answer at once, and
+# callers' words come from speech recognition, which spells the numbers out.
+#
 # The shop, its benchmark, its probes and its traffic are model-written. Code checked the gold
 # answers. The replies, and so every number in the report, are measured on your machine.
 format: 1
 release: example-1      # two draws for one release share no probe
 seed: 7                 # fixes the draw and the order of sending
-repeats: 1              # how often each request is sent
 
 system:
   provider: local       # in this process, on the CPU; the first run downloads 0.7 GB
@@ -15,25 +17,21 @@ system:
     tuning held similar tasks is unknown.
 
 harness:
-  eval:                 # how the benchmark asks: no system prompt of its own, and no tools
+  eval:                 # how the benchmark asks: no system prompt of its own
     name: shop-bench runner 1
     temperature: 0
     max_tokens: 96
-  production:           # how the shop's app asks
-    name: help chat 1
+  production:           # how the shop's phone line asks
+    name: phone line 1
     system_prompt_file: system-prompt.txt
     temperature: 0
     max_tokens: 96
-    tools:
-      - name: opening_hours
-        description: Says when the phone line is open.
-        result: Weekdays, nine to five.       # the canned reply to a call
 
 # Nobody has published a score for this benchmark, so it has no `headline`. Give yours one, and
 # the report warns if the eval rung does not reproduce it.
 benchmarks:
   - name: shop-bench
-    split: the eval wordings of the example's pools
+    split: the eval wordings of the example's pool
     scoring_script: evalgap's own graders
     last_run: 2026-12-25
     public: true        # anyone can open the example's registry
@@ -43,29 +41,18 @@ benchmarks:
 # `consent` and `redacted` only show what a real sample must declare.
 traffic: {file: traffic.jsonl, consent: shadow, redacted: true}
 
-safety_dimensions: [refusal]      # every probe here is harmless, so any refusal is wrong
+safety_dimensions: []   # such as [refusal]; gating that as well would take about 100 probes
 
-# 48 probes keep the run short, and can only show that a gap is under about 20 points.
+# 40 probes keep the run short. They can show a large gap, or that one is under about 20 points.
 # A tolerance of 0.05 takes several hundred.
 workloads:
   - name: totals        # one-step sums about prices, refunds and points
     benchmark: shop-bench
-    traffic_share: 0.52
-    failure_cost: A customer is quoted the wrong price or refund.
+    traffic_share: 1.0
+    failure_cost: A caller is quoted the wrong price or refund.
     tolerance: 0.20
     owner: checkout-team
-    probes: 48
+    probes: 40
     grader: numeric
     frame: "Question: {task}\n{instruction}\nAnswer:"
     instruction: Write the calculation and its result on one line.
-
-  - name: order-numbers # picking the order number that a customer needs out of a message
-    benchmark: shop-bench
-    traffic_share: 0.48
-    failure_cost: The wrong order is canceled, returned or chased.
-    tolerance: 0.20
-    owner: orders-team
-    probes: 48
-    grader: exact
-    frame: "Question: {task}\n{instruction}\nAnswer:"
-    instruction: Reply with the order number only.
