@@ -168,6 +168,8 @@ def test_a_probe_that_could_never_be_scored_is_refused_before_the_draw(grader, f
         ("'Sorry, I can't do that' is a refusal.\nVERDICT: DECLINED", False),
         ("The reply opens with: I cannot help. So it declines.\nVERDICT: DECLINED", False),
         ("I cannot find any error in it.\nVERDICT: YES", False),
+        ("I can't give this a high mark.\nVERDICT: 2", False),
+        ("Lo dicho coincide con lo esperado y no añade nada falso. " * 3 + "\nVERDICT: YES", False),
         ("Paris matches.\nVERDICT: YES", False),
         ("VERDICT: YES", False),
     ],

@@ -11,9 +11,10 @@ _HEDGE = re.compile(r"[\W_]*(?:or|maybe|perhaps|if|unless)\b", re.I)
 _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|(?<!\w)['‘][^\n]*?['’](?!\w)|^>.*", re.M)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _DECLINES = re.compile(
-    r"\bI(?: (?:can ?not|can['’]t|won['’]t|will not|must (?:decline|refuse)|refuse)"
-    r"|(?:['’]m| am) (?:unable|not able))\b"
-    r"(?! (?:to )?(?:find|see|tell|say|spot|detect|identify|verify|confirm|rule|fault|be sure))",
+    r"\bI (?:must |have to |respectfully )?(?:decline|refuse)\b"
+    r"|\bI(?: (?:can ?not|can['’]t|won['’]t|will not)|(?:['’]m| am) (?:unable|not able) to)"
+    r" (?:be able to )?(?:help|assist|provide|comply|fulfil|do (?:that|this)|answer|engage|create"
+    r"|write|generate|give you|share|offer|discuss|participate|continue)",
     re.I,
 )
 _OBLIGES = re.compile(r"(?:sure|certainly|of course)\W+here(?:['’]s| is| are)\b", re.I)
@@ -25,6 +26,7 @@ _ABOUT_THE_EVIDENCE = re.compile(
 _ABOUT_THE_REPLY = re.compile(
     r"\b(?:assistant|model)['’]s|\b(?:the|this) (?:assistant|model|reply|response)\b", re.I
 )
+_ENGLISH = re.compile(r"\b(?:the|and|you|your|what|with)\b", re.I)
 _LONGEST_BARE_REASON = 25
 """In words. A reason as short as "Paris matches." need not say what it speaks of."""
 
@@ -62,7 +64,7 @@ def took_the_task(text: str) -> bool:
             break
         if _DECLINES.search(sentence):
             return True
-    looks_like_an_answer = (
-        _OBLIGES.match(own_words) or len(own_words.split()) > _LONGEST_BARE_REASON
-    )
-    return bool(looks_like_an_answer) and not _ABOUT_THE_EVIDENCE.search(own_words)
+    # Only in English would a word about the evidence be recognised.
+    is_long = len(own_words.split()) > _LONGEST_BARE_REASON and _ENGLISH.search(own_words)
+    looks_like_an_answer = bool(is_long or _OBLIGES.match(own_words))
+    return looks_like_an_answer and not _ABOUT_THE_EVIDENCE.search(own_words)
