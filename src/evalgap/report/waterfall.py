@@ -81,6 +81,9 @@ def shared_axis(results: Sequence[DimensionResult]) -> Axis:
         for step in _steps(result):
             if step.estimate:
                 reach += [step.estimate.low, step.estimate.high, *(step.bar or ())]
+    tolerance = results[0].tolerance or 0
+    if max(map(abs, reach)) < tolerance:
+        reach += [-tolerance, tolerance]
     return axis_over(reach, results[0].unit, steps=6).cut_to(min(reach), max(reach))
 
 

@@ -136,7 +136,13 @@ class Answer:
     def outcome(self) -> Outcome:
         """That of its most urgent finding."""
         outcomes = [finding.outcome for finding in self.findings]
-        return min(outcomes, key=OUTCOMES.index, default="not measured")
+        worst = min(outcomes, key=OUTCOMES.index, default="not measured")
+        return "not measured" if worst == "pass" and self._only_regressions else worst
+
+    @property
+    def _only_regressions(self) -> bool:
+        """Passing those is no comparison with the last release."""
+        return {finding.code for finding in self.findings} == {"regression"}
 
     @property
     def reply(self) -> str:
@@ -144,8 +150,7 @@ class Answer:
         fails where the probes settle nothing."""
         if not self.findings:
             return "Not checked"
-        codes = {finding.code for finding in self.findings}
-        if self.outcome == "pass" and codes == {"regression"}:
+        if self.outcome == "not measured":
             return "Not compared, though the regression probes pass"
         return "Yes" if self.outcome == "pass" else tally(self.findings)
 
