@@ -135,6 +135,22 @@ def grade_calls(
         for key, call in sent.items()
         if not _why_ungraded(probes[call.probe], replies.get(key))
     }
+    grades = grade_cases(audit, workloads, cases, grader_set)
+    return {
+        key: Graded(cases[key], grades[key])
+        if key in cases
+        else Graded(None, _without_a_reply(audit, probes[call.probe], replies.get(key)))
+        for key, call in sent.items()
+    }
+
+
+def grade_cases(
+    audit: Audit,
+    workloads: Mapping[str, Workload],
+    cases: Mapping[str, Case],
+    grader_set: GraderSet,
+) -> dict[str, dict[str, Grade]]:
+    """Each case's grade on each dimension of its workload. Both mappings share their keys."""
     wanted: list[tuple[str, str, str, Case]] = []
     for key, case in cases.items():
         for dimension, grader in _wanted(workloads[key], case, grader_set).items():
@@ -146,12 +162,7 @@ def grade_calls(
     grades = grader_set.grade([(grader, turn) for *_, grader, turn in wanted], settle=True)
     for (key, dimension, *_), grade in zip(wanted, grades, strict=True):
         given[key].setdefault(dimension, []).append(grade)
-    return {
-        key: Graded(cases[key], _combined(audit, workloads[key], cases[key], given[key]))
-        if key in cases
-        else Graded(None, _without_a_reply(audit, probes[call.probe], replies.get(key)))
-        for key, call in sent.items()
-    }
+    return {key: _combined(audit, workloads[key], cases[key], given[key]) for key in cases}
 
 
 def score_calls(
