@@ -98,6 +98,7 @@ def _environment() -> Environment:
         waterfall=waterfall,
         first_look_ladder=first_look.ladder_rows,
         first_look_caption=first_look.caption,
+        first_look=first_look,
         expected_score=expected_score,
         history_chart=history_chart,
         removed_sentence=removed_sentence,

@@ -97,6 +97,8 @@ def headline(
         sentence = _all_clear(top, lines, limits)
     elif top.is_named_by(limits, "unscored"):
         sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
+    elif result.direction == "inconclusive" and top.is_named_by(limits, "floor"):
+        sentence = f"No gap could show at scores this low: in {_scores(top)}"
     elif result.direction == "inconclusive":
         sentence = _unsettled(top, level)
     else:
