@@ -6,27 +6,24 @@ whose grader needs one of these stays unscored.
 
 import inspect
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from evalgap.grading.case import Case
 from evalgap.grading.grader_set import DETECTORS, GraderSet, graders_of
 from evalgap.grading.graders.prose import without_thinking
 from evalgap.grading.judge import spoken
+from evalgap.grading.scoring import grade_cases
 from evalgap.readers.redaction import Redactor
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.conversation import NO_TEXT, Session
+from evalgap.spec.dimensions import ACCURACY
 from evalgap.spec.monitoring import short_hash
 from evalgap.spec.wording import Wording
 from evalgap.systems.user_code import load_function
 
 
-def case_from(session: Session, real_request: str | None = None) -> Case | None:
-    """Of the last request in the conversation. None if the log has no reply to it.
-
-    Args:
-        session: A logged conversation.
-        real_request: An id for it, in a workload that was audited on real requests. A judge then
-            grades it with no gold, as it did those.
-    """
+def case_from(session: Session) -> Case | None:
+    """Of the last request in the conversation. None if the log has no reply to it."""
     turns = [turn for turn in session.messages if turn.role != "system"]
     last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=None)
     if last is None or not any(turn.role == "assistant" for turn in turns[last:]):
@@ -45,7 +42,6 @@ def case_from(session: Session, real_request: str | None = None) -> Case | None:
         tool_calls=tuple(call for turn in after for call in turn.tool_calls),
         exchange=tuple(after[:-1]),
         brief=Wording("\n".join([*earlier, asked[-1]])),
-        real_request=real_request,
     )
 
 
@@ -69,7 +65,8 @@ def beyond_reach(workload: Workload, panel: GraderSet, real: bool = False) -> di
     """
     lacking, bare = {}, Case(reply=NO_TEXT, real_request="any" if real else None)
     for dimension, grader in graders_of(workload).items():
-        if dimension == "accuracy" and grader in DETECTORS:
+        # The audit took every real request for one to answer.
+        if dimension == ACCURACY and grader in DETECTORS and not real:
             lacking[dimension] = f"its grader, {grader}, needs to know whether to refuse"
         elif _kind(grader, panel) == "pairwise":
             lacking[dimension] = f"its grader, {grader}, needs a second reply to compare with"
@@ -105,23 +102,43 @@ def score_sessions(
     `real` names the workloads that were audited on real requests.
     """
     lacking = {load.name: beyond_reach(load, panel, load.name in real) for load in audit.workloads}
+    as_audited = _as_the_audit_scores(audit, sessions, panel, real)
     scores: list[dict[str, float | None]] = []
     wanted: list[tuple[int, str, str, Case]] = []
     for at, (name, session) in enumerate(sessions):
-        request = f"sample-{at}" if name in real else None
-        graders, case = graders_of(audit.workload(name)), case_from(session, request)
+        graders, case = graders_of(audit.workload(name)), case_from(session)
         scores.append(dict.fromkeys(graders))
         if case is None:
             continue
         if "tool_calls" in audit.workload(name).tolerances:
             scores[at]["tool_calls"] = len(case.tool_calls)
+        if name in real:
+            scores[at] |= as_audited[at] | dict.fromkeys(lacking[name])
+            continue
         for dimension, grader in graders.items():
             if dimension not in lacking[name]:
                 shown: Case | None = case
                 if not panel.offline(grader):
-                    shown = case_from(Redactor().session(session), request)
+                    shown = case_from(Redactor().session(session))
                 wanted += [(at, dimension, grader, shown)] if shown else []
     grades = panel.grade([(grader, case) for _, _, grader, case in wanted])
     for (at, dimension, _, _), grade in zip(wanted, grades, strict=True):
         scores[at][dimension] = grade.score
     return list(scores)
+
+
+def _as_the_audit_scores(
+    audit: Audit, sessions: Sequence[tuple[str, Session]], panel: GraderSet, real: Container[str]
+) -> dict[int, dict[str, float | None]]:
+    """Real requests, redacted and taken for ones to answer, so that a refusal costs accuracy here
+    as it did in the forecast. By their place in `sessions`."""
+    workloads, cases = {}, {}
+    for at, (name, session) in enumerate(sessions):
+        case = case_from(Redactor().session(session)) if name in real else None
+        if case:
+            workloads[str(at)] = audit.workload(name)
+            cases[str(at)] = replace(case, expect="answer", real_request=f"sample-{at}")
+    return {
+        int(key): {name: grades[name].score for name in graders_of(workloads[key])}
+        for key, grades in grade_cases(audit, workloads, cases, panel).items()
+    }

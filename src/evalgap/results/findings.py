@@ -56,6 +56,8 @@ def _side_checks(results: Results, measures: Measures | None) -> Iterator[Findin
         if unlike:
             detail = "The probes are unlike real traffic, so users may meet another gap."
             hint = "Take probes from a log with `evalgap probes from-traffic`."
+            if results.workloads[name].real_requests:
+                hint = "Top the pool up from a fresh log."
             yield Finding.caution("unlike-traffic", detail, hint, name)
         removed = measured.removed if measured else None
         if removed and _made_it_easier(removed):
