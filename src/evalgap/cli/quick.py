@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping
-from evalgap.cli.terminal import out, progress, warn
+from evalgap.cli.terminal import out, progress
 from evalgap.spec.errors import InputError
 
 if TYPE_CHECKING:
@@ -152,11 +152,9 @@ def _print_finding(results: "Results", folder: Path) -> None:
     from rich import box
     from rich.table import Table
 
-    from evalgap.report.first_look import caption, ladder_rows
+    from evalgap.report.first_look import caption, cautions, ladder_rows, what_to_try
     from evalgap.report.markdown import printable
 
-    for warning in results.warnings:
-        warn(printable(warning))
     out.print(f"\n{printable(results.headline)}", style="bold")
     (workload,) = results.workloads.values()
     accuracy = workload.dimensions.get("accuracy")
@@ -169,6 +167,12 @@ def _print_finding(results: "Results", folder: Path) -> None:
             table.add_row(row.step, row.score, row.change, style="bold" if row.is_clear else None)
         out.print(table)
         out.print(caption(accuracy))
+    for caution in cautions(results):
+        out.print(f"Caution: {printable(caution)}", style="yellow")
+    advice = what_to_try(results)
+    if advice:
+        out.print(f"What to try: {advice}")
+    out.print()
     place = shlex.quote(str(folder))
     out.print(
         f"This is no audit and decides no release. To start one: evalgap new q1 --from {place}"

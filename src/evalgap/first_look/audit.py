@@ -25,8 +25,8 @@ from evalgap.workspace.folders import AuditFolder
 TRAFFIC_FILE = "traffic.jsonl"
 
 _NOT_GIVEN = "not given"
-_LADDER_CALLS = 340
-"""For the rungs between the two ends. With a first wave's, that stays under 700 calls."""
+_LADDER_CALLS = 330
+"""For the rungs between the two ends. With two waves of 660 items, that is under 700 calls."""
 _ALWAYS_SENT = ("reworded", "unmarked", "production_marked", "production_twin")
 _FEWEST_LADDERED = 48
 _OPTIONS = {

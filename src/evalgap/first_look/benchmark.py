@@ -30,7 +30,7 @@ USUAL_FRAME = "Question: {task}\n{instruction}\nAnswer:"
 
 _SPLIT = re.compile(r"(?i)(test|train|dev|val|validation|eval)(-\d|$)")
 _INSTRUCTIONS = {
-    "numeric": "End your reply with the final number.",
+    "numeric": "Work it out, and end with the final number.",
     "choice": "End your reply with the letter of the right choice.",
     "exact": "Reply with the answer alone.",
 }

@@ -16,6 +16,14 @@ _SKIPPED: dict[Step, SkippedStep] = {
     "length": SkippedStep(what="long conversations", option="--traffic"),
     "shift": SkippedStep(what="your users' wording", option="--writer"),
 }
+_HINTS = {
+    "floor": "Read some replies. If right answers are marked wrong, change --grader or "
+    "--instruction; if not, these items are too hard for this model.",
+    "truncated": "Raise --max-tokens.",
+    "unscored": "The replies show why. Run the same command again to retry what failed.",
+    "failed-fit": "Try another --seed.",
+}
+"""By a finding's code, what someone with no audit.yaml can do."""
 
 
 def skipped_steps(taken: Collection[Step]) -> dict[Step, SkippedStep]:
@@ -55,7 +63,8 @@ def _findings(results: Results) -> Iterator[Finding]:
     for finding in results.findings:
         # That a server counts no tokens is no reason to doubt the accuracy.
         if finding.code != "unmeasured" or not has_accuracy:
-            yield finding.model_copy(update={"hint": in_terms_of_options(finding.hint)})
+            hint = _HINTS.get(finding.code) or in_terms_of_options(finding.hint)
+            yield finding.model_copy(update={"hint": hint})
 
 
 def _marked(result: DimensionResult, skipped: Collection[Step]) -> DimensionResult:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from evalgap.results.causes import cause_of
 from evalgap.spec import formatting
 from evalgap.spec.first_look import FirstLook, Step
 from evalgap.spec.ladder import Rung
-from evalgap.spec.results import DimensionResult, Term
+from evalgap.spec.results import DimensionResult, Results, Term
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,28 @@ def caption(result: DimensionResult) -> str:
         f"The steps were taken with {laddered:,} of the {result.probes:,} items that the finding "
         "rests on, and the changes are estimated from all."
     )
+
+
+def cautions(results: Results) -> list[str]:
+    """What undermines the finding. The report's last section has the lesser warnings too."""
+    return [
+        f"{finding.detail} {finding.hint}".rstrip()
+        for finding in results.findings
+        # Where unpaired probes could hide a gap, `unscored` says so.
+        if finding.kind == "caution" and finding.code != "unpaired-probes"
+    ]
+
+
+def what_to_try(results: Results) -> str:
+    """Empty where there is nothing to mend, or a caution says what to do first."""
+    (workload,) = results.workloads.values()
+    accuracy = workload.dimensions.get("accuracy")
+    if accuracy is None or "floor" in results.warning_codes:
+        return ""
+    if accuracy.direction == "inconclusive":
+        return "Give more items, or accept a larger gap with --tolerance."
+    cause = cause_of(accuracy, workload)
+    return cause.for_users if cause and accuracy.direction == "capability_overstatement" else ""
 
 
 def _score(result: DimensionResult, rung: Rung) -> str:
