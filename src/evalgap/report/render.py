@@ -96,8 +96,6 @@ def _environment() -> Environment:
         mitigating=mitigating,
         labels=labels,
         waterfall=waterfall,
-        first_look_ladder=first_look.ladder_rows,
-        first_look_caption=first_look.caption,
         first_look=first_look,
         expected_score=expected_score,
         history_chart=history_chart,
