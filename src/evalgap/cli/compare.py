@@ -29,16 +29,18 @@ def compare(
     from evalgap.report.markdown import printable
 
     workspace = open_workspace()
+    named = workspace.compare(audits) if audits[1:] else None
     history = workspace.history(audits[-1])
     releases = [release.audit for release in history.releases] if history else []
-    compared = workspace.compare(releases if len(audits) == 1 and releases[1:] else audits)
+    # The chart needs less of the earlier audits than a comparison does, so it comes first.
+    if history and form == "text":
+        print_history(history)
+    compared = named or workspace.compare(releases if releases[1:] else audits)
     for warning in compared.warnings:
         warn(printable(warning))
     if form == "json":
         out.out(compared.model_dump_json(indent=2))
         return
-    if history:
-        print_history(history)
     judged = [comparison for comparison in compared.comparisons if comparison.judged]
     for comparison in judged or compared.comparisons:
         # The chart has given the scores of a chain of single systems.

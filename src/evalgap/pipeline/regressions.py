@@ -24,6 +24,7 @@ from evalgap.registry.store import Registry, Vault
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError
 from evalgap.spec.gate import Gate
+from evalgap.spec.ladder import PAIR
 from evalgap.spec.probe import Probe
 from evalgap.spec.progress import Progress, silent
 from evalgap.spec.scores import REGRESSION
@@ -92,8 +93,8 @@ def _scores(
         for call in calls
         if call.same_as is None
     ]
-    for endpoint in {job.endpoint.label: job.endpoint for job in jobs}.values():
-        vault.record_endpoint(endpoint, "regression", list(by_id))
+    for rung in PAIR:
+        vault.record_endpoint(audit.endpoint_of(system, rung), "regression", list(by_id))
     with progress("Collecting replies") as advance:
         replies = runner.collect(jobs, None, advance)
     for sentence in runner.error_summary(jobs, replies):
