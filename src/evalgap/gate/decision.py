@@ -175,7 +175,8 @@ def _owners(inputs: GateInputs) -> Iterator[Finding]:
 
 def _open_and_unsettled(subjects: Sequence[Subject]) -> str:
     """Only a gap that the probes show is called open."""
-    shown, unsettled = [], []
+    shown: list[str] = []
+    unsettled: list[str] = []
     for subject in subjects:
         name = formatting.dimension_phrase(subject.dimension)
         if subject.verdict.open_gap or subject.result.advice:
