@@ -80,16 +80,24 @@ def quick(
     column: ColumnOption = None,
     sheet: SheetOption = None,
     provider: Annotated[
-        Literal["openai", "anthropic", "inspect", "local"],
+        Literal["openai", "anthropic", "inspect", "local"] | None,
         _option(
-            "NAME", "openai is any compatible server; or anthropic, inspect or local.", _SERVER
+            "NAME",
+            "By default openai, for any compatible server; or anthropic, inspect or local.",
+            _SERVER,
         ),
-    ] = "openai",
+    ] = None,
     api_key_env: Annotated[
         str | None, _option("VAR", "The variable that holds its key.", _SERVER)
     ] = None,
     concurrency: Annotated[
         int | None, _option("N", "Calls at once; by default 8.", _SERVER, min=1, max=1024)
+    ] = None,
+    model_file: Annotated[
+        Path | None,
+        _option(
+            "YAML", "More settings, such as `limits`, `options` or `reasoning_effort`.", _SERVER
+        ),
     ] = None,
     writer_url: Annotated[
         str | None, _option("URL", "The writer's and judge's server, if it is another.", _SERVER)
@@ -105,11 +113,21 @@ def quick(
     if judge and grader:
         raise InputError("--judge grades in place of --grader.\nKeep one.")
     from evalgap.first_look.benchmark import JUDGE, read_benchmark, sampling_for
-    from evalgap.first_look.models import endpoint_of, helper_of
+    from evalgap.first_look.models import helper_of, read_model
     from evalgap.first_look.product import read_product
     from evalgap.first_look.run import take_first_look
 
-    endpoint = endpoint_of(provider, model, base_url, api_key_env, concurrency)
+    stated = {
+        "provider": provider,
+        "model": model,
+        "base_url": base_url,
+        "api_key_env": api_key_env,
+        "temperature": temperature,
+        "max_tokens": max_tokens,
+    }
+    given = {name: value for name, value in stated.items() if value is not None}
+    left_to_server = {"temperature": None} if temperature == "none" else {}
+    endpoint, sampling = read_model(model_file, given | left_to_server, concurrency)
     benchmark = read_benchmark(
         items,
         workload=workload,
@@ -127,7 +145,7 @@ def quick(
         product,
         endpoint,
         folder,
-        sampling=sampling_for(benchmark, _given_sampling(temperature, max_tokens)),
+        sampling=sampling_for(benchmark, sampling),
         writer=helper_of(endpoint, writer, writer_url, writer_key_env) if writer else None,
         judge=helper_of(endpoint, judge, writer_url, writer_key_env) if judge else None,
         tolerance=tolerance,
@@ -136,16 +154,6 @@ def quick(
         progress=progress,
     )
     _print_finding(results, folder)
-
-
-def _given_sampling(temperature: str | None, max_tokens: int | None) -> dict[str, float | None]:
-    given: dict[str, float | None] = {"max_tokens": max_tokens} if max_tokens else {}
-    if temperature is not None:
-        try:
-            given["temperature"] = None if temperature.lower() == "none" else float(temperature)
-        except ValueError:
-            raise InputError("--temperature is a number from 0 to 2, or `none`.") from None
-    return given
 
 
 def _print_finding(results: "Results", folder: Path) -> None:

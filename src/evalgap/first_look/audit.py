@@ -34,7 +34,7 @@ _OPTIONS = {
     "base_url": "--base-url",
     "api_key_env": "--api-key-env",
     "limits.concurrency": "--concurrency",
-    "max_tokens in audit.yaml": "--max-tokens",
+    "max_tokens in the harness": "--max-tokens",
     "audit.yaml": "the options",
 }
 
@@ -126,6 +126,9 @@ def in_terms_of_options(message: str) -> str:
     """A message of the pipeline, for someone who has typed options and has no audit.yaml."""
     message = re.sub(r"^.*?audit\.yaml(:\d+: | cannot run.*\n)", "", message, flags=re.MULTILINE)
     message = re.sub(r"\s*No use was spent\.", "", message)
+    message = re.sub(r"`evalgap (run|draw|collect|grade) [^`]*`", "the same command again", message)
     for field, option in _OPTIONS.items():
         message = re.sub(rf"`?(?<![\w/]){re.escape(field)}\b`?", option, message)
+    if re.search(r"\b(limits|options)\.[a-z]", message):
+        message += "\nSettings such as these go in a YAML file, which --model-file names."
     return message

@@ -141,7 +141,7 @@ def _fitting_grader(file: Path, items: Sequence[Item]) -> str:
     )
 
 
-def sampling_for(benchmark: Benchmark, given: Mapping[str, float | None]) -> Sampling:
+def sampling_for(benchmark: Benchmark, given: Mapping[str, object]) -> Sampling:
     """What is given, over an Inspect log's settings, over defaults that keep the noise low.
 
     Args:

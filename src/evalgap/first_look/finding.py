@@ -26,8 +26,11 @@ _HINTS = {
 """By a finding's code, what someone with no audit.yaml can do."""
 
 
-def skipped_steps(taken: Collection[Step]) -> dict[Step, SkippedStep]:
-    return {step: skipped for step, skipped in _SKIPPED.items() if step not in taken}
+def skipped_steps(taken: Collection[Step], *, has_traffic: bool) -> dict[Step, SkippedStep]:
+    skipped = {step: lacking for step, lacking in _SKIPPED.items() if step not in taken}
+    if has_traffic and "length" in skipped:
+        skipped["length"] = SkippedStep(what="long conversations", option="--traffic with replies")
+    return skipped
 
 
 def audit_needs(*, has_prompt: bool, has_traffic: bool, has_writer: bool) -> tuple[str, ...]:

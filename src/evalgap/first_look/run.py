@@ -233,7 +233,7 @@ def _record(
         grader=benchmark.grader,
         conversations=min(len(product.conversations.answered), len(benchmark.items)),
         writer=writer.model if writer else None,
-        skipped=skipped_steps(steps),
+        skipped=skipped_steps(steps, has_traffic=bool(product.conversations.sessions)),
         audit_needs=audit_needs(
             has_prompt=bool(product.system_prompt),
             has_traffic=bool(product.conversations.sessions),

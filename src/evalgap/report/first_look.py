@@ -79,6 +79,8 @@ def _score(result: DimensionResult, rung: Rung) -> str:
 
 def _change(term: Term | None, unit: str) -> str:
     estimate = term.estimate if term else None
+    if term and term.status == "none":
+        return "the same request"
     if estimate is None:
         return "not separated from the other steps"
     interval = formatting.interval(estimate.low, estimate.high, unit).removesuffix(" points")
