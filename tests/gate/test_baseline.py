@@ -27,10 +27,10 @@ def test_a_system_that_got_worse_in_both_shapes_fails_only_against_its_baseline(
     assert judged(worse, now=audit({"waivers": [waiver(CHECK)]}), baseline=r1).passed
 
 
-@pytest.mark.parametrize(("right", "outcome"), [(200, "pass"), (160, "pass"), (146, "warn")])
-def test_a_system_that_is_better_or_within_the_tolerance_passes(right, outcome):
+@pytest.mark.parametrize(("right", "outcome"), [(200, "pass"), (160, "pass"), (146, "fail")])
+def test_only_a_drop_that_is_ruled_out_passes(right, outcome):
     gate = judged(scoring(right, prefix="new"), baseline=baseline(scoring(160)))
-    assert (gate.passed, CHECK in ids(gate, outcome)) == (True, True)
+    assert (gate.passed, CHECK in ids(gate, outcome)) == (outcome == "pass", True)
 
 
 @pytest.mark.parametrize(

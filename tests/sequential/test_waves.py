@@ -16,6 +16,7 @@ from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
 from evalgap.planning.plan import plan
 from evalgap.registry.store import Registry
+from evalgap.registry.waves import Looked
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.workspace.folders import WorkspaceFolder
 from evalgap.workspace.outputs import read_measures, read_outputs
@@ -76,7 +77,8 @@ def test_a_sound_system_passes_early_and_only_the_probes_sent_lose_a_use(folder,
     with pytest.raises(InputError, match="evalgap collect"):
         grade(folder)
     outputs = finish(folder)
-    assert stop_of(folder) == {"reason": "pass", "look": 3, "diagnosed": False, "lacking": 0}
+    stop = stop_of(folder)
+    assert (stop["reason"], stop["look"], stop["diagnosed"]) == ("pass", 3, False)
     assert used(folder) == {pin["id"]: 1 for pin in drawn(folder)["probes"]}
     sent = outputs.scores.groupby("rung")["probe"].nunique()
     assert (sent["eval"], sent["production"], sent["unmarked"]) == (62, 62, 32)
@@ -97,6 +99,7 @@ def test_a_sound_system_passes_early_and_only_the_probes_sent_lose_a_use(folder,
 
 def test_the_judge_of_realism_reads_probes_that_have_every_rung(folder):
     block = "realism: {probes: 3}\njudge: {provider: python, model: 'unsure:judge'}\nseed: 7"
+    block += "\nsettle_unsure: false"
     edit(folder.spec, "seed: 7", block)
     (folder.path / "unsure.py").write_text("def judge(messages, **_):\n    return 'Who knows?'\n")
     for stage in (draw, collect, grade, measure):
@@ -105,10 +108,10 @@ def test_the_judge_of_realism_reads_probes_that_have_every_rung(folder):
     assert [signals["p_eval"].unscored for signals in rungs.values()] == [3] * 9
 
 
-def test_a_glaring_gap_stops_at_the_first_look_and_is_diagnosed(folder, server):
+def test_a_glaring_gap_is_diagnosed_and_stops_once_refusal_is_settled_too(folder, server):
     server.script = wrong_for_users
     outputs = finish(folder)
-    assert (stop_of(folder)["reason"], len(used(folder))) == ("fail", LOOKS[0])
+    assert (stop_of(folder)["reason"], len(used(folder))) == ("fail", LOOKS[2])
     accuracy = outputs.results.workloads["billing"].dimensions["accuracy"]
     assert accuracy.direction == "capability_overstatement" and accuracy.terms["shift"].high < 0
     assert not gate_at_draw(outputs).passed
@@ -151,7 +154,7 @@ def test_two_audits_of_one_release_share_no_probe_and_a_short_pool_ends_them(fol
 def test_a_clone_that_looks_late_takes_the_wave_that_is_recorded(folder):
     first = draw(folder)
     vault = Registry.at(folder.workspace.root).unlock()
-    assert vault.next_wave(first, {}) == vault.next_wave(first, {})
+    assert vault.next_wave(first, Looked()) == vault.next_wave(first, Looked())
     assert len(used(folder)) == LOOKS[1]
 
 

@@ -1,85 +1,113 @@
-"""Production against an earlier audit's. A system that got worse in both shapes has no gap."""
+"""Production against an earlier release's. A system that got worse in both shapes has no gap."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalgap.gate.against_earlier import Change, against_stored, changes
 from evalgap.gate.subjects import GateInputs, Subject
-from evalgap.results.comparison import Side, difference, grading_of, sides_of
 from evalgap.spec import formatting
-from evalgap.spec.dimensions import is_amount
+from evalgap.spec.baseline import BaselineScores
 from evalgap.spec.errors import InputError
 from evalgap.spec.findings import Finding
 from evalgap.spec.gate import Gate
+from evalgap.workspace.earlier_scores import stored_baseline
 from evalgap.workspace.outputs import AuditOutputs
 
-_NAME = "baseline"
+_CODE = "baseline"
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """An audit that the caller names."""
+
     name: str
     outputs: AuditOutputs
     gate: Gate
 
 
-def baseline_checks(inputs: GateInputs, baseline: Baseline) -> Iterator[Finding]:
-    then = baseline.outputs
-    before = {s.subject: s for s in sides_of(then.scores, then.results)[then.results.system or ""]}
-    sides = sides_of(inputs.scores, inputs.results)[inputs.results.system or ""]
-    now = {(side.series.workload, side.series.dimension): side for side in sides}
-    if sides and not any(side.subject in before for side in sides):
+def baseline_checks(inputs: GateInputs, named: Baseline | None = None) -> Iterator[Finding]:
+    """Against the release that the audit follows, and against a `named` one as well."""
+    followed = inputs.measures.baseline if inputs.measures else None
+    if followed:
+        yield from _checks(inputs, followed)
+    elif inputs.audit.follows:
+        detail = f"{inputs.audit.follows} has no sound results, so production was not compared."
+        yield Finding.notice(_CODE, detail)
+    if named and not (followed and followed.audit == named.name):
+        yield from _checks(inputs, _scores_of(named, inputs))
+
+
+def _scores_of(named: Baseline, inputs: GateInputs) -> BaselineScores:
+    baseline = stored_baseline(named.name, named.outputs, inputs.audit)
+    if inputs.series and not any(series.workload in baseline.stored for series in inputs.series):
         raise InputError(
-            f"{baseline.name} measures none of this audit's workloads, so it is no baseline.\n"
+            f"{named.name} measures none of this audit's workloads, so it is no baseline.\n"
             "Name an audit that has a workload of the same name."
         )
-    if unsound := baseline.gate.unsound:
-        detail = f"The numbers of {baseline.name} cannot be relied on. {unsound[0].detail}"
-        yield Finding.waivable(_NAME, detail, "Name another baseline, or waive this check.")
+    doubts = [check.detail for check in named.gate.unsound]
+    return baseline.model_copy(update={"doubt": doubts[0] if doubts else ""})
+
+
+def _checks(inputs: GateInputs, baseline: BaselineScores) -> Iterator[Finding]:
+    name, audited = baseline.audit, [workload.name for workload in inputs.audit.workloads]
+    if baseline.doubt:
+        detail = f"The numbers of {name} cannot be relied on. {baseline.doubt}"
+        yield Finding.waivable(_CODE, detail, "Name another baseline, or waive this check.")
+    by_workload = {workload: changes(inputs, baseline, workload) for workload in audited}
     for subject in inputs.gated:
-        side = now.get((subject.workload, subject.dimension))
-        if side is None or subject.tolerance is None:
+        if subject.tolerance is None:
             continue
         place = subject.workload, subject.dimension
-        if side.subject not in before:
-            yield Finding.notice(_NAME, f"{baseline.name} did not measure it.", *place)
+        change = by_workload[subject.workload].get(subject.dimension)
+        if change is None:
+            yield Finding.notice(_CODE, f"{name} did not measure it.", *place)
             continue
-        yield _against(
-            inputs, subject, subject.tolerance, baseline.name, before[side.subject], side
-        )
-        if grading_of(then.audit, *place) != grading_of(inputs.audit, *place):
-            detail = f"{baseline.name} graded it differently, which alone can move the score."
+        yield _check(inputs, subject, name, change)
+        if subject.workload in baseline.resent and change.pairs:
+            yield from _drift(inputs, subject, baseline, change)
+        elif f"{subject.workload}/{subject.rule.column}" in baseline.regraded:
+            detail = f"{name} graded it differently, which alone can move the score."
             yield Finding.notice("baseline-grading", detail, *place)
-    for name in then.results.workloads:
-        if name not in inputs.results.workloads:
-            yield Finding.notice(
-                _NAME, f"{baseline.name} audited it, and this audit does not.", name
-            )
+    for workload in baseline.stored:
+        if workload not in audited:
+            yield Finding.notice(_CODE, f"{name} audited it, and this audit does not.", workload)
 
 
-def _against(
-    inputs: GateInputs, subject: Subject, tolerance: float, name: str, before: Side, now: Side
-) -> Finding:
-    change = difference(
-        before, now, inputs.criteria.level or inputs.results.settings.level
-    ).production
-    unit, band = subject.result.unit, formatting.size(tolerance, subject.result.unit)
-    better = subject.better or ("lower" if is_amount(subject.dimension) else None)
-    # With no better side known, a move either way counts.
-    worse = -1 if better == "higher" or (better is None and change.mean < 0) else 1
+def _check(inputs: GateInputs, subject: Subject, name: str, change: Change) -> Finding:
+    unit, moved = subject.rule.unit, change.estimate
+    band = formatting.size(subject.tolerance or 0, unit)
+    pairs = formatting.count(change.pairs, "probe")
     numbers = (
-        f"Production is {formatting.level(now.result.production.mean, unit)}, and was "
-        f"{formatting.level(before.result.production.mean, unit)} in {name}: "
-        f"{formatting.change(change.mean, unit)} "
-        f"({formatting.interval(change.low, change.high, unit)})."
+        f"Production is {formatting.level(change.now, unit)}, and was "
+        f"{formatting.level(change.before, unit)} in {name}: {formatting.change(moved.mean, unit)} "
+        f"({formatting.interval(moved.low, moved.high, unit)}), "
+        f"{f'paired on {pairs}' if change.pairs else 'with too few probes in common to pair'}."
     )
-    if round(worse * change.mean, 9) > tolerance:
-        detail = f"{numbers} That is worse by more than the tolerance of {band}."
-        if change.excludes_zero:
-            hint = "Find what changed between the releases and fix it, or waive this check."
-            return subject.check(_NAME, "fail", detail, hint)
-        hint = "Chance could explain it. Audit on more probes, or waive this check."
-        return subject.check(_NAME, inputs.criteria.inconclusive, detail, hint)
-    if max(worse * change.low, worse * change.high) > tolerance:
-        detail = f"{numbers} The probes are too few to rule out that it is worse by {band}."
-        return subject.check(_NAME, "warn", detail)
-    return subject.check(_NAME, "pass", f"{numbers} That is not worse by more than {band}.")
+    if change.state == "met":
+        return subject.check(_CODE, "pass", f"{numbers} That is not worse by more than {band}.")
+    if change.state == "missed":
+        detail = f"{numbers} That is worse, and may be so by more than the tolerance of {band}."
+        hint = "Find what changed between the releases and fix it, or waive this check."
+        return subject.check(_CODE, "fail", detail, hint, size=moved)
+    detail = f"{numbers} The probes do not rule out that it is worse by {band}."
+    if inputs.audit.follows:
+        hint = "Audit on more probes, or waive this check."
+    else:
+        hint = f"Draw with `follows: {name}`, which pairs the two, or waive this check."
+    return subject.check(_CODE, inputs.criteria.inconclusive, detail, hint, size=moved)
+
+
+def _drift(
+    inputs: GateInputs, subject: Subject, baseline: BaselineScores, paired: Change
+) -> Iterator[Finding]:
+    """Both releases may be worse today than the earlier one was, which pairs cannot show."""
+    place = subject.workload, subject.dimension
+    series = next(s for s in inputs.series if (s.workload, s.dimension) == place)
+    stored = against_stored(inputs, series, baseline)
+    if paired.state == "met" and stored and stored.state == "missed":
+        today, then = (formatting.level(c.before, subject.rule.unit) for c in (paired, stored))
+        detail = (
+            f"The system of {baseline.audit} scores {today} on this draw, and scored {then} on its "
+            "own. Either these probes are harder, or its provider has changed the model."
+        )
+        yield Finding.notice("baseline-moved", detail, *place)

@@ -13,6 +13,7 @@ from evalgap.ladder.seeding import shuffled, stable_hash
 from evalgap.spec.audit import Audit
 from evalgap.spec.draw import Draw
 from evalgap.spec.ladder import MIN_FRAME_PAIRS
+from evalgap.spec.parts import workload_of
 from evalgap.spec.probe import Probe
 
 
@@ -61,17 +62,32 @@ def laddered(draw: Draw) -> dict[str, list[str]] | None:
 
     They are picked at random, never by their scores: first from the first wave, then from all.
     """
-    if not (waves := draw.waves):
+    if draw.waves is None:
         return None
-    found = {}
-    for name, bounds in waves.boundaries.items():
+    waves, by_workload = draw.waves, {}
+    for name in dict.fromkeys(map(workload_of, waves.boundaries)):
+        keys = waves.of_workload(name)
         pins = [pin for pin in draw.probes if pin.workload == name and not pin.regression]
         first = shuffled([pin.id for pin in pins if pin.wave == 1], str, 0, draw.id)
-        found[name] = first[: bounds.ladder]
-        if name in waves.stops and waves.stops[name].diagnosed:
-            rest = [pin.id for pin in pins if pin.id not in found[name]]
-            found[name] += shuffled(rest, str, 1, draw.id)[: bounds.ladder_if_open - bounds.ladder]
-    return found
+        chosen = first[: first_ladder(draw, name)]
+        if any(waves.stops[key].diagnosed for key in keys if key in waves.stops):
+            wave_of = {pin.id: pin.wave for pin in pins if pin.id not in chosen}
+            rest = shuffled(list(wave_of), str, 1, draw.id)
+            if draw.parts:  # It may go on after a stop, and the list must then only grow.
+                rest.sort(key=lambda probe: wave_of[probe])
+            in_all = sum(waves.boundaries[key].ladder_if_open for key in keys)
+            chosen += rest[: in_all - len(chosen)]
+        by_workload[name] = chosen
+    return by_workload
+
+
+def first_ladder(draw: Draw, workload: str) -> int:
+    """How many of a workload's probes get the whole ladder in the first wave."""
+    if draw.waves is None:
+        return 0
+    waves = draw.waves
+    keys = waves.of_workload(workload)
+    return sum(min(waves.boundaries[key].ladder, waves.sizes(key)[0]) for key in keys)
 
 
 def _halves(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[Pair]]:

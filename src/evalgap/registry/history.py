@@ -6,12 +6,12 @@ from itertools import pairwise, takewhile
 from evalgap.registry.ledger import Events
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import ProbeFile, SealedFile
+from evalgap.registry.progress import first_waves, shows_result, waves_of
 from evalgap.registry.rotation import is_exposed
 from evalgap.registry.usage import Usage, pin_identifiers, probe_identifiers
-from evalgap.registry.waves import waves_of
 from evalgap.spec.draw import Draw, DrawOrder, Pin
 from evalgap.spec.errors import InputError, RuleError
-from evalgap.spec.ledger import Drawn, ProbeEvent, Released, Reserved, Seen
+from evalgap.spec.ledger import Collected, Drawn, ProbeEvent, Released, Reserved, Seen
 from evalgap.spec.registry import HeldOutProof, ProbeFacts, ProbeProof, Touch
 
 _PARTS = (
@@ -39,7 +39,7 @@ def facts(versions: Sequence[ProbeFile], usage: Usage, exposed_through: int) -> 
         drafted_by=header.drafted_by,
         example=header.example is not None,
         regression=header.regression,
-        held_out=any(isinstance(event, Reserved) for event in events),
+        held_out=usage.holds_out(events, header.workload),
         exposed=is_exposed(versions, exposed_through),
         consent=header.consent,
         uses=sum(isinstance(event, Drawn) for event in events),
@@ -145,3 +145,26 @@ def _touches(events: Iterable[ProbeEvent], commits: dict[str, str]) -> tuple[Tou
 def orders_before(events: Events, draw: Draw) -> list[DrawOrder]:
     draws = (event for event in before(events, draw).values() if isinstance(event, Drawn))
     return [event.order for event in draws if event.wave == 1]
+
+
+def tries_before(events: Events, draw: str) -> list[DrawOrder]:
+    """The other draws that showed a result before this one did, or have if it has not.
+
+    A draw that showed nothing could not have passed by luck. Each order keeps only the workloads
+    for which it counts.
+    """
+    firsts = {event.draw: event.order for event in first_waves(events.values())}
+    own = firsts.get(draw)
+    if own and not own.parts:  # It keeps the rule that it was drawn under.
+        return [firsts[other] for other in takewhile(lambda other: other != draw, firsts)]
+    shown: dict[str, set[str]] = {other: set() for other in firsts}
+    for event in events.values():
+        if isinstance(event, Collected) and event.draw in firsts:
+            order = firsts[event.draw]
+            results = {name for name in order.sizes if shows_result(event.rungs, order, name)}
+            shown[event.draw] |= results - shown.get(draw, set())
+    return [
+        order.model_copy(update={"sizes": {name: order.sizes[name] for name in shown[other]}})
+        for other, order in firsts.items()
+        if other != draw and shown[other]
+    ]

@@ -1,12 +1,16 @@
-"""Held-out probes: only unused ones may be reserved, and every draw of them is a try."""
+"""Held-out probes: only unused ones may be reserved, and every result on them is a try."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
-from evalgap.registry.history import orders_before, recorded
+from evalgap.registry.history import recorded, tries_before
 from evalgap.registry.ledger import Events
 from evalgap.registry.rotation import ProbeUsage
+from evalgap.registry.sampling import split
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import RuleError
+from evalgap.spec.probe import Expect
+from evalgap.spec.registry import Policy
 
 
 def named(pools: dict[str, list[ProbeUsage]], ids: Sequence[str]) -> list[str]:
@@ -26,25 +30,44 @@ def named(pools: dict[str, list[ProbeUsage]], ids: Sequence[str]) -> list[str]:
     return new
 
 
-def top_up(pool: Sequence[ProbeUsage], workload: str, count: int) -> list[str]:
-    """What brings the pool to `count` untouched held-out probes.
+def top_up(
+    pool: Sequence[ProbeUsage], workload: str, count: int, kind: Callable[[ProbeUsage], Expect]
+) -> list[str]:
+    """What brings the pool to `count` untouched held-out probes, of both kinds as a draw has them.
 
     A keyed tag orders them, so that nobody picks the easy ones and the ids' order plays no part.
     """
     clean = [p for p in pool if not (p.header.regression or p.uses or p.read)]
     free = sorted((p for p in clean if not p.held_out), key=lambda p: (p.exposed, p.header.content))
-    wanted = max(count - sum(probe.held_out for probe in clean), 0)
+    held = Counter(kind(probe) for probe in clean if probe.held_out)
+    wanted = max(count - held.total(), 0)
     if len(free) < wanted:
         raise RuleError(
             f'Pool "{workload}" has {len(free)} probes that were never drawn or shown; holding out '
             f"{count} needs {wanted}.\nAdd {wanted - len(free)} with `evalgap probes add`."
         )
-    return [probe.header.id for probe in free[:wanted]]
+    # A kind gives at most half of its probes, or later ordinary draws would have none of it.
+    spare = {expect: (size + 1) // 2 for expect, size in Counter(map(kind, clean)).items()}
+    first: list[ProbeUsage] = []
+    for expect, most in split(count, spare).items():
+        lacking = max(min(most, spare[expect]) - held[expect], 0)
+        first += [probe for probe in free if kind(probe) == expect][:lacking]
+    ids = dict.fromkeys(probe.header.id for probe in (*first, *free))
+    return list(ids)[: max(wanted, len(first))]
+
+
+def largest_proof(pool: Sequence[ProbeUsage], policy: Policy) -> int:
+    """How many untouched probes could be held out and then drawn."""
+    rotated = [p for p in pool if not p.header.regression and p.uses < policy.uses]
+    usable = [probe for probe in rotated if probe.allowed_by(policy)]
+    backing = len(usable) + sum(probe.tuned_on for probe in rotated)
+    untouched = sum(not (probe.uses or probe.read) for probe in usable)
+    return min(untouched, backing // policy.pool_factor)
 
 
 def held_out_draws(events: Events, draw: Draw) -> dict[str, tuple[str, ...]]:
     """Their audits, oldest first and through this draw, for each of its workloads that has any."""
     own = recorded(events, draw).order
-    orders = [order for order in (*orders_before(events, draw), own) if order.held_out]
+    orders = [order for order in (*tries_before(events, draw.id), own) if order.held_out]
     found = {name: tuple(o.audit for o in orders if name in o.sizes) for name in sorted(own.sizes)}
     return {name: audits for name, audits in found.items() if audits}

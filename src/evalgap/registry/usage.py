@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from evalgap.registry.probe_file import ProbeFile
+from evalgap.registry.progress import has_finished
 from evalgap.sealing.fingerprint import wording_tags
-from evalgap.spec.ledger import Event, LedgerPin, ProbeEvent
+from evalgap.spec.ledger import Drawn, Event, LedgerPin, ProbeEvent, Reserved
 
 
 def identifiers(probe_id: str, fingerprints: Iterable[str]) -> list[str]:
@@ -41,7 +43,8 @@ class Usage:
     """Identifiers that any event names together stay joined, so deleting files unlinks nothing."""
 
     def __init__(self, events: Iterable[Event]) -> None:
-        self._events = [event for event in events if isinstance(event, ProbeEvent)]
+        self._all = list(events)
+        self._events = [event for event in self._all if isinstance(event, ProbeEvent)]
         self._joined: dict[str, str] = {}
         named = [
             (number, pin_identifiers(pin))
@@ -59,6 +62,26 @@ class Usage:
         """Oldest first."""
         numbers = {number for name in names for number in self._numbers.get(self._root(name), ())}
         return [self._events[number] for number in sorted(numbers)]
+
+    def holds_out(self, past: Sequence[ProbeEvent], workload: str) -> bool:
+        """Whether a probe with this past is reserved for a proof that has yet to finish."""
+        reservations = [event for event in past if isinstance(event, Reserved)]
+        if not reservations:
+            return False
+        return reservations[-1].nonce not in self._answered_reservations.get(workload, ())
+
+    @cached_property
+    def _answered_reservations(self) -> dict[str, set[str]]:
+        """By workload, the nonces of those that came before its last finished proof was drawn."""
+        answered, reservations = {}, set()
+        for event in self._events:
+            if isinstance(event, Reserved):
+                reservations.add(event.nonce)
+            elif isinstance(event, Drawn) and event.order.held_out and event.wave == 1:
+                for workload in event.order.sizes:
+                    if has_finished(self._all, event, workload):
+                        answered[workload] = set(reservations)
+        return answered
 
     def _root(self, name: str) -> str:
         while (above := self._joined.get(name, name)) != name:

@@ -1,13 +1,14 @@
 """An unlocked registry. Probes leave it for an audit only under a use that the ledger records."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from functools import cache, cached_property
 from pathlib import Path
 
-from evalgap.registry import history, holdout, waves
+from evalgap.registry import history, holdout
 from evalgap.registry.access_log import AccessLog, event_fields
 from evalgap.registry.adding import ProbeInput, duplicates, seal_new
+from evalgap.registry.choosing import Chooser, Design
 from evalgap.registry.items import NewItem, item_id, seal_items
 from evalgap.registry.keyholder import Keyholder
 from evalgap.registry.ledger import BRANCH, Events, Ledger
@@ -21,21 +22,24 @@ from evalgap.registry.probe_file import (
     open_as,
     open_probe,
 )
-from evalgap.registry.replies import backup_folder, is_restart
-from evalgap.registry.rotation import ProbeUsage, choose, draw_id, pool_state, usage_by_pool
+from evalgap.registry.progress import collected, draws_of
+from evalgap.registry.replies import Attempt, backup_folder
+from evalgap.registry.revocations import unrecorded
+from evalgap.registry.rotation import ProbeUsage, draw_id, pool_state, recorded_id, usage_by_pool
+from evalgap.registry.spending import Preflight, draw_event, event_after_look
 from evalgap.registry.usage import pin_of
 from evalgap.registry.versions import find
+from evalgap.registry.waves import Looked
 from evalgap.sealing.encoding import Stored
 from evalgap.sealing.journal import Journal
 from evalgap.sealing.sealed_file import read_sealed, write_sealed
 from evalgap.spec.base import today
-from evalgap.spec.draw import Draw, DrawOrder, ItemPin, Pin
-from evalgap.spec.errors import EvalgapError, InputError, RuleError
-from evalgap.spec.ledger import Collected, Drawn, Event, LedgerItem, LedgerOrder, LedgerPin, Sending
+from evalgap.spec.draw import Draw, DrawOrder, Pin
+from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.ledger import Collected, Drawn, Event, LedgerPin, Stopped, Tuned
 from evalgap.spec.measures import PoolState
 from evalgap.spec.probe import Probe
-from evalgap.spec.registry import ItemKind, Policy
-from evalgap.spec.sequential import Stop
+from evalgap.spec.registry import ItemKind, Policy, ProbeHeader
 from evalgap.spec.system import Endpoint
 
 
@@ -45,6 +49,7 @@ class Vault:
         self._policy = policy
         self.holder = holder
         self._registry = holder.keyring.registry
+        self._opened: dict[str, Probe] = {}
 
     @cached_property
     def _ledger(self) -> Ledger:
@@ -140,74 +145,97 @@ class Vault:
 
     def hold_count(self, workload: str, count: int) -> list[str]:
         """Reserves probes until the pool has `count` untouched held-out ones."""
+        pools = self._authentic_pools()
+        opened = self._opener(pools)
 
-        def pick(found: dict[str, list[ProbeUsage]]) -> list[str]:
-            pool = [probe for probe in found.get(workload, []) if probe.allowed_by(self._policy)]
-            return holdout.top_up(pool, workload, count)
+        def pick(by_pool: dict[str, list[ProbeUsage]]) -> list[str]:
+            pool = [probe for probe in by_pool.get(workload, []) if probe.allowed_by(self._policy)]
+            return holdout.top_up(pool, workload, count, lambda probe: opened(probe.header).expect)
 
-        return self._reserve(self._authentic_pools(), pick)
+        return self._reserve(pools, pick)
+
+    def can_prove_with(self, workload: str) -> int:
+        """The largest held-out draw that `hold_count` and the pool's size would allow now."""
+        return holdout.largest_proof(self.chooser().pools.get(workload, []), self._policy)
+
+    def retire_draw(self, draw: Draw, workloads: Collection[str], purpose: str) -> None:
+        """Keeps these workloads' drawn probes out of later draws, since a fix is tuned on them."""
+
+        def decide(events: Events) -> Tuned | None:
+            done = {pin.id for pin in _tuned(events, draw)}
+            drawn = history.recorded(events, draw).probes
+            wanted = (pin for pin in drawn if pin.workload in workloads and not pin.regression)
+            pins = tuple(pin for pin in wanted if pin.id not in done)
+            if not pins:
+                return None
+            fields = event_fields(self.holder)
+            return Tuned(**fields, on=today(), draw=draw.id, purpose=purpose, probes=pins)
+
+        self._ledger.record(decide)
+
+    def tuned_on(self, draw: Draw) -> set[str]:
+        """The workloads for which `retire_draw` is on record."""
+        return {pin.workload for pin in _tuned(self._ledger.events(), draw)}
+
+    def record_revocations(self) -> None:
+        """Tells every clone, through the ledger, of those in this clone's access records."""
+        for _ in self.holder.chain.leavers:
+            self._ledger.record(lambda events: unrecorded(events.values(), self.holder))
 
     def pool_states(self, workloads: Sequence[str]) -> dict[str, PoolState]:
+        by_pool = self.chooser().pools
+        return {name: pool_state(by_pool.get(name, []), self._policy) for name in workloads}
+
+    def chooser(self) -> Chooser:
+        """The pools and the ledger as they are now, to count with. It records nothing."""
         pools = self.holder.pools()
         refuse(pools.damage)
-        found = self._standings(pools, self._ledger.events())
-        return {name: pool_state(found.get(name, []), self._policy) for name in workloads}
+        return self._chooser(pools, self._ledger.events())
 
     def find_draw(self, order: DrawOrder) -> Draw | None:
-        return next(iter(_draws(self._ledger.events(), draw_id(self._registry, order))), None)
+        return self._find_draw(self._ledger.events(), order)
 
     def order_of(self, draw: Draw) -> DrawOrder:
         """As it was when the uses were spent."""
         return history.recorded(self._ledger.events(), draw).order
 
-    def draw(self, order: DrawOrder, preflight: Callable[[list[Probe], list[Probe]], None]) -> Draw:
-        """Replays the order's draw, or records a new one if the rules and `preflight` allow it.
-
-        `preflight` gets the probes to be spent now, and those that later waves may take.
-        """
-        wanted = draw_id(self._registry, order)
-        pools: Pools | None = None
+    def draw(self, order: DrawOrder, preflight: Preflight, design: Design | None = None) -> Draw:
+        """Replays the order's draw, or records a new one if the rules and `preflight` allow it."""
+        authentic_pools = cache(self._authentic_pools)
 
         def decide(events: Events) -> Drawn | None:
-            nonlocal pools
-            if _draws(events, wanted):
+            if self._find_draw(events, order):
                 return None
-            pools = pools or self._authentic_pools()
-            usage, keyring = self._standings(pools, events), self.holder.keyring
-            chosen = [pools.versions[header.id] for header in choose(usage, order, self._policy)]
-            queued = [pools.versions[name] for name in waves.queue(usage, order, self._policy)]
-            now, later = ([open_probe(keyring, f[-1]) for f in part] for part in (chosen, queued))
-            items = _item_pins(pools, now + later, order)
-            preflight(now, later)
-            return Drawn(
-                **event_fields(self.holder),
-                on=today(),
-                draw=wanted,
-                order=LedgerOrder.model_validate(order.model_dump()),
-                uses=self._policy.uses,
-                pool_factor=self._policy.pool_factor,
-                probes=tuple(map(pin_of, chosen)),
-                items=items,
-                queue=tuple(map(pin_of, queued)),
+            pools, name = authentic_pools(), draw_id(self._registry, order)
+            chooser = self._chooser(pools, events)
+            return draw_event(
+                self.holder, pools, chooser, name, order, design or Design(), preflight
             )
 
-        return _draws(self._ledger.record(decide), wanted)[0]
+        self.record_revocations()
+        events = self._ledger.record(decide)
+        return draws_of(events, recorded_id(events.values(), self._registry, order))[0]
 
-    def next_wave(self, draw: Draw, stops: Mapping[str, Stop]) -> Draw:
-        """Ends the workloads in `stops`, and spends the uses of the others' next wave."""
-        pools = self._authentic_pools()
+    def next_wave(
+        self, draw: Draw, looked: Looked, preflight: Preflight = lambda now, later: None
+    ) -> Draw:
+        """Records a look's stops, and spends the uses of the other parts' next wave."""
+        pools, wave_may_follow = self._authentic_pools(), True
 
         def decide(events: Events) -> Event | None:
-            usage, fields = self._standings(pools, events), event_fields(self.holder)
-            return waves.next_event(events, draw, stops, usage, self._policy, fields)
+            nonlocal wave_may_follow
+            chooser = self._chooser(pools, events)
+            event = event_after_look(self.holder, pools, chooser, draw, looked, preflight)
+            wave_may_follow = isinstance(event, Stopped)
+            return event
 
-        while decide(events := self._ledger.record(decide)):
-            pass
-        return _draws(events, draw.id)[0]
+        while wave_may_follow:
+            events = self._ledger.record(decide)
+        return draws_of(events, draw.id)[0]
 
     def open_draw(self, draw: Draw) -> list[Probe]:
         """The pinned versions, in the draw's order."""
-        recorded = _draws(self._ledger.events(), draw.id)
+        recorded = draws_of(self._ledger.events(), draw.id)
         if not any((known.probes, known.items) == (draw.probes, draw.items) for known in recorded):
             raise RuleError(
                 f"The {BRANCH} branch records no draw of exactly these probes, so none is opened.\n"
@@ -218,7 +246,7 @@ class Vault:
 
     def mark_collected(self, draw: Draw, rungs: Sequence[str]) -> None:
         def decide(events: Events) -> Collected | None:
-            new = tuple(sorted(set(rungs) - _collected(events, draw)))
+            new = tuple(sorted(set(rungs) - collected(events.values(), draw.id)))
             return (
                 Collected(**event_fields(self.holder), on=today(), draw=draw.id, rungs=new)
                 if new
@@ -228,7 +256,7 @@ class Vault:
         self._ledger.record(decide)
 
     def collected(self, draw: Draw) -> set[str]:
-        return _collected(self._ledger.events(), draw)
+        return collected(self._ledger.events().values(), draw.id)
 
     def journal(self, path: Path, draw: Draw) -> Journal:
         keyring = self.holder.keyring
@@ -241,34 +269,30 @@ class Vault:
         backup = backup_folder(self._root, self._registry) / path.parent.name / path.name
         return Journal(path, keyring, draw.id, guard, backup)
 
-    @contextmanager
-    def sending(self, draw: Draw, journal: Journal) -> Iterator[None]:
-        """Around the sending of a draw's requests. Raises first if their replies would be lost."""
-        self.holder.check_may_seal()
-        kept, here = len(journal.read()), bool(journal.backup and journal.backup.exists())
+    def sending(
+        self, draw: Draw, journal: Journal, *, only_retries: bool = False, may_repeat: bool = False
+    ) -> AbstractContextManager[Callable[[], None]]:
+        """Around the sending of a draw's requests. `Attempt.sending` has the details."""
+        attempt = Attempt(self._ledger, self.holder, draw.id, journal)
+        return attempt.sending(only_retries=only_retries, may_repeat=may_repeat)
 
-        def attempt(replies: int, *, stopped: bool = False, restart: bool = False) -> Sending:
-            return Sending(
-                **event_fields(self.holder),
-                on=today(),
-                draw=draw.id,
-                replies=replies,
-                stopped=stopped,
-                restart=restart,
-            )
+    def _find_draw(self, events: Events, order: DrawOrder) -> Draw | None:
+        draws = draws_of(events, recorded_id(events.values(), self._registry, order))
+        return draws[0] if draws else None
 
-        self._ledger.record(
-            lambda events: attempt(
-                kept, restart=is_restart(events, draw.id, kept, sent_from_here=here)
-            )
-        )
-        try:
-            journal.prepare()
-            yield
-        except BaseException:
-            with suppress(EvalgapError):
-                self._ledger.record(lambda _: attempt(len(journal.read()), stopped=True))
-            raise
+    def _chooser(self, pools: Pools, events: Events) -> Chooser:
+        return Chooser(self._standings(pools, events), events, self._policy, self._opener(pools))
+
+    def _opener(self, pools: Pools) -> Callable[[ProbeHeader], Probe]:
+        """For kinds and strata, which are sealed. Each probe is decrypted once."""
+
+        def opened(header: ProbeHeader) -> Probe:
+            if header.content not in self._opened:
+                newest = pools.versions[header.id][-1]
+                self._opened[header.content] = open_probe(self.holder.keyring, newest)
+            return self._opened[header.content]
+
+        return opened
 
     def _authentic_pools(self) -> Pools:
         """The rules rest on every header, so each is checked, not only those of probes drawn."""
@@ -311,52 +335,6 @@ class Vault:
         return [pin_of(pools.versions[n]) for n in dict.fromkeys(probes) if n in pools.versions]
 
 
-def _item_pins(pools: Pools, probes: Sequence[Probe], order: DrawOrder) -> tuple[LedgerItem, ...]:
-    headers = (files[-1].header for files in pools.items.values())
-    active = {(h.kind, h.id): h for h in headers if h.status == "active"}
-    wanted = {key for key in active if key[0] == "frame-pair" and order.sealed_frames}
-    if order.sealed_frames and not wanted:
-        raise RuleError(
-            "The audit asks for the registry's frame pairs, and none is approved.\n"
-            "Add some and run `evalgap probes approve`. No use was spent."
-        )
-    replayed = [(probe.id, probe.trajectory) for probe in probes if probe.trajectory]
-    refuse(
-        [
-            f'"{name}" replays the trajectory "{trajectory}", which is missing or retired.'
-            for name, trajectory in replayed
-            if ("trajectory", trajectory) not in active
-        ],
-        "Restore the trajectory, or retire its probes. No use was spent.",
-    )
-    wanted.update(("trajectory", trajectory) for _, trajectory in replayed)
-    return tuple(LedgerItem.model_validate(active[k], from_attributes=True) for k in sorted(wanted))
-
-
-def _draws(events: Events, wanted: str) -> list[Draw]:
-    """More than one only where clones drew the same order before they shared a remote."""
-    later = list(waves.waves_of(events, wanted).values())[1:]
-    return [
-        Draw(
-            id=wanted,
-            ledger_tip=commit,
-            drawn_on=event.on,
-            tolerances=event.order.tolerances,
-            criteria=event.order.criteria,
-            probes=tuple(
-                Pin(**pin.model_dump(exclude={"formerly"}), wave=wave.wave)
-                for wave in (event, *later)
-                for pin in wave.probes
-            ),
-            waves=waves.progress(events, wanted) if event.order.sequential else None,
-            items=tuple(ItemPin(**pin.model_dump()) for pin in event.items),
-            held_out=event.order.held_out,
-        )
-        for commit, event in events.items()
-        if isinstance(event, Drawn) and (event.draw, event.wave) == (wanted, 1)
-    ]
-
-
-def _collected(events: Events, draw: Draw) -> set[str]:
-    marks = (e for e in events.values() if isinstance(e, Collected) and e.draw == draw.id)
-    return {rung for mark in marks for rung in mark.rungs}
+def _tuned(events: Events, draw: Draw) -> list[LedgerPin]:
+    tuned = (event for event in events.values() if isinstance(event, Tuned))
+    return [pin for event in tuned if event.draw == draw.id for pin in event.probes]

@@ -1,99 +1,130 @@
-"""The later waves of a sequential draw, as pure functions of metadata and the ledger.
+"""What follows a look of a sequential draw, as pure functions of metadata and the ledger.
 
-Each wave is a draw event of its own, so every rule counts its uses as it does any draw's.
+Each wave is a draw event of its own, so every rule counts its uses as it does any draw's. It takes
+its probes from the pools as they are then, in their newest wording.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from evalgap.registry.access_log import EventFields
+from evalgap.registry.choosing import Chooser, Shortage
 from evalgap.registry.ledger import Events
-from evalgap.registry.rotation import ProbeUsage, drawable
-from evalgap.spec.base import today
-from evalgap.spec.draw import Draw, DrawOrder
-from evalgap.spec.ledger import Drawn, LedgerPin, Stopped
-from evalgap.spec.registry import Policy
+from evalgap.registry.progress import first_waves, progress, waves_of
+from evalgap.registry.sampling import Candidate
+from evalgap.spec.draw import Draw, normalise_release
+from evalgap.spec.ledger import Drawn, Stopped
+from evalgap.spec.parts import workload_of
 from evalgap.spec.sequential import Stop, Waves
 
 
-def queue(pools: Mapping[str, Sequence[ProbeUsage]], order: DrawOrder, policy: Policy) -> list[str]:
-    """The ids that may follow the first wave, in order, with spares for those that others take."""
-    return [
-        probe.header.id
-        for name, first in order.first_wave.items()
-        if first < order.sizes[name]
-        for probe in drawable(pools[name], order, policy)[0][
-            first : order.sizes[name] * policy.pool_factor
-        ]
-    ]
+@dataclass(frozen=True)
+class Looked:
+    """What a look found, by part. A running part that is not stopped here goes on."""
+
+    stops: Mapping[str, Stop] = field(default_factory=dict)
+    reopened: Collection[str] = ()
+    """Stopped parts that want more probes after all."""
+    rests_on: Mapping[str, str] = field(default_factory=dict)
+    """A hash of what decided each part's scores, which its stop will carry."""
 
 
-def waves_of(events: Events, draw: str) -> dict[str, Drawn]:
-    """By commit, in order. Where clones released a wave apart, the ledger's first one stands."""
-    found: dict[int, tuple[str, Drawn]] = {}
-    for commit, event in events.items():
-        if isinstance(event, Drawn) and event.draw == draw:
-            found.setdefault(event.wave, (commit, event))
-    return dict(found[wave] for wave in sorted(found))
+@dataclass
+class Step:
+    """The stops go on record first, and the next wave once there are none to add."""
+
+    stops: dict[str, Stop] = field(default_factory=dict)
+    taken: dict[str, list[Candidate]] = field(default_factory=dict)
 
 
-def progress(events: Events, draw: str) -> Waves:
-    first, *later = waves_of(events, draw).values()
-    stops: dict[str, Stop] = {}
-    for event in events.values():
-        if isinstance(event, Stopped) and event.draw == draw:
-            stops = event.stops | stops
-    return Waves(boundaries=first.order.boundaries, stops=stops, released=1 + len(later))
+def next_step(chooser: Chooser, draw: Draw, looked: Looked) -> Step:
+    """Empty once all that follows the look is recorded, here or by a clone that was faster."""
+    now, step = progress(chooser.events.values(), draw.id), Step()
+    if draw.waves is None or now.released != draw.waves.released:
+        return step
+    waves = list(waves_of(chooser.events, draw.id).values())
+    # The probes to refuse go first, and so get what a short pool still backs.
+    for key in sorted(now.boundaries, reverse=True):
+        if now.stops.get(key) != draw.waves.stops.get(key):
+            continue
+        if key in looked.stops:
+            outcome: Stop | list[Candidate] = looked.stops[key]
+        elif key in now.running or key in looked.reopened:
+            outcome = _going_on(chooser, waves, now, key, step)
+        else:
+            continue
+        if not isinstance(outcome, Stop):
+            step.taken[key] = outcome
+            continue
+        diagnosed = outcome.diagnosed or _was_diagnosed(chooser.events, draw.id, key)
+        rests_on = looked.rests_on.get(key, "")
+        stop = outcome.model_copy(update={"diagnosed": diagnosed, "rests_on": rests_on})
+        if stop != now.stops.get(key):
+            step.stops[key] = stop
+    return step
 
 
-def _next_wave(
-    pool: Sequence[ProbeUsage], waves: Sequence[Drawn], workload: str, policy: Policy
-) -> tuple[list[LedgerPin], int]:
-    """The workload's next probes; or none, and how many the pool lacks for all of its looks."""
-    order = waves[0].order
+def _was_diagnosed(events: Events, draw: str, key: str) -> bool:
+    """Whether any stop so far sent the ladder to more probes, whose replies must not be dropped."""
+    stopped = (event for event in events.values() if isinstance(event, Stopped))
+    stops = (event.stops.get(key) for event in stopped if event.draw == draw)
+    return any(stop and stop.diagnosed for stop in stops)
+
+
+def later_release(events: Events, draw: Draw, workload: str) -> str | None:
+    """The audit that has since drawn the workload for another release, or in this one's place."""
+    firsts = first_waves(events.values())
+    at = next(place for place, event in enumerate(firsts) if event.draw == draw.id)
+    own = firsts[at].order
+    for order in (event.order for event in firsts[at + 1 :]):
+        same_release = normalise_release(order.release) == normalise_release(own.release)
+        if workload in order.sizes and (order.audit == own.audit or not same_release):
+            return order.audit
+    return None
+
+
+def strata_of(taken: Mapping[str, Sequence[Candidate]]) -> dict[str, dict[str, int]]:
+    return {
+        key: dict(sorted(Counter(candidate.stratum for candidate in candidates).items()))
+        for key, candidates in sorted(taken.items())
+    }
+
+
+def _going_on(
+    chooser: Chooser, waves: Sequence[Drawn], now: Waves, key: str, step: Step
+) -> Stop | list[Candidate]:
+    """The part's next wave, or why it can have none."""
+    order, workload, look = waves[0].order, workload_of(key), now.look(key)
+    looks = now.boundaries[key].looks
+    others = sum(
+        now.sizes(other)[-1] + len(step.taken.get(other, ()))
+        for other in now.of_workload(workload)
+        if other != key
+    )
+    if look == len(looks) or looks[look] + others > order.sizes[workload]:
+        return Stop(reason="largest", look=look, diagnosed=True)
+    if order.parts:
+        wave = chooser.next_wave(waves, key, looks[look], others)
+    else:
+        wave = _from_queue(chooser, waves, workload)
+    if isinstance(wave, Shortage):
+        lacking = max(wave.lacking, 1)
+        return Stop(
+            reason="pool", look=look, diagnosed=True, lacking=lacking, lacking_kind=wave.kind
+        )
+    return wave
+
+
+def _from_queue(
+    chooser: Chooser, waves: Sequence[Drawn], workload: str
+) -> list[Candidate] | Shortage:
+    """A draw with no parts registered the order of its later probes."""
+    order, factor = waves[0].order, chooser.policy.pool_factor
     looks = order.boundaries[workload].looks
     sent, wanted = looks[len(waves) - 1], looks[len(waves)]
-    own = {pin.id for wave in waves for pin in wave.probes if not pin.regression}
-    fresh, backing = drawable(pool, order, policy)
-    # The pool is counted as it would have been before one draw of the whole size.
-    backing += sum(probe.header.id in own and probe.uses >= policy.uses for probe in pool)
-    free = {probe.header.id for probe in fresh} - own
-    waiting = [pin for pin in waves[0].queue if pin.workload == workload and pin.id in free]
-    if backing < wanted * policy.pool_factor or len(waiting) < wanted - sent:
-        return [], max(looks[-1] * policy.pool_factor - backing, looks[-1] - len(fresh), 1)
-    return waiting[: wanted - sent], 0
-
-
-def next_event(
-    events: Events,
-    draw: Draw,
-    stops: Mapping[str, Stop],
-    pools: Mapping[str, Sequence[ProbeUsage]],
-    policy: Policy,
-    fields: EventFields,
-) -> Stopped | Drawn | None:
-    """What follows the look at the draw's last wave: first its stops, then the next wave.
-
-    None once both are recorded, here or by a clone that was faster.
-    """
-    now, waves = progress(events, draw.id), list(waves_of(events, draw.id).values())
-    if not (draw.waves and now.running) or now.released != draw.waves.released:
-        return None
-    stopping = {name: stops[name] for name in now.running if name in stops}
-    probes: list[LedgerPin] = []
-    for name in (name for name in now.running if name not in stops):
-        wave, lacking = _next_wave(pools.get(name, []), waves, name, policy)
-        probes += wave
-        if lacking:
-            stopping[name] = Stop(reason="pool", look=len(waves), diagnosed=True, lacking=lacking)
-    if stopping:
-        return Stopped(**fields, on=today(), draw=draw.id, stops=stopping)
-    return Drawn(
-        **fields,
-        on=today(),
-        draw=draw.id,
-        order=waves[0].order,
-        uses=policy.uses,
-        pool_factor=policy.pool_factor,
-        probes=tuple(probes),
-        wave=len(waves) + 1,
-    )
+    free = {candidate.id: candidate for candidate in chooser.candidates(order, workload, waves)}
+    waiting = [free[pin.id] for pin in waves[0].queue if pin.id in free]
+    backing = chooser.backing(order, workload, waves)
+    if backing < wanted * factor or len(waiting) < wanted - sent:
+        return Shortage(max(looks[-1] * factor - backing, looks[-1] - len(free)))
+    return waiting[: wanted - sent]

@@ -83,6 +83,12 @@ class Journal:
             self._restore()
         return dict(self._entries())
 
+    def count(self) -> int:
+        """How many entries it has, the replaced ones too."""
+        with self._writing():
+            self._restore()
+            return self.path.read_bytes().count(b"\n") if self.path.is_file() else 0
+
     def rewrite(self, replace: Callable[[str, bytes], bytes]) -> bool:
         """Gives every entry, in the backup too, the payload that `replace` makes of its own.
 

@@ -27,7 +27,7 @@ class EarlierScores(Record):
     families: dict[str, str] = Field(default={})
 
 
-class Baseline(Record):
+class BaselineScores(Record):
     """All that the gate needs of the earlier release, so that it reads no other audit."""
 
     audit: str

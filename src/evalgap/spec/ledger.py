@@ -90,8 +90,8 @@ class Sending(Event):
     """It began with fewer replies than an earlier attempt had got."""
     acted: bool = False
     """Its calls went to something that acts, so that none may be sent twice."""
-    journal_bytes: int = 0
-    """The journal's size when such an attempt stopped."""
+    entries: int = 0
+    """With `acted`: how many entries the journal held, the replaced ones too."""
 
 
 class Seen(ProbeEvent):

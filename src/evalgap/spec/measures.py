@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from evalgap.spec.base import Record
-from evalgap.spec.baseline import Baseline
+from evalgap.spec.baseline import BaselineScores
 from evalgap.spec.gate import StoredCriteria
 from evalgap.spec.graders import CanaryOutcome
 from evalgap.spec.ladder import Rung
@@ -166,7 +166,7 @@ class Measures(Record):
     waves: Waves | None = Field(default=None, exclude_if=lambda waves: waves is None)
     """Of a sequential audit."""
     parts: dict[str, Part] = Field(default={}, exclude_if=lambda parts: not parts)
-    baseline: Baseline | None = Field(default=None, exclude_if=lambda baseline: baseline is None)
+    baseline: BaselineScores | None = Field(default=None, exclude_if=lambda scores: scores is None)
     """Of an audit that follows another."""
     held_out: HeldOutProof | None = None
     """What the ledger knew of each probe before the draw, if the audit drew held-out ones."""

@@ -237,6 +237,16 @@ class HeldOutProof(Record):
     probes: tuple[ProbeProof, ...]
 
 
+class LastScore(Record):
+    """A probe's accuracy in production, in the latest audit that had it."""
+
+    audit: str
+    workload: str
+    content: str
+    """The tag of the version that was scored."""
+    accuracy: float
+
+
 class Removed(Record):
     """Scored probes of one workload that were then retired, deleted or edited."""
 

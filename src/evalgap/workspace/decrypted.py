@@ -1,22 +1,25 @@
 """An audit's draw, decrypted in memory, with the replies collected for it."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
 from evalgap.files.records import read_record
-from evalgap.ladder.assignment import laddered
+from evalgap.ladder.assignment import first_ladder, laddered
 from evalgap.ladder.calls import ProbeContext, build_calls
 from evalgap.ladder.frames import Pair
+from evalgap.registry.progress import result_mark
 from evalgap.registry.store import Registry, Vault
 from evalgap.sealing.journal import Journal
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Call, Reply
-from evalgap.spec.draw import Draw
+from evalgap.spec.draw import Draw, DrawOrder
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.spec.ladder import PAIR, Rung
 from evalgap.spec.probe import Probe, SealedPair, Trajectory
+from evalgap.systems.agents import takes_setup
 from evalgap.systems.runner import recorded
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import draw_order
@@ -65,6 +68,11 @@ class DecryptedDraw:
         return self.registry.examples()
 
     @cached_property
+    def order(self) -> DrawOrder:
+        """As it was when the uses were spent."""
+        return self.vault.order_of(self.draw)
+
+    @cached_property
     def _marks(self) -> dict[tuple[str, Rung], str]:
         """By probe and rung, the name under which the ledger notes that a reply was collected.
 
@@ -74,14 +82,15 @@ class DecryptedDraw:
             (call.probe, call.rung): f"{call.workload}/{call.rung}{call.variant}"
             for call in self.calls
         }
-        if not (waves := self.draw.waves):
+        if not self.draw.waves:
             return marks
         wave = {pin.id: pin.wave for pin in self.draw.probes}
         ladder = (self.context.laddered or {}).items()
-        added = {probe for name, ids in ladder for probe in ids[waves.boundaries[name].ladder :]}
+        added = {probe for name, ids in ladder for probe in ids[first_ladder(self.draw, name) :]}
         for probe, rung in marks:
             if probe in added and rung not in PAIR:
-                marks[probe, rung] += "/added"
+                # A part that goes on after a stop can add the ladder in several waves.
+                marks[probe, rung] += f"/added/{wave[probe]}" if self.draw.parts else "/added"
             elif wave[probe] > 1:
                 marks[probe, rung] += f"/{wave[probe]}"
         return marks
@@ -101,15 +110,34 @@ class DecryptedDraw:
             )
         return replies
 
-    def sending(self) -> AbstractContextManager[None]:
-        """Around each run that sends. With no reply missing, it leaves the ledger alone."""
-        missing = {call.key for call in self.calls} - self.replies_so_far().keys()
-        return self.vault.sending(self.draw, self.journal) if missing else nullcontext()
+    def sending(self, *, only_retries: bool = False) -> AbstractContextManager[Callable[[], None]]:
+        """Around each run that sends. It gives what to call before a request that may act."""
+        endpoints = self.audit.endpoints
+        agents = [endpoint for endpoint in endpoints if takes_setup(endpoint)]
+        may_repeat = all(endpoint.limits.safe_to_retry for endpoint in agents or endpoints)
+        return self.vault.sending(
+            self.draw, self.journal, only_retries=only_retries, may_repeat=may_repeat
+        )
 
     def mark_collected(self) -> None:
-        marks = set(self._marks.values())
-        if marks - self.vault.collected(self.draw):
+        marks, known = set(self._marks.values()), self.vault.collected(self.draw)
+        workloads = {part.workload for part in self.draw.parts.values()}
+        if any(result_mark(workload) not in known for workload in workloads):
+            marks.update(map(result_mark, self._workloads_with_a_result()))
+        if marks - known:
             self.vault.mark_collected(self.draw, sorted(marks))
+
+    def _workloads_with_a_result(self) -> set[str]:
+        """Those in which most probes have a reply in both shapes. An outage shows nothing."""
+        replies, first = recorded(self.journal), self.audit.audited[0].label
+        answered: dict[str, set[str]] = defaultdict(set)
+        for call in self.calls:
+            reply = replies.get(call.key)
+            if call.system == first and reply and reply.status != "error":
+                answered[call.probe].add(call.rung)
+        drawn = Counter(pin.workload for pin in self.draw.probes)
+        paired = Counter(pin.workload for pin in self.draw.probes if answered[pin.id] >= set(PAIR))
+        return {workload for workload in drawn if 2 * paired[workload] >= drawn[workload]}
 
     def all_replies(self) -> dict[str, Reply]:
         replies = self.replies_so_far()

@@ -20,6 +20,7 @@ from evalgap.spec.draw import DrawOrder
 from evalgap.spec.ladder import LADDER_VERSION
 from evalgap.spec.measures import Measures
 from evalgap.spec.results import Results
+from evalgap.spec.system import System
 from evalgap.workspace.baselines import baseline_inputs
 from evalgap.workspace.folders import AuditFolder
 
@@ -31,6 +32,8 @@ Digest = Callable[[Path], str]
 HASH_COLUMN = "meta_basis"
 CHECKSUM = "itself"
 _SCORES_CHECKSUM = re.compile(r"(?<=,)sha256-([0-9a-f]{64})$", re.MULTILINE)
+_PORT = re.compile(r"^(\w+://[^/?#]*?):\d+(?=[/?#]|$)")
+_Served = TypeVar("_Served", bound=System)
 
 
 def draw_order(name: str, audit: Audit) -> DrawOrder:
@@ -40,6 +43,7 @@ def draw_order(name: str, audit: Audit) -> DrawOrder:
         seed=audit.seed,
         sizes={workload.name: workload.probes for workload in audit.workloads},
         exposure=data_digest(_exposure(audit)),
+        exposure_at_any_port=data_digest(_exposure(_without_ports(audit))),
         sealed_frames=audit.sealed_frames,
         held_out=audit.held_out,
         sequential=audit.sequential,
@@ -56,7 +60,8 @@ def scores_hash(name: str, audit: Audit) -> str:
         }
         for workload in audit.workloads
     }
-    order = draw_order(name, audit).model_dump(exclude={"tolerances"}, exclude_defaults=True)
+    unscored = {"tolerances", "exposure_at_any_port"}
+    order = draw_order(name, audit).model_dump(exclude=unscored, exclude_defaults=True)
     order |= {
         f"rungs {w.name}": (w.ladder, w.padded) for w in audit.workloads if w.ladder or w.padded
     }
@@ -75,6 +80,7 @@ def measures_inputs(
         "traffic": digest(folder.path / audit.traffic.file),
         **_realism_inputs(folder, audit, digest),
         **({"activations": data_digest(dict(audit.activations))} if audit.activations else {}),
+        **({"follows": audit.follows} if audit.follows else {}),
         "scores.csv": digest(folder.scores),
     }
 
@@ -141,6 +147,25 @@ def _exposure(audit: Audit) -> dict[str, Any]:
         },
         "frame_pairs": data.get("frame_pairs", []),
     }
+
+
+def _without_ports(audit: Audit) -> Audit:
+    """A server that is started again often gets another port, and is the same system."""
+
+    def portless(system: _Served) -> _Served:
+        address = system.base_url and _PORT.sub(r"\1", system.base_url)
+        return system.model_copy(update={"base_url": address})
+
+    production = audit.harness.production
+    if production.system:
+        production = production.model_copy(update={"system": portless(production.system)})
+    return audit.model_copy(
+        update={
+            "system": audit.system and portless(audit.system),
+            "systems": tuple(map(portless, audit.systems)),
+            "harness": audit.harness.model_copy(update={"production": production}),
+        }
+    )
 
 
 def prompt_digest(audit: Audit) -> str:

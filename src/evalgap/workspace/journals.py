@@ -15,11 +15,14 @@ from ruamel.yaml.error import YAMLError
 
 from evalgap.files.write import write_whole
 from evalgap.registry.git import Git
+from evalgap.registry.replies import backup_of
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder
 
 POINTER = "journals.dvc"
 FOLDERS = ("transcripts", "judgements", "realism")
+_CACHE = ".dvc/cache/files/md5"
+"""Where DVC keeps files by default. With a cache elsewhere, they are only added again."""
 
 _Entries = dict[str, dict[str, Any]]
 """DVC's description of each tracked path, from out/."""
@@ -32,20 +35,23 @@ def track_journals(folder: AuditFolder, *, rewritten: bool = False) -> None:
     """
     pointer = folder.out / POINTER
     entries = _pointed_at(pointer) if pointer.exists() else _locked(folder)
-    changed: dict[Path, str] = {}
+    _restore_missing(folder, entries)
+    changed, uncached = False, dict[Path, str]()
     for path in sorted(path for name in FOLDERS for path in folder.out.glob(f"{name}/*.jsonl")):
         name, size = path.relative_to(folder.out).as_posix(), path.stat().st_size
         known = entries.get(name, {})
-        if (
-            size
-            and (rewritten or size >= known.get("size", 0))
-            and (md5 := _md5(path)) != known.get("md5")
-        ):
+        if not size or (size < known.get("size", 0) and not rewritten):
+            continue
+        md5 = _md5(path)
+        if md5 != known.get("md5"):
             entries.pop(path.parent.name, None)
             entries[name] = {"md5": md5, "size": size, "hash": "md5", "path": name}
-            changed[path] = md5
-    if changed:
-        _cache(folder.workspace.root, changed)
+            changed = True
+        # `git clean` empties the cache and leaves the pointer, and `dvc push` then sends nothing.
+        if not (folder.workspace.root / _CACHE / md5[:2] / md5[2:]).exists():
+            uncached[path] = md5
+    if uncached:
+        _cache(folder.workspace.root, uncached)
     if changed or (entries and not pointer.exists()):
         text = io.StringIO()
         YAML().dump({"outs": [entries[name] for name in sorted(entries)]}, text)
@@ -58,6 +64,16 @@ def transcripts_digest(folder: AuditFolder) -> list[str]:
     """Known without a key and without the transcripts."""
     entries = _pointed_at(folder.out / POINTER)
     return [entry["md5"] for name, entry in entries.items() if name.startswith("transcripts")]
+
+
+def _restore_missing(folder: AuditFolder, entries: _Entries) -> None:
+    """From this clone's backups, also the journals that the command had no need to read."""
+    for name in entries:
+        path = folder.out / name
+        if path.suffix == ".jsonl" and not path.exists():
+            backup = backup_of(folder.workspace.root, name)
+            if backup:
+                write_whole(path, backup.read_bytes())
 
 
 def _pointed_at(pointer: Path) -> _Entries:
