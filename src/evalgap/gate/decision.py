@@ -62,8 +62,7 @@ def _gate(
     def judged(inputs: GateInputs) -> list[Finding]:
         checks = [check for checks_of in _CHECKS for check in checks_of(inputs)]
         checks += judge_checks(inputs, outputs)
-        if baseline:
-            checks += baseline_checks(inputs, baseline)
+        checks += baseline_checks(inputs, baseline)
         return checks
 
     def failures(inputs: GateInputs, results: Results) -> list[Finding]:

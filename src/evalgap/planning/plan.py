@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import cycle, takewhile
+from itertools import cycle
 
 from evalgap.checks.realism.audit import realism_calls
 from evalgap.grading.grader_set import graders_of, rubric_of
@@ -11,8 +11,9 @@ from evalgap.grading.settling import language_errors, language_warnings
 from evalgap.ladder.calls import ProbeContext, build_calls
 from evalgap.ladder.twin import twin_offers
 from evalgap.readers.audit import loose_tolerances, read_params
+from evalgap.registry.history import tries_before
 from evalgap.registry.preview import Preview, open_to_size, preview
-from evalgap.registry.rotation import draw_id
+from evalgap.registry.rotation import recorded_id
 from evalgap.registry.store import Registry, Vault
 from evalgap.results.planning import too_small, unplanned
 from evalgap.sequential.planning import expected, first_of, needs, short_pools, with_boundaries
@@ -20,7 +21,6 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Call, Session, Turn
 from evalgap.spec.criteria import level_of_try
 from evalgap.spec.errors import InputError, NoKeyError
-from evalgap.spec.ledger import Drawn
 from evalgap.spec.plan import Plan, SizedFrom
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
@@ -114,8 +114,10 @@ def _level_of_this_draw(
 ) -> tuple[float, list[str]]:
     """That of its most often drawn workload, with a warning if it is not the first."""
     own = order_to_register(folder.name, audit, level)
-    orders = (event.order for event in registry.events().values() if isinstance(event, Drawn))
-    earlier = list(takewhile(lambda order: draw_id("", order) != draw_id("", own), orders))
+    events = registry.events()
+    earlier = tries_before(
+        events, recorded_id(events.values(), registry.chain.newest.registry, own)
+    )
     number = 1 + max(len(earlier_tries(earlier, own, name)) for name in own.sizes)
     level = level_of_try(level, number)
     warning = (
