@@ -17,6 +17,7 @@ from evalgap.spec.errors import EvalgapError
 from evalgap.systems.own_files import own_files
 from evalgap.workspace.baselines import baseline_files
 from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
+from evalgap.workspace.following import follower
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import read_measures, read_outputs
 
@@ -35,7 +36,9 @@ def changed_audits(workspace: WorkspaceFolder, revision: str) -> Iterator[str]:
         if any(path.is_relative_to(folder.path.resolve()) for path in changed):
             yield folder.name
         elif refit or _reads_any(folder, changed):
-            if successor := _successor(folder, changed, refit):
+            if later := follower(folder):
+                log.info(f"{folder.name} is left out: {later} follows it.")
+            elif successor := _successor(folder, changed, refit):
                 log.info(f"{folder.name} is left out: {successor} audits the same, and is current.")
             else:
                 yield folder.name
