@@ -1,6 +1,7 @@
 """Choose an audit's probes and record their uses. Whatever can fail is tried before that."""
 
 import logging
+from collections import Counter
 from functools import partial
 
 from evalgap.checks.activations.audit import require_activations
@@ -21,6 +22,7 @@ from evalgap.results.planning import too_small
 from evalgap.sequential.planning import design, first_of, needs, short_pools
 from evalgap.spec.audit import Audit
 from evalgap.spec.draw import Draw, DrawOrder
+from evalgap.spec.parts import NO_STRATUM
 from evalgap.spec.probe import Probe
 from evalgap.workspace.baselines import require_baselines
 from evalgap.workspace.folders import AuditFolder
@@ -30,7 +32,7 @@ from evalgap.workspace.judging import preflight_graders
 from evalgap.workspace.preflight import load_audit_to_send, preflight_systems
 from evalgap.workspace.registration import as_drawn, keep_prompts, next_release, order_to_register
 from evalgap.workspace.removed import last_scores, removed_since_last_draw
-from evalgap.workspace.traffic import rows_by_stratum
+from evalgap.workspace.traffic import open_traffic
 from evalgap.workspace.vetting import vet_probes
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,11 @@ def draw(folder: AuditFolder) -> Draw:
 
 def draw_design(folder: AuditFolder, audit: Audit, level: float) -> Design:
     """What the registry needs, beside the order, to make or to preview a new draw."""
-    return Design(rows_by_stratum(folder, audit), partial(design, audit, level=level))
+    rows = {workload.name: Counter[str]() for workload in audit.workloads}
+    for session in open_traffic(folder.path / audit.traffic.file, folder.workspace.root, rows):
+        if session.workload in rows:
+            rows[session.workload][session.stratum or NO_STRATUM] += 1
+    return Design(rows, partial(design, audit, level=level))
 
 
 def _new_draw(
