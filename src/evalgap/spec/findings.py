@@ -38,9 +38,9 @@ _CODES_BY_QUESTION = {
         *("monitored", "stratum", "closed-the-gap", "mitigation", "mitigation-order", "held-out"),
     },
     LIMITS: {"minimum", "maximum"},
-    NO_WORSE: {"baseline", "baseline-grading", "regression"},
+    NO_WORSE: {"baseline", "baseline-grading", "baseline-moved", "regression"},
     CURRENT: {
-        *("current", "alarm", "system-changed", "weights", "first-system"),
+        *("current", "alarm", "system-changed", "history", "weights", "first-system"),
         *("grading", "ladder", "dropped", "level"),
     },
 }
