@@ -20,7 +20,7 @@ from evalgap.registry.leaks.sources import is_probe_source, loose_files
 from evalgap.registry.ledger import BRANCH
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import name_of
-from evalgap.registry.rotation import choose, draw_id, usage_by_pool
+from evalgap.registry.rotation import recorded_id, require_pools, usage_by_pool
 from evalgap.registry.store import Registry
 from evalgap.registry.trust import KnownRecords
 from evalgap.sealing.sealed_file import is_sealed
@@ -188,11 +188,11 @@ def _pools(
         except InputError as error:
             checked.skipped.append(f"the pools of audits/{name}: {str(error).splitlines()[0]}")
             continue
-        done = draw_id(registry.chain.newest.registry, order) in drawn
+        done = recorded_id(events, registry.chain.newest.registry, order) in drawn
         if done:  # No audit's release is empty, so this stands for the next.
             order = order.model_copy(update={"release": ""})
         try:
-            choose(found, order, registry.policy)
+            require_pools(found, order, registry.policy)
         except RuleError as error:
             if done:
                 checked.warnings.append(f"audits/{name} is drawn; the next one cannot be. {error}")
