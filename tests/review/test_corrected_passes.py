@@ -12,7 +12,8 @@ from support.gates import (
     waiver,
 )
 
-from evalgap.decisions.corrections import CorrectedGrade, corrected_grades, with_corrections
+from evalgap.decisions.corrections import corrected_grades, with_corrections
+from evalgap.decisions.records import Decision
 from evalgap.gate.decision import gate_on
 
 CORRECTIONS = "billing/accuracy/corrections"
@@ -20,10 +21,20 @@ CORRECTIONS = "billing/accuracy/corrections"
 
 def gate_with(wrong_replies_corrected, now=None, scores=GAP):
     now, scores = now or audit(), scores.reset_index(drop=True)
-    usual = {"system": "support-bot", "repeat": 0, "draw": "d", "by": "lead", "on": TODAY}
+    usual = {
+        "system": "support-bot",
+        "repeat": 0,
+        "draw": "d",
+        "by": "lead",
+    }
     corrections = [
-        CorrectedGrade(
-            probe=f"p{199 - n}", rung="production", dimension="accuracy", score=1, **usual
+        Decision(
+            id=f"s.{n}",
+            probe=f"p{199 - n}",
+            rung="production",
+            dimension="accuracy",
+            score=1,
+            **usual,
         )
         for n in range(wrong_replies_corrected)
     ]

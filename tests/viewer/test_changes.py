@@ -2,9 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalgap.grading.case import Case
+from evalgap.grading.grader_set import GRADERS
 from evalgap.spec.conversation import Request, Sampling, Turn
 from evalgap.spec.wording import Wording
-from evalgap.viewer.changes import parts, reveal_plaintext_visibly, with_answer_marked
+from evalgap.viewer.answer_place import with_answer_marked
+from evalgap.viewer.changes import parts, reveal_plaintext_visibly
+from evalgap.viewer.code_blocks import blocks
 
 
 def asking(text, **other):
@@ -46,7 +50,40 @@ def test_the_marked_request_is_the_exact_request(old, new):
     ],
 )
 def test_the_answer_is_marked_where_the_reply_concludes(reply, answer, marked):
-    assert drawn(with_answer_marked(Wording(reply), Wording(answer))) == marked
+    assert drawn(with_answer_marked(Case(Wording(reply)), Wording(answer), None)) == marked
+
+
+@pytest.mark.parametrize(
+    ("grader", "gold", "marked"),
+    [
+        ("numeric", "42", "The answer is [42].\n\nCheck: 42 - 12 gives the 30 that we began with."),
+        ("numeric", "42", "I first thought of 42 boxes, then of 50.\nFinal answer: [42]"),
+    ],
+)
+def test_the_mark_is_on_the_place_that_the_grader_read(grader, gold, marked):
+    choices = tuple(map(Wording, ["iron", "zinc", "tin"])) if grader == "choice" else ()
+    case = Case(
+        Wording(marked.replace("[", "").replace("]", "")),
+        Wording(gold),
+        choices=choices,
+        lists_choices=bool(choices),
+    )
+    grade = GRADERS[grader].grade
+    assert drawn(with_answer_marked(case, grade(case).extracted, grade)) == marked
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("الحل:\ndef total(items):\n    return 1\nتم", ["def total(items):\n    return 1\n"]),
+        ("Run `ls -l` then\n```sh\ncd x\n```\nDone", ["`ls -l`", "```sh\ncd x\n```\n"]),
+        ("Two ways (both fine):\n  - call us\n  - write to us", []),
+    ],
+)
+def test_code_is_set_apart_and_nothing_is_lost(text, code):
+    split = blocks([(Wording(text[:9]), False), (Wording(text[9:]), False)])
+    assert [drawn(spans) for kind, spans in split if kind != "prose"] == code
+    assert "".join(drawn(spans) for _, spans in split) == text
 
 
 def test_characters_that_hide_or_turn_text_are_spelt_out():

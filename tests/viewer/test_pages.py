@@ -1,6 +1,5 @@
 """The pages and the commands on one graded audit, with no model fitted and no browser."""
 
-import csv
 import html
 import json
 import re
@@ -17,7 +16,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.ledger import Released
 from evalgap.viewer.pages import create_app
 from evalgap.workspace.folders import WorkspaceFolder
-from evalgap.workspace.outputs import scores_are_current
+from evalgap.workspace.outputs import AuditFiles, scores_are_current
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +55,11 @@ def listed(page):
 
 
 def hidden_fields(page):
-    return dict(re.findall(r'type="hidden" name="([\w-]+)" value="([^"]*)"', page.text))
+    return dict(
+        re.findall(
+            r'type="hidden" name="([\w-]+)" value="([^"]*)"', page.text.split('id="decided"')[0]
+        )
+    )
 
 
 def readings(folder):
@@ -72,7 +75,7 @@ def test_lists_filter_by_their_address_and_a_search_stays_out_of_it(folder):
     odd = [name for name in wrong_in_production(folder) if int(name[4:]) % 2]
     assert listed(client.get("/probes?stratum=odd")) == odd
     found = client.post("/probes", data={"text": "ONERROR=", "workload": "billing"})
-    assert re.fullmatch(r"/probes\?workload=billing&search=[0-9a-f]{12}", found.location)
+    assert re.fullmatch(r"/probes\?workload=billing&search=[0-9a-f]{12}&audit=q1", found.location)
     assert listed(client.get(found.location)) == odd
     with pytest.raises(InputError, match="flipped"):
         client.get("/probes?flipped=sideways")
@@ -104,9 +107,10 @@ def test_a_correction_is_kept_apart_sealed_and_used_by_the_next_grading(folder, 
     name = hostile_probe(folder)
     which = ("q1", name, "--rung", "production", "--dimension", "accuracy")
     evalgap("labels", "set", *which, "--score", "1", "--reason", f"It says {MARKER}.")
-    (row,) = csv.DictReader(folder.corrections.read_text().splitlines())
-    assert (row["probe"], row["score"], row["by"]) == (name, "1", "lead")
-    assert not folder.labels.exists()
+    (stored,) = AuditFiles(folder).corrections
+    assert (stored.probe, stored.score, stored.by) == (name, 1, "lead")
+    assert not folder.label_saves.exists()
+    assert f"It says {MARKER}." in evalgap("show", "q1", name, "--wording").output
     assert not scores_are_current(folder)
     client = browse(folder)
     assert f"It says {MARKER}." in client.get(f"/probes/{name}").text
@@ -117,7 +121,6 @@ def test_a_correction_is_kept_apart_sealed_and_used_by_the_next_grading(folder, 
     assert holding_marker(tmp_path) == []
     evalgap("labels", "unset", *which)
     assert name in listed(client.get("/probes?flipped=gap"))
-    assert list(folder.path.glob("reasons/*")) == []
 
 
 def test_a_correction_that_names_no_grade_changes_nothing(folder):
@@ -133,17 +136,17 @@ def test_a_correction_that_names_no_grade_changes_nothing(folder):
         options = (word for pair in (usual | {option: value}).items() for word in pair)
         with pytest.raises(InputError, match=said):
             evalgap("labels", "set", "q1", hostile_probe(folder), *options)
-    assert not folder.corrections.exists()
+    assert not folder.correction_saves.exists()
 
 
 def test_an_answer_in_the_unsure_queue_settles_that_reply(folder):
     client = browse(folder)
-    before = listed(client.get("/probes?only=unsure"))
-    reply = hidden_fields(client.get("/unsure"))
-    assert (reply["probe"], reply["rung"]) == (before[0], "production")
+    page = client.get("/unsure")
+    reply, name = hidden_fields(page), re.search(r"<code>(sum-\d+)", page.text)[1]
+    assert name in listed(client.get("/probes?only=unsure"))
     client.post("/unsure", data=reply | {"label-accuracy": "1"})
-    assert hidden_fields(client.get("/unsure")) != reply
-    assert listed(client.get("/probes?only=corrected")) == before[:1]
+    assert hidden_fields(client.get("/unsure")).get("item") != reply["item"]
+    assert listed(client.get("/probes?only=corrected")) == [name]
 
 
 def test_the_sample_is_blind_and_a_label_that_differs_is_listed_and_changes_no_score(folder):
@@ -151,12 +154,12 @@ def test_the_sample_is_blind_and_a_label_that_differs_is_listed_and_changes_no_s
     page = client.get("/sample")
     assert not re.search(r'class="score|<mark>|sum-\d|production', page.text)
     answers = {"label-accuracy": "1", "label-refusal": "1", "label-polite": "1"}
-    following = client.post("/sample?at=0", data=hidden_fields(page) | answers)
+    following = client.post("/sample", data=hidden_fields(page) | answers)
     assert hidden_fields(client.get(following.location)) != hidden_fields(page)
-    labels = list(csv.DictReader(folder.labels.read_text().splitlines()))
+    labels = AuditFiles(folder).labels
     assert len(labels) == 3
-    assert set(listed(client.get("/disagreements"))) == {labels[0]["probe"]}
-    assert not folder.corrections.exists()
+    assert set(listed(client.get("/disagreements"))) == {labels[0].probe}
+    assert not folder.correction_saves.exists()
 
 
 def test_drafts_are_approved_or_rejected_beside_those_that_were_dropped(folder):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evalgap.spec.conversation import Call
     from evalgap.spec.wording import Wording
     from evalgap.viewer.changes import Part, Spans
-    from evalgap.viewer.probe import ShownReply
+    from evalgap.viewer.probe import ShownGrade, ShownReply
 
 
 def view(
@@ -54,7 +54,7 @@ def show(
     from evalgap.viewer.audit import ViewedAudit
     from evalgap.viewer.probe import replies, rows_for
 
-    viewed = ViewedAudit(*open_audit(audit), None)
+    viewed = ViewedAudit(*open_audit(audit))
     rows_for(viewed, probe)
     gold = viewed.open("show", [probe]).probes[probe].gold if wording else None
     shown = replies(viewed, probe)
@@ -72,19 +72,19 @@ def show(
         err.print("Add --wording to read the text; the ledger records that you did.")
 
 
-def _as_json(one: "ShownReply") -> dict[str, Any]:
+def _as_json(shown: "ShownReply") -> dict[str, Any]:
     from evalgap.systems.providers.openai.chat import messages_of
 
-    found: dict[str, Any] = {"system": one.system, "rung": one.rung, "repeat": one.repeat}
-    if one.transcript:
-        reply, extracted = one.transcript.reply, one.grades["accuracy"].extracted
-        found |= {
-            "messages": messages_of(one.transcript.call.request),
-            "reply": reply.answer.reveal_plaintext() if reply and one.transcript.case else None,
+    fields: dict[str, Any] = {"system": shown.system, "rung": shown.rung, "repeat": shown.repeat}
+    if shown.transcript:
+        reply, extracted = shown.transcript.reply, shown.grades["accuracy"].extracted
+        fields |= {
+            "messages": messages_of(shown.transcript.call.request),
+            "reply": reply.answer.reveal_plaintext() if reply and shown.transcript.case else None,
             "extracted": extracted.reveal_plaintext() if extracted else None,
         }
-    scores = {n: int(v) if v is not None and v == int(v) else v for n, v in one.scores.items()}
-    return found | {"scores": scores, "unscored": one.unscored or None}
+    scores = {n: int(v) if v is not None and v == int(v) else v for n, v in shown.scores.items()}
+    return fields | {"scores": scores, "unscored": shown.unscored or None}
 
 
 def _number(score: float | None) -> str:
@@ -92,27 +92,33 @@ def _number(score: float | None) -> str:
 
 
 def _print_ladder(shown: Sequence["ShownReply"], gold: "Wording | None") -> None:
-    several = len({(one.system, one.repeat) for one in shown}) > 1
+    several = len({(reply.system, reply.repeat) for reply in shown}) > 1
     if gold:
         _print_text("Gold", [(gold, False)])
-    for one in shown:
-        _print_request(one.rung, one.same_as, one.request, f"{one.system} #{one.repeat}" * several)
-        if not one.same_as:
-            for title, text in one.folded.items():
+    for reply in shown:
+        whose = f"{reply.system} #{reply.repeat}" if several else ""
+        _print_request(reply.rung, reply.same_as, reply.request, whose)
+        if not reply.same_as:
+            for title, text in reply.folded.items():
                 _print_text(title, [(text, False)])
-            _print_text("Reply, cut off" if one.cut_off else "Reply", one.answer("accuracy"))
-        for name, grade in one.grades.items():
-            notes = ["unsure"] * grade.unsure + [one.unscored] * (grade.score is None)
-            notes += [f"corrected by {grade.correction.by}"] if grade.correction else []
-            out.print(", ".join([f"  {name} {_number(grade.score)}", *notes]), style="bold")
-            said = {
-                "Read as": grade.extracted,
-                "Judge": grade.judges_reason,
-                "Reason": grade.reason,
-            }
-            for title, note in said.items():
-                if note and not one.same_as:
-                    _print_text(title, [(note, False)])
+            _print_text("Reply, cut off" if reply.cut_off else "Reply", reply.answer("accuracy"))
+        for name, grade in reply.grades.items():
+            _print_grade(reply, name, grade)
+
+
+def _print_grade(reply: "ShownReply", name: str, grade: "ShownGrade") -> None:
+    corrections = grade.corrections
+    notes = ["unsure"] * grade.unsure + [reply.unscored] * (grade.score is None)
+    if corrections.disputed:
+        notes.append(f"disputed: {corrections.summary}")
+    elif corrections.standing:
+        notes.append(f"corrected by {' and '.join(made.by for made in corrections.standing)}")
+    out.print(", ".join([f"  {name} {_number(grade.score)}", *notes]), style="bold")
+    texts = [] if reply.same_as else [("Read as", grade.extracted), ("Judge", grade.judges_reason)]
+    texts += [(f"Reason of {made.by}", grade.reasons[made.id]) for made in corrections.standing]
+    for title, text in texts:
+        if text:
+            _print_text(title, [(text, False)])
 
 
 def print_requests(calls: Sequence["Call"]) -> None:

@@ -1,92 +1,32 @@
-"""Grades that people corrected: corrections.csv, and a scores table with and without them.
+"""A scores table with and without people's corrections.
 
 A correction is chosen, not sampled, so it says nothing of how often a grader errs. It replaces the
-grader's score in scores.csv, where `meta_corrected` keeps what the grader gave.
+grader's score in scores.csv, where other columns keep what the grader gave. A grade on which people
+disagree keeps the grader's score, and counts as unsure until someone settles it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date
-from pathlib import Path
-from typing import Literal
+from collections.abc import Callable, Sequence
 
 import pandas as pd
-from pydantic import ValidationError
 
-from evalgap.decisions.keys import REPLY, ReplyKey, rows_of
-from evalgap.files.records import data_digest
-from evalgap.files.tables import Row, read_table
-from evalgap.files.write import csv_text, write_whole
-from evalgap.spec.base import Name, Record
+from evalgap.decisions.keys import rows_of, sources_of
+from evalgap.decisions.records import Decision, GradeKey, Opinions, by_grade, peoples_agreement
+from evalgap.decisions.unsure_order import sampled_grades
 from evalgap.spec.dimensions import METERED
-from evalgap.spec.errors import InputError
-from evalgap.spec.ladder import Rung
 from evalgap.spec.results import CorrectedGrades, Results
-from evalgap.spec.scores import CORRECTED, UNSURE, is_dimension
+from evalgap.spec.scores import CORRECTED, DISPUTED, SAMPLED, UNSURE, WAS_UNSURE, is_dimension
 
-_COLUMNS = ("format", "draw", *REPLY, "dimension", "score", "by", "on")
-
-
-class CorrectedGrade(Record):
-    """A row of corrections.csv."""
-
-    format: Literal["1"] = "1"
-    draw: str
-    system: str
-    probe: Name
-    rung: Rung
-    repeat: int
-    dimension: Name
-    score: float
-    by: str
-    on: date
-
-    @property
-    def reply(self) -> ReplyKey:
-        return ReplyKey(self.system, self.probe, self.rung, self.repeat)
-
-    @property
-    def id(self) -> str:
-        """Names the file of its sealed reason."""
-        return data_digest(self.model_dump(include={"draw", *REPLY, "dimension"}))[:20]
+_ADDED = (CORRECTED, WAS_UNSURE, SAMPLED, DISPUTED)
+"""The columns that corrections add to a table."""
 
 
-def read_corrections(path: Path, draw: str | None = None) -> list[CorrectedGrade]:
-    """Of one draw, or of all."""
-    if not path.exists():
-        return []
-    table = read_table(path, known=_COLUMNS)
-    table.require(*_COLUMNS)
-    corrections = map(_correction, table.rows)
-    return [correction for correction in corrections if draw in (None, correction.draw)]
-
-
-def _correction(row: Row) -> CorrectedGrade:
-    try:
-        return CorrectedGrade.model_validate({name: row.text(name) for name in _COLUMNS})
-    except ValidationError:
-        raise InputError(
-            f"{row.place}: this is no correction that this evalgap can read.\n"
-            "Restore the file from git, or upgrade evalgap."
-        ) from None
-
-
-def write_corrections(path: Path, corrections: Iterable[CorrectedGrade]) -> None:
-    """Sorted, so that two people's corrections seldom conflict in git."""
-    rows = sorted([getattr(correction, name) for name in _COLUMNS] for correction in corrections)
-    if rows:
-        write_whole(path, csv_text(_COLUMNS, rows))
-    else:
-        path.unlink(missing_ok=True)
-
-
-def with_rows(
-    scores: pd.DataFrame, corrections: Sequence[CorrectedGrade]
-) -> Iterator[tuple[CorrectedGrade, list[int]]]:
-    """Each correction that applies to this table, with the index of every row that it changes."""
-    rows = rows_of(scores, [correction.reply for correction in corrections])
-    for correction, indexes in zip(corrections, rows, strict=True):
-        if indexes and correction.dimension in scores:
-            yield correction, indexes
+def corrections_by_grade(
+    scores: pd.DataFrame, corrections: Sequence[Decision]
+) -> dict[GradeKey, Opinions]:
+    """Those that apply to this table, each under the rung whose request was really sent."""
+    applying = [correction for correction in corrections if correction.dimension in scores]
+    sources = sources_of(scores, [correction.reply for correction in applying])
+    return by_grade(applying, lambda correction: sources.get(correction.reply))
 
 
 def graders_scores(cell: str) -> dict[str, float | str]:
@@ -98,39 +38,49 @@ def graders_scores(cell: str) -> dict[str, float | str]:
     return scores
 
 
-def with_corrections(scores: pd.DataFrame, corrections: Sequence[CorrectedGrade]) -> pd.DataFrame:
-    """In place of any that the table holds already. A corrected grade is no longer unsure."""
+def with_corrections(scores: pd.DataFrame, corrections: Sequence[Decision]) -> pd.DataFrame:
+    """In place of any that the table holds already. `corrections` are those of its draw."""
     graded = as_graded(scores)
-    if not corrections:
+    decided = corrections_by_grade(graded, corrections)
+    if not any(opinions.standing for opinions in decided.values()):
         return graded
-    table = graded.copy()
-    replaced: dict[int, dict[str, str]] = {}
-    for correction, indexes in with_rows(graded, corrections):
-        for index in indexes:
-            given = _graders_score(graded, index, correction.dimension)
-            replaced.setdefault(index, {})[correction.dimension] = given
-            _replace(table, index, correction)
-    table[CORRECTED] = ""
-    for index, by_dimension in replaced.items():
-        parts = [f"{dimension}={given}" for dimension, given in sorted(by_dimension.items())]
-        table.at[index, CORRECTED] = " ".join(parts)
-    return table
+    table, sampled = graded.copy(), sampled_grades(graded, decided)
+    rows = rows_of(graded, [reply for reply, _ in decided])
+    for (grade, opinions), indexes in zip(decided.items(), rows, strict=True):
+        dimension = grade[1]
+        for index in indexes if opinions.standing else ():
+            if dimension in _marks(graded, index, UNSURE):
+                _mark(table, index, WAS_UNSURE, dimension)
+            if opinions.score is None:
+                _leave_open(table, index, dimension)
+                continue
+            _mark(table, index, CORRECTED, f"{dimension}={_given(graded, index, dimension)}")
+            _replace(table, index, dimension, opinions.score)
+            if grade in sampled:
+                _mark(table, index, SAMPLED, dimension)
+    added = [column for column in _ADDED if column in table]
+    return table[[*table.columns.drop(added), *added]]
 
 
-def _graders_score(graded: pd.DataFrame, index: int, dimension: str) -> str:
-    row = graded.loc[index].to_dict()
-    if pd.isna(row[dimension]):
-        return str(row["unscored"] or "unscored")
-    return repr(float(row[dimension])).removesuffix(".0")
+def _given(graded: pd.DataFrame, index: int, dimension: str) -> str:
+    score = graded.at[index, dimension]
+    if pd.isna(score):
+        return str(graded.at[index, "unscored"] or "unscored")
+    return str(float(str(score))).removesuffix(".0")
 
 
-def _replace(table: pd.DataFrame, index: int, correction: CorrectedGrade) -> None:
-    table.at[index, correction.dimension] = correction.score
-    if UNSURE in table:
-        unsure = str(table.at[index, UNSURE]).split()
-        table.at[index, UNSURE] = " ".join(name for name in unsure if name != correction.dimension)
+def _replace(table: pd.DataFrame, index: int, dimension: str, score: float) -> None:
+    table.at[index, dimension] = score
+    _unmark(table, index, UNSURE, dimension)
     if table.at[index, "unscored"] and _has_every_grade(table, index):
         table.at[index, "unscored"] = ""
+
+
+def _leave_open(table: pd.DataFrame, index: int, dimension: str) -> None:
+    _mark(table, index, DISPUTED, dimension)
+    # An unsure grade is tried at 0 and at 1, which bounds only a rate.
+    if pd.notna(table.at[index, dimension]) and table[dimension].dropna().between(0, 1).all():
+        _mark(table, index, UNSURE, dimension)
 
 
 def _has_every_grade(table: pd.DataFrame, index: int) -> bool:
@@ -140,41 +90,77 @@ def _has_every_grade(table: pd.DataFrame, index: int) -> bool:
     return bool(workload.dropna(axis=1, how="all").loc[index].notna().all())
 
 
-def as_graded(scores: pd.DataFrame) -> pd.DataFrame:
-    """With the graders' own scores back in place."""
-    if CORRECTED not in scores:
+def _marks(table: pd.DataFrame, index: int, column: str) -> set[str]:
+    return set(str(table.at[index, column]).split()) if column in table else set()
+
+
+def _mark(table: pd.DataFrame, index: int, column: str, mark: str) -> None:
+    if column not in table:
+        table[column] = ""
+    table.at[index, column] = " ".join(sorted({*_marks(table, index, column), mark}))
+
+
+def _unmark(table: pd.DataFrame, index: int, column: str, mark: str) -> None:
+    if column in table:
+        table.at[index, column] = " ".join(sorted(_marks(table, index, column) - {mark}))
+
+
+def _marked(table: pd.DataFrame, column: str) -> list[tuple[int, str]]:
+    """Each mark in a column, with the index of its row."""
+    if column not in table:
+        return []
+    cells = table.loc[table[column] != "", column]
+    rows = zip(cells.index, cells, strict=True)
+    return [(index, mark) for index, cell in rows for mark in cell.split()]
+
+
+def as_graded(scores: pd.DataFrame, *, keep_sampled: bool = False) -> pd.DataFrame:
+    """With the graders' own scores and doubts back in place.
+
+    Args:
+        scores: A table, with or without corrections.
+        keep_sampled: Leave the answers from the random queue, which nobody picked, as they are.
+    """
+    if not scores.columns.isin(_ADDED).any():
         return scores
-    table = scores.drop(columns=CORRECTED).copy()
-    for index, cell in scores.loc[scores[CORRECTED] != "", CORRECTED].items():
-        for dimension, given in graders_scores(cell).items():
-            if isinstance(given, str):
-                table.at[index, dimension] = float("nan")
-                table.at[index, "unscored"] = given
-            else:
-                table.at[index, dimension] = given
+    kept = set(_marked(scores, SAMPLED)) if keep_sampled else set()
+    table = scores.drop(columns=list(_ADDED), errors="ignore").copy()
+    for index, mark in _marked(scores, CORRECTED):
+        ((dimension, given),) = graders_scores(mark).items()
+        if (index, dimension) in kept:
+            _mark(table, index, CORRECTED, mark)
+            _mark(table, index, SAMPLED, dimension)
+        elif isinstance(given, str):
+            table.at[index, dimension] = float("nan")
+            table.at[index, "unscored"] = given
+        else:
+            table.at[index, dimension] = given
+    for index, dimension in _marked(scores, DISPUTED):
+        _unmark(table, index, UNSURE, dimension)
+    for index, dimension in _marked(scores, WAS_UNSURE):
+        _mark(table, index, WAS_UNSURE if (index, dimension) in kept else UNSURE, dimension)
     return table
 
 
-def are_applied(scores: pd.DataFrame, corrections: Sequence[CorrectedGrade]) -> bool:
+def are_applied(scores: pd.DataFrame, corrections: Sequence[Decision]) -> bool:
     """Whether the table holds just these corrections."""
-    return _corrected_cells(scores) == _corrected_cells(with_corrections(scores, corrections))
+    return _effects(scores) == _effects(with_corrections(scores, corrections))
 
 
-def _corrected_cells(table: pd.DataFrame) -> dict[tuple[object, str], object]:
-    cells: dict[tuple[object, str], object] = {}
-    if CORRECTED in table:
-        for index, cell in table.loc[table[CORRECTED] != "", CORRECTED].items():
-            for dimension in graders_scores(cell):
-                cells[index, dimension] = table.at[index, dimension]
-    return cells
+def _effects(table: pd.DataFrame) -> object:
+    corrected = {}
+    for index, mark in _marked(table, CORRECTED):
+        dimension = mark.partition("=")[0]
+        corrected[index, dimension] = table.at[index, dimension]
+    return corrected, _marked(table, SAMPLED), _marked(table, DISPUTED)
 
 
 def corrected_grades(
     scores: pd.DataFrame,
-    corrections: Sequence[CorrectedGrade],
+    corrections: Sequence[Decision],
     assess: Callable[[pd.DataFrame], Results],
 ) -> CorrectedGrades | None:
-    """How many grades people corrected, and what the audit finds without those corrections.
+    """How many grades people corrected, and what the audit finds without those that they picked.
 
     Args:
         scores: The table, with the corrections applied.
@@ -182,15 +168,22 @@ def corrected_grades(
         assess: Gives the results of a table. It is called only if a correction changed a grade.
     """
     graded = as_graded(scores)
-    applied = list(with_rows(scores, corrections))
-    if not applied:
+    every = corrections_by_grade(graded, corrections)
+    decided = {grade: opinions for grade, opinions in every.items() if opinions.standing}
+    if not decided:
         return None
-    changed = 0
-    for correction, indexes in applied:
-        changed += bool(correction.score != graded.at[indexes[0], correction.dimension])
+    changed = confirmed = 0
+    rows = rows_of(graded, [reply for reply, _ in decided])
+    for ((_, dimension), opinions), indexes in zip(decided.items(), rows, strict=True):
+        if opinions.score == graded.at[indexes[0], dimension]:
+            confirmed += 1
+        elif not opinions.disputed:
+            changed += 1
+    people = {decision.by for opinions in decided.values() for decision in opinions.standing}
     return CorrectedGrades(
         changed=changed,
-        confirmed=len(applied) - changed,
-        by=tuple(sorted({correction.by for correction, _ in applied})),
-        without=assess(graded).workloads if changed else {},
+        confirmed=confirmed,
+        by=tuple(sorted(people)),
+        without=assess(as_graded(scores, keep_sampled=True)).workloads if changed else {},
+        people=peoples_agreement(every.values()),
     )

@@ -29,16 +29,28 @@ REPLY = list(ReplyKey._fields)
 """The columns that name a reply."""
 
 
-def rows_of(scores: pd.DataFrame, replies: Sequence[ReplyKey]) -> list[list[int]]:
-    """For each reply, the index of every row that holds it.
+def source_of(row: Mapping[Any, Any]) -> ReplyKey:
+    """Two rungs with the same request share one reply. This names the rung that was sent."""
+    return ReplyKey.of_row(row)._replace(rung=row["same_as"] or row["rung"])
 
-    Two rungs with the same request share one reply, so either rung's key gives both rows.
-    """
-    rows = scores[scores["probe"].isin({reply.probe for reply in replies})]
+
+def sources_of(scores: pd.DataFrame, replies: Sequence[ReplyKey]) -> dict[ReplyKey, ReplyKey]:
+    """For each row of these replies' probes, its `source_of`."""
+    rows = _of_probes(scores, replies).values()
+    return {ReplyKey.of_row(row): source_of(row) for row in rows}
+
+
+def rows_of(scores: pd.DataFrame, replies: Sequence[ReplyKey]) -> list[list[int]]:
+    """For each reply, the index of every row that holds it, under whichever rung."""
     by_source: dict[ReplyKey, list[int]] = {}
     by_key: dict[ReplyKey, list[int]] = {}
-    for index, system, probe, rung, repeat, same_as in rows[[*REPLY, "same_as"]].itertuples():
-        sharing = by_source.setdefault(ReplyKey(system, probe, same_as or rung, repeat), [])
+    for index, row in _of_probes(scores, replies).items():
+        sharing = by_source.setdefault(source_of(row), [])
         sharing.append(index)
-        by_key[ReplyKey(system, probe, rung, repeat)] = sharing
-    return [by_key.get(reply, []) for reply in replies]
+        by_key[ReplyKey.of_row(row)] = sharing
+    return [by_key.get(reply) or by_source.get(reply, []) for reply in replies]
+
+
+def _of_probes(scores: pd.DataFrame, replies: Sequence[ReplyKey]) -> dict[Any, dict[Any, Any]]:
+    wanted = scores["probe"].isin({reply.probe for reply in replies})
+    return scores.loc[wanted, [*REPLY, "same_as"]].to_dict("index")

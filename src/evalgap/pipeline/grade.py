@@ -2,7 +2,7 @@
 
 import logging
 
-from evalgap.decisions.corrections import read_corrections, with_corrections
+from evalgap.decisions.corrections import with_corrections
 from evalgap.grading.canaries import missed
 from evalgap.grading.scoring import score_calls
 from evalgap.spec.progress import Progress, silent
@@ -11,6 +11,7 @@ from evalgap.workspace.decrypted import decrypt_draw
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import HASH_COLUMN, scores_hash, write_scores
 from evalgap.workspace.judging import JUDGEMENTS, canary_outcomes, grader_set
+from evalgap.workspace.outputs import AuditFiles
 
 log = logging.getLogger(__name__)
 
@@ -30,5 +31,5 @@ def grade(folder: AuditFolder, progress: Progress = silent) -> None:
     if waves := opened.draw.waves:
         factors = {name: bounds.inflation for name, bounds in waves.boundaries.items()}
         scores[INFLATION] = scores["workload"].map(factors)
-    corrections = read_corrections(folder.corrections, opened.draw.id)
+    corrections = AuditFiles(folder).corrections
     write_scores(folder.scores, with_corrections(scores, corrections))

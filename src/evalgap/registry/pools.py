@@ -1,9 +1,12 @@
 """Every sealed file, read and checked without a key. There is no index to conflict or go stale."""
 
+import glob
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeVar
 
 from evalgap.registry.probe_file import (
     ITEM_SUFFIX,
@@ -21,6 +24,8 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.registry import AccessRecord, ItemHeader, ProbeHeader
 
 _ERRORS_SHOWN = 20
+
+File = TypeVar("File", ProbeFile, ItemFile)
 
 
 def refuse(errors: Sequence[str], ending: str = "") -> None:
@@ -40,12 +45,61 @@ class Pools:
     items: dict[str, list[ItemFile]] = field(default_factory=dict)
     """Trajectories and frame pairs, by id, oldest first."""
 
+    parallel: dict[tuple[str, int], list[Any]] = field(default_factory=dict)
+    """By id and version, the decisions on a draft that a merge brought together. One of them
+    stands for all in `versions` or `items`."""
+    disputes: dict[str, list[SealedFile]] = field(default_factory=dict)
+    """By id, the decisions on a draft that differ. It stays a draft until someone decides again."""
+
     def files(self) -> Iterator[ProbeFile]:
-        return (file for versions in self.versions.values() for file in versions)
+        return self._stored(self.versions)
+
+    def _stored(self, by_id: Mapping[str, Sequence[File]]) -> Iterator[File]:
+        for name, versions in by_id.items():
+            for file in versions:
+                yield from self.parallel.get((name, file.header.version), [file])
+
+    def put_in_order(self) -> None:
+        """Once every file is in: sorts the versions, and joins the decisions on each draft."""
+        entries: list[list[Any]] = [*self.versions.values(), *self.items.values()]
+        for versions in entries:
+            if len(versions) > 1:
+                versions.sort(key=lambda file: (file.header.version, file.header.review or ""))
+                self._join_decisions(versions)
+
+    def _join_decisions(self, versions: list[SealedFile]) -> None:
+        name, joined = versions[0].header.id, []
+        for number, group in groupby(versions, lambda file: file.header.version):
+            files = list(group)
+            same_draft = len({file.header.content for file in files}) == 1
+            if len(files) > 1 and same_draft and all(file.header.review for file in files):
+                self.parallel[name, number] = files
+                files = files[:1]
+            joined += files
+        versions[:] = joined
+        last_words = self._last_words(versions)
+        if len({file.header.status for file in last_words}) > 1:
+            newest = versions[-1]
+            self.parallel.setdefault((name, newest.header.version), [newest])
+            self.disputes[name] = last_words
+            as_draft: Any = newest.header.model_copy(
+                update={"status": "draft", "retired_for": None}
+            )
+            versions[-1] = replace(newest, header=as_draft)
+
+    def _last_words(self, versions: Sequence[SealedFile]) -> list[SealedFile]:
+        """Someone who undid a decision and made another has not thereby outvoted a colleague."""
+        name, newest = versions[-1].header.id, versions[-1]
+        words = list(self.parallel.get((name, newest.header.version), [newest]))
+        reopened = len(versions) > 3 and versions[-2].header.status == "draft"
+        if reopened and versions[-2].header.review and newest.header.review:
+            undone = self.parallel.get((name, newest.header.version - 2), [])
+            words += [file for file in undone if file.header.by != newest.header.by]
+        return words
 
     def everything(self) -> Iterator[SealedFile]:
         yield from self.files()
-        yield from (file for versions in self.items.values() for file in versions)
+        yield from self._stored(self.items)
 
     def stale(self, epoch: int) -> list[SealedFile]:
         """Sealed under a key that a leaver may hold, and so perhaps written by one."""
@@ -83,6 +137,17 @@ class Pools:
 
 
 def read_probe_file(folder: Path, name: str, newest: AccessRecord) -> ProbeFile:
+    """Where `name` is a version that decided a draft, any person's file of it will do."""
+    try:
+        return _read_probe_file(folder, name, newest)
+    except FileNotFoundError:
+        marked = sorted(folder.glob(f"{glob.escape(name.removesuffix(SUFFIX))}+*{SUFFIX}"))
+        if not marked:
+            raise
+        return _read_probe_file(folder, marked[0].relative_to(folder).as_posix(), newest)
+
+
+def _read_probe_file(folder: Path, name: str, newest: AccessRecord) -> ProbeFile:
     file = read_envelope(ProbeHeader, _content(folder, name))
     _check_place(file, name, newest)
     return file
@@ -132,10 +197,7 @@ def read_pools(folder: Path, newest: AccessRecord, under: str = "pools") -> Pool
             pools.damage.append(damage_at(name, error))
         except OSError as error:
             pools.damage.append(damage_at(name, f"cannot be read: {error.strerror}"))
-    for files in pools.versions.values():
-        files.sort(key=lambda file: file.header.version)
-    for items in pools.items.values():
-        items.sort(key=lambda file: file.header.version)
+    pools.put_in_order()
     return pools
 
 

@@ -25,15 +25,17 @@ ITEMS = "pools/_items"
 """No workload's name starts with an underscore."""
 
 
-def file_name(workload: str, probe: str, version: int) -> str:
-    """From registry/."""
+def file_name(workload: str, probe: str, version: int | str) -> str:
+    """From registry/. A decision on a draft has a mark after its version: see `name_of`."""
     return f"pools/{workload}/{probe}.{version}{SUFFIX}"
 
 
 def name_of(file: SealedFile) -> str:
-    if isinstance(file.header, ItemHeader):
-        return f"{ITEMS}/{file.header.id}.{file.header.version}{ITEM_SUFFIX}"
-    return file_name(file.header.workload, file.header.id, file.header.version)
+    header = file.header
+    version = f"{header.version}+{header.review}" if header.review else header.version
+    if isinstance(header, ItemHeader):
+        return f"{ITEMS}/{header.id}.{version}{ITEM_SUFFIX}"
+    return file_name(header.workload, header.id, version)
 
 
 def damage_at(name: str, problem: object) -> str:
@@ -145,7 +147,7 @@ def next_version(
 ) -> SealedFile:
     """The same content, with these changes to its header."""
     stamp = {"version": file.header.version + 1, "written_on": today(), "by": by}
-    return _sealed_again(keyring, file, {**changes, **stamp})
+    return _sealed_again(keyring, file, {"review": None, **changes, **stamp})
 
 
 def _sealed_again(keyring: Keyring, file: SealedFile, changes: Mapping[str, object]) -> SealedFile:

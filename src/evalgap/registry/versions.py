@@ -1,5 +1,6 @@
 """Changes to what is sealed. Each is a new version beside the old, so no draw loses its pins."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from datetime import date
 from difflib import get_close_matches
@@ -64,6 +65,29 @@ def retire(holder: Keyholder, ids: Sequence[str], why: RetiredFor | None = None)
     return _change(holder, ids, lambda file: {} if file.header.status == "retired" else changes)
 
 
+def was_decided(versions: Sequence[SealedFile]) -> bool:
+    """Whether the last change was to approve or reject a draft."""
+    newest = versions[-1].header
+    if newest.status == "draft" or len(versions) < 2 or getattr(newest, "erased", False):
+        return False
+    return bool(newest.review) or versions[-2].header.status == "draft"
+
+
+def reopen(holder: Keyholder, ids: Sequence[str]) -> list[str]:
+    """Undoes the approval or rejection of drafts, so that they wait for review again."""
+    for versions in find(holder.pools(), ids):
+        if not was_decided(versions):
+            name = versions[-1].header.id
+            raise RuleError(f'"{name}" is no draft that was just decided.\nLeave it out.')
+    return _change(holder, ids, lambda _: {"status": "draft", "retired_for": None})
+
+
+def _review_mark(file: SealedFile, changes: Changes) -> Changes:
+    """A decision on a draft gets a file name of its own, so that two people's can be merged."""
+    decides = "status" in changes and "draft" in (file.header.status, changes["status"])
+    return {"review": secrets.token_hex(4)} if decides else {}
+
+
 def review(holder: Keyholder, ids: Sequence[str], on: date) -> list[str]:
     def changes(file: SealedFile) -> Changes:
         if not isinstance(file.header, ProbeHeader):
@@ -100,6 +124,9 @@ def _change(
         found = find(pools, [*pools.versions, *pools.items] if ids is None else ids)
         wanted = [(versions[-1], new) for versions in found if (new := changes(versions[-1]))]
         refuse_stale(holder, [file for file, _ in wanted])
-        files = [next_version(holder.keyring, file, holder.name, new) for file, new in wanted]
+        files = [
+            next_version(holder.keyring, file, holder.name, new | _review_mark(file, new))
+            for file, new in wanted
+        ]
         holder.folder.commit({name_of(file): file.to_bytes() for file in files})
     return [file.header.id for file in files]

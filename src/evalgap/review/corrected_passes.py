@@ -27,7 +27,8 @@ def correction_checks(
     failing_anyway = {check.id for check in failures(rules, results)}
     cured: dict[tuple[str | None, str | None], list[Finding]] = {}
     for check in failures(rescored(rules, "uncorrected"), results_without):
-        if check.id not in failing_anyway and check.kind != "owner":
+        # Deciding unsure grades is what `reading` asks for, so that cure is no cause for doubt.
+        if check.id not in failing_anyway and check.kind != "owner" and check.code != "reading":
             cured.setdefault((check.workload, check.dimension), []).append(check)
     for place, checks in cured.items():
         yield Finding.waivable(

@@ -40,9 +40,9 @@ class LabelledPairs(GradedPairs):
 
 
 def agreement(scores: Floats, labels: Floats) -> Agreement:
-    """Of scores and labels that are 0 or 1."""
-    agreed = float((scores == labels).mean())
-    by_chance = float(scores.mean() * labels.mean() + (1 - scores.mean()) * (1 - labels.mean()))
+    """Of scores and labels from 0 to 1. A miss counts by its size, so a near one counts little."""
+    agreed = 1 - float(np.abs(scores - labels).mean())
+    by_chance = 1 - float(np.abs(scores[:, None] - labels).mean())
     return Agreement(
         labelled=len(labels),
         agreement=agreed,

@@ -1,111 +1,112 @@
-"""People's labels on the random sample, kept as ids and numbers alone."""
+"""People's labels on the random sample. They measure a grader, and change no score."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal
 
 import pandas as pd
 
 from evalgap.decisions.corrections import as_graded
 from evalgap.decisions.keys import ReplyKey
-from evalgap.files.tables import Row, read_table
-from evalgap.files.write import csv_text, write_whole
+from evalgap.decisions.records import (
+    Decision,
+    GradeKey,
+    JudgedAs,
+    Opinions,
+    by_grade,
+    ids_replacing,
+)
 from evalgap.review.sampling import judged_dimensions
-from evalgap.spec.errors import InputError
+from evalgap.review.saving import Save
 from evalgap.spec.scores import FAMILY
 from evalgap.workspace.outputs import AuditFiles
 
-FORMAT = 1
+Labels = Mapping[GradeKey, float]
+
+_PLACE = ("draw", "workload", "probe", "rung", "repeat", "dimension")
+_COLUMNS = (*_PLACE, "label", "lowest", "highest", *JudgedAs.model_fields, "opinions")
 
 
-class Label(NamedTuple):
-    """A row of labels.csv. It is of the first system's reply, so it names no system."""
+def add_labels(
+    files: AuditFiles, labels: Labels, by: str, replacing: Literal["none", "own", "all"]
+) -> str | None:
+    """Keeps one person's labels. The caller holds the audit's lock.
 
-    draw: str
-    workload: str
-    probe: str
-    rung: str
-    repeat: int
-    dimension: str
-    label: int
-    judge: str = ""
-    """A digest of the model judge that scored the reply. With the fields below, it lets the label
-    speak for that judge in other audits."""
-    score: str = ""
-    expect: str = ""
-    family: str = ""
+    Args:
+        files: The audit's. Its scores must be current, since a label is kept beside its judge's.
+        labels: Of replies that the audit has.
+        by: Who gave them.
+        replacing: Whose earlier labels give way. `all` settles a disagreement.
 
-    def reply(self, system: str) -> ReplyKey:
-        return ReplyKey(system, self.probe, self.rung, self.repeat)
-
-
-Labels = Mapping[tuple[ReplyKey, str], int]
-"""By reply and dimension."""
-
-_REQUIRED = ("format", *Label._fields[:7])
-
-
-def labels_of_draw(files: AuditFiles) -> Labels:
-    system = files.audit.audited[0].label
-    return {
-        (label.reply(system), label.dimension): label.label
-        for label in _read(files.folder.labels)
-        if label.draw == files.draw.id
-    }
-
-
-def read_labels(paths: Iterable[Path]) -> pd.DataFrame:
-    """A row a label, however many of the files hold it. `score` is NaN without a `judge`."""
-    labels = [label for path in paths for label in _read(path)]
-    frame = pd.DataFrame(_latest(labels), columns=list(Label._fields))
-    return frame.assign(
-        label=frame["label"].astype(float), score=pd.to_numeric(frame["score"], errors="coerce")
-    )
-
-
-def add_labels(files: AuditFiles, new: Labels) -> None:
-    """Keeps `new`, and every label of the present draw beside its judge's present score."""
-    audit, draw = files.audit, files.draw.id
-    rows = {ReplyKey.of_row(row): row for row in as_graded(files.current_scores).to_dict("records")}
-    labels = _read(files.folder.labels)
-    for (reply, dimension), value in new.items():
-        workload = rows[reply]["workload"]
-        labels.append(
-            Label(draw, workload, reply.probe, reply.rung, reply.repeat, dimension, value)
-        )
+    Returns:
+        The name of the save, or None if that person had given all of these labels already.
+    """
+    scores = files.current_scores
+    graded = as_graded(scores[scores["probe"].isin({reply.probe for reply, _ in labels})])
+    rows = {ReplyKey.of_row(row): row for row in graded.to_dict("records")}
     judges = {
-        workload.name: judged_dimensions(audit, workload.name) for workload in audit.workloads
+        load.name: judged_dimensions(files.audit, load.name) for load in files.audit.workloads
     }
-    kept = []
-    for label in _latest(labels):
-        judge = judges.get(label.workload, {}).get(label.dimension)
-        row = rows.get(label.reply(audit.audited[0].label)) if label.draw == draw else None
-        if judge and row and row[label.dimension] in (0, 1):
-            judged = (judge, f"{row[label.dimension]:g}", row["expect"], row.get(FAMILY, ""))
-            kept.append((FORMAT, *label[:7], *judged))
+    earlier, save = by_grade(files.labels), Save(files, by)
+    for (reply, dimension), label in labels.items():
+        row, opinions = rows[reply], earlier.get((reply, dimension), Opinions())
+        judged = _judged_as(row, dimension, judges[row["workload"]].get(dimension))
+        settles = replacing == "all" and opinions.scores not in ([], [label])
+        alike = [given for given in opinions.of(by) if given.score == label]
+        if settles:
+            replaced = opinions.standing
         else:
-            kept.append((FORMAT, *label))
-    write_whole(files.folder.labels, csv_text(["format", *Label._fields], kept))
+            replaced = opinions.of(by) if replacing == "own" else alike
+        if alike and replaced == alike and all(given.judged == judged for given in alike):
+            continue
+        place = {"workload": row["workload"], "dimension": dimension, "judged": judged}
+        decided = {"score": label, "replaces": ids_replacing(replaced), "settles": settles}
+        save.add(reply._asdict() | place | decided)
+    return save.write(files.folder.label_saves) if save.decisions else None
 
 
-def _latest(labels: Iterable[Label]) -> list[Label]:
-    """Of two labels for one grade, the later."""
-    return sorted({label[:6]: label for label in labels}.values())
+def _judged_as(row: Mapping[Any, Any], dimension: str, judge: str | None) -> JudgedAs | None:
+    if judge is None or pd.isna(row[dimension]):
+        return None
+    family = row.get(FAMILY, "")
+    return JudgedAs(judge=judge, score=row[dimension], expect=row["expect"], family=family)
 
 
-def _read(path: Path) -> list[Label]:
-    if not path.exists():
-        return []
-    table = read_table(path, known=["format", *Label._fields])
-    table.require(*_REQUIRED)
-    return [_label(row) for row in table.rows]
+def label_table(labels: Iterable[Decision]) -> pd.DataFrame:
+    """A row for each labelled grade of any draw.
+
+    `label` is NaN where people disagree, and `lowest` and `highest` then span their labels. `score`
+    is what `judge` gave, and is NaN where no judge scored the reply.
+    """
+    by_draw: dict[str, list[Decision]] = {}
+    for label in labels:
+        by_draw.setdefault(label.draw, []).append(label)
+    rows = []
+    for of_draw in by_draw.values():
+        # Only the first system is labelled, and the oldest labels do not name it.
+        for opinions in by_grade(of_draw, lambda label: label.reply._replace(system="")).values():
+            if opinions.standing:
+                rows.append(_row(opinions))
+    table = pd.DataFrame(rows, columns=list(_COLUMNS))
+    return table.astype(dict.fromkeys(["label", "lowest", "highest", "score"], float))
 
 
-def _label(row: Row) -> Label:
-    version, draw, workload, probe, rung, repeat, dimension, label = map(row.text, _REQUIRED)
-    if version.isdecimal() and int(version) > FORMAT:
-        raise InputError(f"{row.file} has a newer format than {FORMAT}.\nUpgrade evalgap.")
-    if not (version == str(FORMAT) and repeat.isdecimal() and label in ("0", "1")):
-        raise InputError(f"{row.place}: this is no label.\nRestore the file from git.")
-    judged = map(row.text, Label._fields[7:])
-    return Label(draw, workload, probe, rung, int(repeat), dimension, int(label), *judged)
+def _row(opinions: Opinions) -> dict[str, Any]:
+    newest = opinions.standing[-1]
+    row = {name: getattr(newest, name) for name in _PLACE}
+    row |= {"label": opinions.score, "lowest": opinions.scores[0], "highest": opinions.scores[-1]}
+    judged = dict(newest.judged) if newest.judged else {"judge": "", "expect": "", "family": ""}
+    return row | judged | {"opinions": opinions}
+
+
+def readings_of(labels: pd.DataFrame) -> list[pd.DataFrame]:
+    """The labels with each disagreement decided for one shape, and then for the other.
+
+    People differ on the hard replies, so leaving those out would flatter a judge.
+    """
+    if labels["label"].notna().all():
+        return [labels]
+    in_production = labels["rung"] == "production"
+    return [
+        labels.assign(label=labels["lowest"].where(lowered, labels["highest"]))
+        for lowered in (in_production, ~in_production)
+    ]

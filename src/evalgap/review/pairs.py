@@ -17,21 +17,26 @@ REPLY = ["workload", "probe", "rung", "repeat"]
 def beside_scores(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     """One draw's labels for the series, each with its reply's `score` as it is now."""
     name = series.column.name
-    given = _of(series, labels)
+    given = labels_of(series, labels).dropna(subset="label")
     graded = scores[[*REPLY, name]].set_axis([*REPLY, "score"], axis=1).dropna()
     return given.loc[given["probe"].isin(series.probes), [*REPLY, "label"]].merge(graded, on=REPLY)
 
 
-def corrected(series: Series, labelled_replies: pd.DataFrame, level: float) -> Correction | None:
-    """By the audit's own labels, as they come from `beside_scores`."""
+def errors_of(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """The grader's score minus the label: a row for each probe, and a column for each shape."""
+    labelled = beside_scores(series, scores, labels)
+    error = labelled["score"] - labelled["label"]
+    errors = _by_probe(labelled.assign(error=error), ["probe"], "error")
+    return errors[errors.index.isin(series.probes[series.sample.paired])]
+
+
+def corrected_by(series: Series, errors: pd.DataFrame, level: float) -> Correction | None:
+    """The series as people would have scored it, by the `errors_of` the audit's own labels."""
     graded = _graded(series)
-    error = labelled_replies["score"] - labelled_replies["label"]
-    errors = _by_probe(labelled_replies.assign(error=error), ["probe"], "error")
     rows = pd.Index(series.probes[series.sample.paired]).get_indexer(errors.index)
     # One repeat of a probe is labelled, and its error stands for that of all.
-    scores = graded.scores[rows[rows >= 0]]
-    labels = scores - errors.to_numpy()[rows >= 0]
-    labelled = LabelledPairs(scores, graded.clusters[rows[rows >= 0]], labels)
+    scores = graded.scores[rows]
+    labelled = LabelledPairs(scores, graded.clusters[rows], scores - errors.to_numpy(float))
     return correct(graded, labelled, critical_value(level))
 
 
@@ -39,7 +44,7 @@ def carried_over(
     series: Series, labels: pd.DataFrame, judge: str, level: float
 ) -> Correction | None:
     """By the labels of any audit in which this judge scored this workload's dimension."""
-    rows = _of(series, labels).dropna(subset="score")
+    rows = labels_of(series, labels).dropna(subset="score")
     rows = rows[(rows["judge"] == judge) & (rows["expect"] == (series.expect or rows["expect"]))]
     rows = rows.assign(family=rows["family"].where(rows["family"] != "", rows["probe"]))
     scores = _by_probe(rows, ["family", "probe", "draw"], "score")
@@ -49,7 +54,7 @@ def carried_over(
     return correct(_graded(series), labelled, critical_value(level), carried=True)
 
 
-def _of(series: Series, labels: pd.DataFrame) -> pd.DataFrame:
+def labels_of(series: Series, labels: pd.DataFrame) -> pd.DataFrame:
     same = (labels["dimension"] == series.column.name) & (labels["workload"] == series.workload)
     return labels[same]
 

@@ -19,10 +19,16 @@ READINGS: tuple[Reading, ...] = ("strict", "lenient")
 AnyRules = TypeVar("AnyRules", bound=Rules)
 
 
-def rescored(rules: AnyRules, scores: Reading | Literal["uncorrected"]) -> AnyRules:
-    """The same rules over other scores. Their `verdicts` are worked out anew."""
-    if scores == "uncorrected":
-        return replace(rules, scores=as_graded(rules.scores))
+def rescored(rules: AnyRules, scores: Reading | Literal["as graded", "uncorrected"]) -> AnyRules:
+    """The same rules over other scores. Their `verdicts` are worked out anew.
+
+    Args:
+        rules: Over the scores that count.
+        scores: A reading of the unsure grades; `as graded`, for the graders' own scores; or
+            `uncorrected`, which differs from that in keeping the answers from the random queue.
+    """
+    if scores == "as graded" or scores == "uncorrected":
+        return replace(rules, scores=as_graded(rules.scores, keep_sampled=scores == "uncorrected"))
     return replace(rules, scores=as_read(rules.scores, scores))
 
 

@@ -1,4 +1,4 @@
-"""The audit that is being viewed. It follows its files, so a run elsewhere shows on reload."""
+"""An audit that is being viewed, with people's decisions as they are now."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from evalgap.api.workspace import Workspace
-from evalgap.decisions.corrections import CorrectedGrade, read_corrections, with_corrections
+from evalgap.decisions.corrections import as_graded, corrections_by_grade, with_corrections
+from evalgap.decisions.records import GradeKey, Opinions, by_grade
 from evalgap.registry.store import Vault
 from evalgap.review.correcting import Corrector
 from evalgap.spec.audit import Audit
@@ -26,7 +27,8 @@ class Scores:
     """With every correction so far, also those that no run has applied."""
 
     rows: pd.DataFrame
-    corrections: list[CorrectedGrade]
+    corrections: dict[GradeKey, Opinions]
+    """Under the rung whose request was really sent."""
 
     @cached_property
     def systems(self) -> dict[str, ProbeTable]:
@@ -35,41 +37,49 @@ class Scores:
 
 
 class ViewedAudit:
-    def __init__(self, workspace: Workspace, name: str, vault: Vault | None) -> None:
-        folder = workspace.audit(name)
-        self.workspace, self.folder, self._vault = workspace, folder, vault
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace, self.folder = workspace, workspace.audit(name)
         self._read_at = self._outputs_now()
-        self._verdict_at = self._judgements_now()
-        self._gate: Gate | None = None
-        self.files = AuditFiles(folder)
-        self.outputs = self.files.outputs() if folder.results.exists() else None
-        self._scores: tuple[object, Scores] | None = None
+        self._judged_at = self._decisions_now()
+        self.files = AuditFiles(self.folder)
+        self.outputs = self.files.outputs() if self.folder.results.exists() else None
         self.transcripts: Transcripts | None = None
         self.locked = "You hold no key, so you see ids and numbers."
         """Why there are no transcripts."""
+        self._vault: Vault | None = None
+        self._gate: Gate | None = None
+        self._scores: tuple[object, Scores] | None = None
+        self._labels: tuple[object, dict[GradeKey, Opinions]] | None = None
 
     @property
     def audit(self) -> Audit:
         return self.files.audit
 
-    def open(self, purpose: str, only: list[str] | None = None) -> Transcripts:
+    @property
+    def first_look(self) -> bool:
+        """`evalgap quick` made it, so it has no gate, and nothing of it is committed."""
+        return bool(self.outputs and self.outputs.results.first_look)
+
+    @property
+    def how_to_update(self) -> str:
+        """What to do once replies are decided, as the start of a sentence."""
+        if self.first_look:
+            return "Run the same `evalgap quick` command again"
+        return f"Commit `audits/{self.folder.name}` and run `evalgap run {self.folder.name}`"
+
+    def open(self, purpose: str, only: list[str] | None, vault: Vault | None = None) -> Transcripts:
         """Decrypts the replies, of all probes or `only` some. The ledger records the `purpose`."""
         self.files.require_current_scores()
-        opened = decrypt_draw(self.folder, vault=self._vault)
-        self.transcripts, self.locked = Transcripts(opened, purpose, only), ""
+        opened = decrypt_draw(self.folder, vault=vault)
+        self.transcripts = Transcripts(opened, purpose, only)
+        self._vault, self.locked = opened.vault, ""
         return self.transcripts
 
-    @classmethod
-    def as_far_as_allowed(
-        cls, workspace: Workspace, name: str, vault: Vault | None
-    ) -> "ViewedAudit":
-        viewed = cls(workspace, name, vault)
+    def try_to_open(self, vault: Vault) -> None:
         try:
-            if vault:
-                viewed.open("view")
+            self.open("view", None, vault)
         except EvalgapError as error:
-            viewed.locked = f"The replies cannot be shown. {error}"
-        return viewed
+            self.locked = f"The replies cannot be shown. {error}"
 
     @property
     def outdated(self) -> bool:
@@ -77,38 +87,59 @@ class ViewedAudit:
 
     def _outputs_now(self) -> object:
         folder = self.folder
-        return _versions([folder.spec, folder.draw, folder.scores, folder.measures, folder.results])
+        outputs = [folder.spec, folder.draw, folder.scores, folder.measures, folder.results]
+        explanation = folder.out / "explanation.json"
+        return versions_of([*outputs, explanation, *sorted(folder.transcripts.glob("*"))])
+
+    @cached_property
+    def graded(self) -> pd.DataFrame:
+        """The scores as the graders gave them."""
+        return as_graded(self.files.scores)
 
     @property
     def scores(self) -> Scores:
-        version = _versions([self.folder.corrections])
+        version = _saved(self.folder.corrections, self.folder.correction_saves)
         if not self._scores or self._scores[0] != version:
-            corrections = read_corrections(self.folder.corrections, self.files.draw.id)
-            self._scores = (
-                version,
-                Scores(with_corrections(self.files.scores, corrections), corrections),
-            )
+            corrections = self.files.corrections
+            rows = with_corrections(self.graded, corrections)
+            self._scores = version, Scores(rows, corrections_by_grade(rows, corrections))
         return self._scores[1]
 
     @property
+    def labels(self) -> dict[GradeKey, Opinions]:
+        version = _saved(self.folder.labels, self.folder.label_saves)
+        if not self._labels or self._labels[0] != version:
+            self._labels = version, by_grade(self.files.labels)
+        return self._labels[1]
+
+    @property
     def corrector(self) -> Corrector:
-        if not (self._vault and self.transcripts):
+        if not self._vault:
             raise InputError(self.locked)
         return Corrector(self.files, self._vault)
 
     def gate(self) -> Gate | None:
-        """Read afresh, since a correction or a label makes the results out of date."""
+        """Read afresh after a correction or a label, which makes the results out of date."""
         if not self.outputs:
             return None
-        if self._verdict_at != (now := self._judgements_now()):
-            self.outputs, self._verdict_at, self._gate = read_outputs(self.folder), now, None
+        now = self._decisions_now()
+        if self._judged_at != now:
+            self.outputs, self._judged_at, self._gate = read_outputs(self.folder), now, None
         self._gate = self._gate or self.workspace.gate(self.folder.name)
         return self._gate
 
-    def _judgements_now(self) -> object:
-        return _versions([self.folder.corrections, self.folder.labels]), today()
+    def _decisions_now(self) -> object:
+        folder = self.folder
+        corrections = _saved(folder.corrections, folder.correction_saves)
+        return corrections, _saved(folder.labels, folder.label_saves), today()
 
 
-def _versions(paths: Iterable[Path]) -> object:
+def _saved(old_file: Path, saves: Path) -> object:
+    """A save never changes, so its name is its version."""
+    return versions_of([old_file]), sorted(path.name for path in saves.glob("*"))
+
+
+def versions_of(paths: Iterable[Path]) -> object:
+    """Changes when any of these files does."""
     stats = [path.stat() for path in paths if path.exists()]
     return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]

@@ -48,16 +48,16 @@ class Part:
 
 def parts(request: Request, before: Request | None) -> list[Part]:
     now, then = _texts(request), _texts(before or request)
-    found = []
+    shown = []
     for title, text in now.items():
         if text and text == then[title]:
-            found.append(Part(title, "same" if before else "first", [(Wording(text), False)], []))
+            shown.append(Part(title, "same" if before else "first", [(Wording(text), False)], []))
         elif text:
             state: Literal["added", "changed"] = "changed" if then[title] else "added"
-            found.append(Part(title, state, *_difference(then[title], text, title == "Settings")))
+            shown.append(Part(title, state, *_difference(then[title], text, title == "Settings")))
         elif then[title]:
-            found.append(Part(title, "removed", [], []))
-    return found
+            shown.append(Part(title, "removed", [], []))
+    return shown
 
 
 def _texts(request: Request) -> dict[str, str]:
@@ -71,16 +71,16 @@ def _texts(request: Request) -> dict[str, str]:
         "Setup": request.setup.reveal_plaintext() if request.setup else "",
         "Earlier turns": conversation(earlier).reveal_plaintext(),
         "User": last.content.reveal_plaintext(),
-        "Follow-ups": "\n".join(each.reveal_plaintext() for each in request.followups),
+        "Follow-ups": "\n".join(text.reveal_plaintext() for text in request.followups),
     }
 
 
 def conversation(turns: Iterable[Turn]) -> Wording:
     lines = []
     for turn in turns:
-        said = [("thinking", turn.reasoning), (turn.role, turn.content)]
-        said += [(f"calls {c.name.reveal_plaintext()}", c.arguments) for c in turn.tool_calls]
-        lines += [f"[{who}] {text.reveal_plaintext()}" for who, text in said if text]
+        spoken = [("thinking", turn.reasoning), (turn.role, turn.content)]
+        spoken += [(f"calls {c.name.reveal_plaintext()}", c.arguments) for c in turn.tool_calls]
+        lines += [f"[{who}] {text.reveal_plaintext()}" for who, text in spoken if text]
     return Wording("\n".join(lines))
 
 
@@ -108,14 +108,3 @@ def _difference(old: str, new: str, by_line: bool) -> tuple[Spans, list[Wording]
         removed.append("".join(then[i:a]).strip())
         i, j = a + size, b + size
     return [(Wording(t), marked) for t, marked in spans if t], [Wording(t) for t in removed if t]
-
-
-def with_answer_marked(reply: Wording, extracted: Wording | None) -> Spans:
-    """At its last place as a word of its own, since graders read a reply's conclusion."""
-    text, answer = reply.reveal_plaintext(), extracted.reveal_plaintext() if extracted else ""
-    alone = re.finditer(rf"(?<!\w){re.escape(answer)}(?!\w)", text) if answer else ()
-    start = max((match.start() for match in alone), default=text.rfind(answer) if answer else -1)
-    if start < 0:
-        return [(reply, False)]
-    before, after = text[:start], text[start + len(answer) :]
-    return [(Wording(before), False), (Wording(answer), True), (Wording(after), False)]

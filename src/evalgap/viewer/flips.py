@@ -7,17 +7,14 @@ import numpy as np
 import pandas as pd
 
 from evalgap.inference.sample import COLUMN
-from evalgap.inference.table import REFUSAL, REFUSAL_WHEN_EXPECTED, Series, by_system, columns_of
+from evalgap.inference.table import Series, by_system, columns_of
 from evalgap.inference.terms import summarize_likelihood
-from evalgap.spec.ladder import RUNGS, Rung, rung_before
-from evalgap.spec.scores import CORRECTED, REGRESSION, TRUNCATED, UNSURE
+from evalgap.spec.dimensions import REFUSAL, column_of
+from evalgap.spec.ladder import PAIR, RUNGS, Rung, rung_before
+from evalgap.spec.scores import CORRECTED, DISPUTED, REGRESSION, TRUNCATED, UNSURE
 
 GAP = "gap"
 """From `eval` to `production`, where a rung or a term could stand."""
-
-
-def column_of(dimension: str) -> str:
-    return REFUSAL if dimension == REFUSAL_WHEN_EXPECTED else dimension
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,8 @@ class ProbeTable:
             "cut_off": text(TRUNCATED) == "1",
             "unscored": rows["unscored"] != "",
             "corrected": text(CORRECTED) != "",
+            "disputed": text(DISPUTED) != "",
+            "laddered": ~rows["rung"].isin(PAIR),
             "regression": text(REGRESSION) == "1",
         }
         labels = rows.groupby("probe")[["workload", "stratum"]].first()
@@ -62,6 +61,11 @@ class ProbeTable:
         """By workload and dimension, as the results count them."""
         table = next(by_system(self._rows))
         return {(series.workload, series.dimension): series for series in table.series()}
+
+    def rungs_sent(self, probes: list[str]) -> dict[str, set[str]]:
+        """A sequential audit sends the whole ladder for only some of its probes."""
+        rows = self._rows[self._rows["probe"].isin(probes)]
+        return {str(probe): set(rungs) for probe, rungs in rows.groupby("probe")["rung"]}
 
     def means(self, dimension: str) -> pd.DataFrame:
         """A row a probe and a column a rung, over the repeats."""

@@ -1,89 +1,91 @@
-"""Replies that wait for a person: the unsure ones, and the blind sample that checks a grader."""
+"""A queue of replies with questions to answer, as Unsure and Label both show it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import pandas as pd
+from flask import abort, request
 
-from evalgap.decisions.corrections import as_graded
 from evalgap.decisions.keys import ReplyKey
-from evalgap.review import sampling
-from evalgap.review.labels import Labels, add_labels, labels_of_draw, read_labels
+from evalgap.decisions.records import Decision, Opinions
+from evalgap.review.questions import Question, reveal_plaintext_parts
 from evalgap.spec.errors import InputError
-from evalgap.spec.ladder import PAIR
-from evalgap.spec.scores import UNSURE
-from evalgap.viewer.audit import ViewedAudit
-from evalgap.workspace.dvc import refresh
-
-
-def unsure(viewed: ViewedAudit) -> pd.DataFrame:
-    """A row a reply. Those of the two shapes come first, since they decide the gate."""
-    rows = viewed.scores.rows
-    if UNSURE not in rows:
-        return rows[:0]
-    rows = rows[rows[UNSURE] != ""]
-    rows = rows.sort_values("rung", key=lambda rungs: ~rungs.isin(PAIR), kind="stable")
-    sources = rows.assign(rung=rows["same_as"].mask(rows["same_as"] == "", rows["rung"]))
-    return rows[~sources.duplicated(["system", "probe", "repeat", "rung"])]
-
-
-def usual_size(viewed: ViewedAudit) -> int:
-    return sampling.default_size(viewed.audit, viewed.files.settings.level)
+from evalgap.spec.wording import Wording
+from evalgap.viewer.session import Session
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The random sample, in the order of its sheet, with the labels that it has so far."""
-
-    items: list[ReplyKey]
-    workload_of: sampling.Candidates
-    dimensions: Mapping[str, list[str]]
-    labels: Labels
-    draw: str
-
-    @classmethod
-    def of(cls, viewed: ViewedAudit, size: int) -> "Sample":
-        rows, draw = as_graded(viewed.scores.rows), viewed.files.draw.id
-        dimensions = sampling.labelled_dimensions(viewed.audit, rows)
-        workload_of = {
-            reply: workload
-            for reply, workload in sampling.candidates(viewed.audit, rows).items()
-            if dimensions[workload]
-        }
-        items = sampling.sample(workload_of, draw, size)
-        return cls(items, workload_of, dimensions, labels_of_draw(viewed.files), draw)
-
-    def id_of(self, reply: ReplyKey) -> str:
-        return sampling.item_id(self.draw, self.workload_of[reply], reply)
-
-    def given(self, reply: ReplyKey) -> dict[str, int | None]:
-        asked = self.dimensions[self.workload_of[reply]]
-        return {dimension: self.labels.get((reply, dimension)) for dimension in asked}
+class Item:
+    id: str
+    """It tells neither the probe nor the rung."""
+    reply: ReplyKey
+    workload: str
+    questions: Mapping[str, Question]
+    opinions: Mapping[str, Opinions]
+    """By dimension, as are the questions."""
 
     @property
-    def waiting(self) -> list[int]:
-        return [at for at, item in enumerate(self.items) if None in self.given(item).values()]
+    def decided(self) -> bool:
+        return all(opinions.standing for opinions in self.opinions.values())
 
-    def keep(self, viewed: ViewedAudit, item_id: str, answers: Mapping[str, int]) -> None:
-        reply = next((reply for reply in self.items if self.id_of(reply) == item_id), None)
-        if reply is None or not answers.keys() <= self.given(reply).keys():
-            raise InputError("That reply is not in the present sample.\nOpen the queue again.")
-        add_labels(viewed.files, {(reply, name): label for name, label in answers.items()})
-        refresh(viewed.folder)
+    @property
+    def disputed(self) -> bool:
+        return any(opinions.disputed for opinions in self.opinions.values())
+
+    def answers_of(self, person: str) -> dict[str, Decision]:
+        given = {dimension: opinions.of(person) for dimension, opinions in self.opinions.items()}
+        return {dimension: decisions[-1] for dimension, decisions in given.items() if decisions}
+
+    @property
+    def possible_answers(self) -> dict[str, Mapping[str, float]]:
+        return {dimension: question.answers for dimension, question in self.questions.items()}
 
 
-def against_labels(viewed: ViewedAudit) -> pd.DataFrame:
-    """Each label of this draw beside the grader's own `score`, and the score that counts `now`."""
-    kept = read_labels([viewed.folder.labels])
-    columns = ["workload", "probe", "rung", "repeat", "dimension", "label"]
-    labels = kept.loc[kept["draw"] == viewed.files.draw.id, columns]
-    reply, rows = ["probe", "rung", "repeat"], viewed.scores.rows
-    rows = rows[
-        (rows["system"] == viewed.audit.audited[0].label) & rows["probe"].isin(labels["probe"])
-    ]
-    dimensions = [name for name in labels["dimension"].unique() if name in rows]
-    if not dimensions:
-        return labels.assign(score=0.0, now=0.0)[:0]
-    for name, table in (("score", as_graded(rows)), ("now", rows)):
-        labels = labels.merge(table.melt(reply, dimensions, "dimension", name))
-    return labels.dropna(subset="score")
+def find(items: Sequence[Item], item_id: str) -> Item:
+    for item in items:
+        if item.id == item_id:
+            return item
+    raise InputError("That reply is not in this queue any more.\nOpen the queue again.")
+
+
+def current(items: Sequence[Item], waiting: Sequence[Item]) -> Item | None:
+    """The one that the address names as `item`, or the first that waits `after` another."""
+    if "item" in request.args:
+        return find(items, request.args["item"])
+    ids = [item.id for item in items]
+    after = request.args.get("after", "")
+    later = set(ids[ids.index(after) + 1 :] if after in ids else ids)
+    return next((item for item in waiting if item.id in later), None)
+
+
+def previous(session: Session, queue: str, items: Sequence[Item], item: Item | None) -> str | None:
+    """The id of the reply that was shown before. It reaches back into earlier sittings too."""
+    key = queue, session.viewed.files.draw.id
+    if key not in session.trails:
+        times = {}
+        for earlier in items:
+            for answer in earlier.answers_of(session.person).values():
+                times[earlier.id] = answer.at.timestamp() if answer.at else 0
+        session.trails[key] = sorted(times, key=times.__getitem__)
+    trail, known = session.trails[key], {listed.id for listed in items}
+    if item and item.id not in trail:
+        trail.append(item.id)
+    before = trail[: trail.index(item.id)] if item else trail
+    return next((item_id for item_id in reversed(before) if item_id in known), None)
+
+
+def was_shown(session: Session, queue: str, item: Item) -> bool:
+    return item.id in session.trails.get((queue, session.viewed.files.draw.id), [])
+
+
+def for_reading(session: Session, item: Item, *, marked: bool) -> dict[str, Any]:
+    """The reply's parts, as a sheet has them. `marked` shows where the grader found its answer."""
+    transcript = session.transcripts.of(item.reply.probe)[item.reply]
+    case = transcript.case or abort(404, "This reply is missing from the transcripts.")
+    compares = any(question.compares for question in item.questions.values())
+    texts = reveal_plaintext_parts(case, with_reference=compares)
+    parts = {name: Wording(text) for name, text in texts.items()}
+    reply = [(parts["reply"], False)]
+    if marked:
+        reply = transcript.marked(parts["reply"], next(iter(item.questions)))
+    return {**parts, "reply": reply}

@@ -20,7 +20,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask, abort, redirect, render_template, request
+from flask import Flask, abort, g, jsonify, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
@@ -38,7 +38,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'"
     ),
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -101,6 +101,11 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
+def wants_json() -> bool:
+    """Whether the page's script sent the request."""
+    return request.headers.get("Accept") == "application/json"
+
+
 def _error_page(error: Exception) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
         status, message = error.code or 400, str(error.description)
@@ -112,6 +117,8 @@ def _error_page(error: Exception) -> ResponseReturnValue:
         place = f"{Path(frame.filename).name}:{frame.lineno}"
         status, message = 500, f"evalgap has a bug: {type(error).__name__} at {place}."
         log.warning(message)
+    if wants_json():
+        return jsonify(error=message, fields=g.get("fields", {})), status
     return render_template("error.html", message=message), status
 
 

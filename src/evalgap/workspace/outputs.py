@@ -6,11 +6,12 @@ It needs no key. What earlier releases stored differently is in `migrations.py`.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 
 import pandas as pd
 
-from evalgap.decisions.corrections import CorrectedGrade, are_applied, read_corrections
+from evalgap.decisions.corrections import are_applied
+from evalgap.decisions.records import Decision
+from evalgap.decisions.store import read_decisions
 from evalgap.files.records import file_digest, read_record
 from evalgap.grading.config import with_digests
 from evalgap.readers.audit import named_files, read_audit, read_params
@@ -19,6 +20,7 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.criteria import Criteria
 from evalgap.spec.draw import Draw
 from evalgap.spec.errors import InputError, RuleError
+from evalgap.spec.explanation import Explanation
 from evalgap.spec.measures import Measures
 from evalgap.spec.params import FitSettings
 from evalgap.spec.results import Results
@@ -34,7 +36,12 @@ from evalgap.workspace.hashes import (
     scores_hash,
 )
 from evalgap.workspace.inputs import load_audit
-from evalgap.workspace.migrations import changed_inputs, measures_vouch_for_scores
+from evalgap.workspace.migrations import (
+    changed_inputs,
+    measures_vouch_for_scores,
+    old_corrections,
+    old_labels,
+)
 from evalgap.workspace.registration import as_drawn, edited_prompts
 
 
@@ -59,8 +66,9 @@ class AuditOutputs(Outputs):
     """The prompts, code and weights that are not as they were at the draw."""
     unchecked: tuple[str, ...] = ()
     """The weights that are not on this machine."""
-    label_files: tuple[Path, ...] = ()
-    """Every audit's labels.csv, this one's last."""
+    labels: Sequence[Decision] = ()
+    """If the audit has a judge, the labels of every audit."""
+    explanation: Explanation | None = None
 
 
 class AuditFiles:
@@ -117,18 +125,43 @@ class AuditFiles:
         return read_record(self.folder.made_by(self.folder.results, "fit"), Results)
 
     @cached_property
-    def corrections(self) -> list[CorrectedGrade]:
-        """Of the present draw, whether or not a run has applied them."""
-        if not self.folder.corrections.exists():
-            return []
-        return read_corrections(self.folder.corrections, self.draw.id)
+    def explanation(self) -> Explanation | None:
+        """None unless `explain` has been run on the present draw."""
+        path = self.folder.out / "explanation.json"
+        if not (path.exists() and self.folder.draw.exists()):
+            return None
+        explanation = read_record(path, Explanation)
+        return explanation if explanation.draw == self.draw.id else None
+
+    @property
+    def corrections(self) -> list[Decision]:
+        """Of the present draw, whether or not a run has applied them. They are read each time."""
+        every = [*old_corrections(self.folder), *read_decisions(self.folder.correction_saves)]
+        return [correction for correction in every if correction.draw == self.draw.id]
+
+    @property
+    def labels(self) -> list[Decision]:
+        """Of the present draw and the system that decides the release. They are read each time."""
+        system = self.audit.audited[0].label
+        every = _read_labels(self.folder, system)
+        return [label for label in every if (label.draw, label.system) == (self.draw.id, system)]
+
+    @property
+    def labels_of_every_audit(self) -> list[Decision]:
+        """With those of other draws, which may speak for the same judge."""
+        workspace = self.folder.workspace
+        by_id: dict[str, Decision] = {}
+        for name in workspace.audits():
+            labels = _read_labels(AuditFolder(workspace, name))
+            by_id |= {label.id: label for label in labels if label.draw != self.draw.id}
+        return [*by_id.values(), *self.labels]
 
     def outputs(self) -> AuditOutputs:
         """All that the gate, the report and the viewer read of a fitted audit."""
         audit, results = self.audit, self.results
         stale = [*self.stale_scores(), *self._stale_results()]
         code, absent = changed_files(audit, self.measures.own_files if self.measures else {})
-        other_labels = sorted(self.folder.path.parent.glob(f"*/{self.folder.labels.name}"))
+        has_judge = audit.judge and self.folder.draw.exists()
         return AuditOutputs(
             audit=audit,
             scores=self.scores,
@@ -137,7 +170,8 @@ class AuditFiles:
             stale=stale,
             changed_since=(*edited_prompts(audit, self.stated_audit), *code),
             unchecked=tuple(absent),
-            label_files=(*other_labels, self.folder.labels),
+            labels=self.labels_of_every_audit if has_judge else (),
+            explanation=self.explanation,
         )
 
     def stale_scores(self) -> list[str]:
@@ -157,7 +191,7 @@ class AuditFiles:
         if not _is_their_draw(self.draw, self.scores, measures):
             return ["draw.json is not the draw that scores.csv and measures.json come from."]
         if not are_applied(self.scores, self.corrections):
-            return ["scores.csv is older than a change to corrections.csv."]
+            return ["scores.csv is older than a change to the corrections."]
         return []
 
     @cached_property
@@ -247,6 +281,10 @@ def require_unedited_scores(folder: AuditFolder) -> None:
             f"audits/{folder.name}/out/scores.csv is not as `grade` wrote it.\nRun `evalgap grade "
             f"{folder.name}`, which calls no system. To correct a grade, use `evalgap labels set`."
         )
+
+
+def _read_labels(folder: AuditFolder, first_system: str = "") -> list[Decision]:
+    return [*old_labels(folder, first_system), *read_decisions(folder.label_saves)]
 
 
 def _is_their_draw(draw: Draw, scores: pd.DataFrame, measures: Measures) -> bool:
