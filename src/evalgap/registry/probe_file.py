@@ -9,9 +9,9 @@ from evalgap.sealing.encoding import DamageError, Stored, compact_json, parse
 from evalgap.sealing.envelope import Envelope, seal
 from evalgap.sealing.fingerprint import fingerprint
 from evalgap.sealing.keyring import Keyring
-from evalgap.spec.base import today
+from evalgap.spec.base import Label, Record, today
 from evalgap.spec.errors import InputError
-from evalgap.spec.probe import Origin, Probe
+from evalgap.spec.probe import Expect, Origin, Probe
 from evalgap.spec.registry import ItemHeader, ProbeHeader, Status
 from evalgap.spec.wording import Wording, reveal_plaintext_fields
 
@@ -98,7 +98,7 @@ def reveal_plaintext_content(keyring: Keyring, file: SealedFile) -> bytes:
     with errors_at(name_of(file)):
         plaintext = file.open(keyring)
         if isinstance(file.header, ProbeHeader) and file.header.erased:
-            return compact_json(reveal_plaintext_fields(_shell_of(file.header)))
+            return compact_json(reveal_plaintext_fields(_shell_of(file.header, plaintext)))
         # A leaver can seal anything under an old epoch, but not match a tag that a draw pinned.
         with suppress(ValueError):
             if keyring.tag("content", json.loads(plaintext)) == file.header.content:
@@ -107,17 +107,28 @@ def reveal_plaintext_content(keyring: Keyring, file: SealedFile) -> bytes:
 
 
 def erased(keyring: Keyring, file: ProbeFile) -> ProbeFile:
-    """The same version, retired, with nothing sealed in it."""
+    """The same version, retired, with nothing sealed in it that scores.csv does not publish."""
     changes = {"erased": True, "status": "retired", "epoch": keyring.epoch}
-    return seal(keyring, file.header.model_copy(update=changes), b"{}")
+    public = open_probe(keyring, file).model_dump(include=set(_Labels.model_fields))
+    return seal(keyring, file.header.model_copy(update=changes), compact_json(public))
 
 
-def _shell_of(header: ProbeHeader) -> Probe:
-    """What an erased version opens as. It is made from the header, so nobody can plant text."""
+class _Labels(Record):
+    stratum: Label | None = None
+    family: Label | None = None
+    expect: Expect = "answer"
+
+
+def _shell_of(header: ProbeHeader, plaintext: bytes) -> Probe:
+    """What an erased version opens as. Its wording is made here, so nobody can plant any."""
     nothing = Wording("[erased]")
-    origin = Origin(consent=header.consent or "shadow", erased=True)
     return Probe(
-        id=header.id, workload=header.workload, eval=nothing, production=nothing, origin=origin
+        id=header.id,
+        workload=header.workload,
+        eval=nothing,
+        production=nothing,
+        origin=Origin(consent=header.consent or "shadow", erased=True),
+        **dict(parse(_Labels, plaintext)),
     )
 
 
