@@ -27,6 +27,7 @@ from evalgap.spec.results import Results
 from evalgap.spec.scores import REGRESSION
 from evalgap.systems.own_files import changed_files
 from evalgap.workspace.folders import AuditFolder
+from evalgap.workspace.following import follower
 from evalgap.workspace.hashes import (
     HASH_COLUMN,
     checksum_matches,
@@ -69,6 +70,8 @@ class AuditOutputs(Outputs):
     labels: Sequence[Decision] = ()
     """If the audit has a judge, the labels of every audit."""
     explanation: Explanation | None = None
+    followed_by: str | None = None
+    """Set where files have changed under it, if a later audit follows it. It is then history."""
 
 
 class AuditFiles:
@@ -162,7 +165,7 @@ class AuditFiles:
         stale = [*self.stale_scores(), *self._stale_results()]
         code, absent = changed_files(audit, self.measures.own_files if self.measures else {})
         has_judge = audit.judge and self.folder.draw.exists()
-        return AuditOutputs(
+        outputs = AuditOutputs(
             audit=audit,
             scores=self.scores,
             measures=self.measures,
@@ -173,6 +176,16 @@ class AuditFiles:
             labels=self.labels_of_every_audit if has_judge else (),
             explanation=self.explanation,
         )
+        later = follower(self.folder) if outputs.stale or outputs.changed_since else None
+        return replace(self.as_run(outputs), followed_by=later) if later else outputs
+
+    def as_run(self, outputs: AuditOutputs) -> AuditOutputs:
+        """Not stale, if only files that it shares with other audits have moved on."""
+        moved = {*named_files(outputs.audit), "params.yaml"}.intersection(self.changed_since_fit)
+        if not (outputs.stale and moved and outputs_agree(self.folder, outputs.results)):
+            return outputs
+        changed = tuple(sorted({*outputs.changed_since, *moved}))
+        return replace(outputs, stale=[], changed_since=changed)
 
     def stale_scores(self) -> list[str]:
         """The first reason to run the stages that need a key again, if there is any."""
@@ -229,17 +242,13 @@ def read_as_run(folder: AuditFolder) -> AuditOutputs:
     with other audits may have moved on: `changed_since` then names them.
     """
     files = AuditFiles(folder)
-    outputs = files.outputs()
-    if not outputs.stale:
-        return outputs
-    shared = {*named_files(outputs.audit), "params.yaml"}
-    moved = shared.intersection(files.changed_since_fit)
-    if not (moved and outputs_agree(folder, outputs.results)):
+    outputs = files.as_run(files.outputs())
+    if outputs.stale:
         problems = " ".join(outputs.stale)
         raise RuleError(
             f"{folder.name} is out of date. {problems}\nRun `evalgap run {folder.name}`."
         )
-    return replace(outputs, stale=[], changed_since=tuple(sorted({*outputs.changed_since, *moved})))
+    return outputs
 
 
 def read_earlier(folder: AuditFolder) -> AuditOutputs:
