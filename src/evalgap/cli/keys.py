@@ -59,8 +59,13 @@ def grant(
 def revoke(name: HolderName) -> None:
     """Take someone's access away, and seal the probes under a new key."""
     registry = open_workspace().registry
-    holder = registry.keyholder()
+    vault = registry.unlock()
+    holder = vault.holder
     count = holder.revoke(name)
+    try:
+        vault.record_revocations()
+    except EvalgapError as error:
+        warn(f"{error}\nUntil your next draw, a clone that has not pulled can still use that key.")
     out.print(f"Revoked {name}. Probe files resealed: {count}. Commit registry/ to share it.")
     out.print(
         "Their key still opens what the history holds, so every probe so far is marked exposed. "

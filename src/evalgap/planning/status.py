@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 from evalgap.checks.suite.drift import Drift, drift
 from evalgap.readers.audit import read_audit
+from evalgap.registry.lasting import audits_left, cohorts_of, probes_to_write
 from evalgap.registry.pools import refuse
 from evalgap.registry.rotation import (
-    audits_left,
-    capped,
     pool_state,
-    probes_to_write,
     usage_by_pool,
 )
 from evalgap.registry.store import Registry
@@ -65,7 +63,7 @@ def status(workspace: WorkspaceFolder, audits: int) -> RegistryStatus:
     for name in sorted({*found, *drafts, *sizes}):
         pool, forecast = found.get(name, []), None
         if size := sizes.get(name):
-            uses = [probe.uses for probe in capped(pool, policy)]
+            uses = cohorts_of(pool, policy)
             wanted = (probes_to_write(uses, size, policy, count) for count in (1, audits))
             forecast = Forecast(size, audits_left(uses, size, policy), *wanted)
         described[name] = PoolStatus(
