@@ -103,6 +103,8 @@ def _print_costs(planned: "Plan") -> None:
         "message; output as max_tokens.\n"
         "A chat template's own text, rounds of tool calls and retries come on top.\n"
     )
+    if planned.baseline_calls:
+        out.print(f"The release before gets up to {planned.baseline_calls:,} calls besides.\n")
     if planned.judge_calls:
         out.print(f"The judge gets about {planned.judge_calls:,} calls besides.\n", style="bold")
 

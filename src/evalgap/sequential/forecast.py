@@ -41,6 +41,8 @@ class Threshold:
     design_effect: float = 1.0
     """How many probes are worth one, given families and weights."""
     direction: Literal["both", "observed", "harmful"] = "both"
+    most: int | None = None
+    """No more probes than this count, however many are sent."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def forecast(
     """
     bounds = boundaries(most, level) if sequential else _single_look(most, level)
     backed = most if backed is None else backed
-    sent = np.array([size for size in bounds.looks if size <= backed] or [backed])
+    sent = np.array([size for size in bounds.looks if size <= backed] or [max(backed, 2)])
     rng = np.random.default_rng(0)
     passing = np.ones((len(thresholds), _RUNS, len(sent)), dtype=bool)
     going_on = np.zeros((_RUNS, len(sent)), dtype=bool)
@@ -133,7 +135,8 @@ class _Runs:
 
     def __init__(self, threshold: Threshold, sent: Ints, rng: np.random.Generator) -> None:
         self.threshold = threshold
-        self.worth = np.maximum(np.rint(sent / threshold.design_effect), 2).astype(np.int64)
+        worth = np.rint(sent / threshold.design_effect)
+        self.worth = worth.clip(2, threshold.most and max(threshold.most, 2)).astype(np.int64)
         either_way = min(threshold.flips, 1 - threshold.gap) / 2
         scored = np.array([either_way + threshold.gap, either_way]) * (1 - threshold.unscored)
         chances = np.r_[scored, threshold.unscored, max(1 - scored.sum() - threshold.unscored, 0)]

@@ -108,12 +108,14 @@ class Plan(Record):
     expected: tuple[Expected, ...] = ()
     """Set for a sequential audit that has not stopped. `uses` and `costs` are then the largest."""
     gate: GateForecast | None = None
-    """None once the draw has no more uses to spend."""
+    """None once the draw is made."""
     rare: tuple[Rarity, ...] = ()
     answered: int
     """Calls whose replies are collected already."""
     judge_calls: int
     """For the replies that are yet to come: one for each reply and judged grader."""
+    baseline_calls: int = 0
+    """To the system of the release before, if it still answers."""
     realism_calls: int = 0
     """At most: answers that are journalled already are not taken off."""
     needs: tuple[Need, ...]
