@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import shutil
 
 import openpyxl
 import pytest
@@ -83,7 +84,7 @@ def collected(place):
 def folder(place, collected, judge):
     user, system, _, text = place
     write_audit(user.root, system.base_url, "q1", text)
-    collected.labels.unlink(missing_ok=True)
+    shutil.rmtree(collected.label_saves, ignore_errors=True)
     grade(collected)
     return collected
 
@@ -198,11 +199,13 @@ def test_labels_from_a_spreadsheet_expose_a_harsh_judge_and_correct_its_delta(fo
         book.active.append([[1, "Yes", True, 1.0][number % 4] if number > 3 else None, row["item"]])
     book.save(tmp_path / "sheet.xlsx")
 
-    count, [found] = import_sheet(folder, tmp_path / "sheet.xlsx")
-    assert (count, found.flagged) == (len(rows) - 4, True)
+    sheet = import_sheet(folder, tmp_path / "sheet.xlsx")
+    [found] = sheet.audits
+    assert (sheet.labels, found.flagged) == (len(rows) - 4, True)
     assert (found.rungs["eval"].agreement, found.rungs["production"].agreement) == (1, 0)
     assert (found.correction.observed, found.correction.delta.mean) == (-1, 0)
-    assert not any(word in folder.labels.read_text() for word in ("MARKER", "Sure", "canary"))
+    (save,) = folder.label_saves.iterdir()
+    assert not any(word in save.read_text() for word in ("MARKER", "Sure", "canary"))
     assert len(exported(folder, tmp_path / "rest.csv")) == 4
 
     plain = report_data()
@@ -228,4 +231,4 @@ def test_a_faulty_sheet_is_refused_whole_and_never_quoted(folder, tmp_path, line
     with pytest.raises(InputError, match=fault) as caught:
         import_sheet(folder, tmp_path / "sheet.csv")
     assert "MARKER" not in str(caught.value)
-    assert not folder.labels.exists()
+    assert not folder.label_saves.exists()

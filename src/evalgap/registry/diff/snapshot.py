@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from evalgap.files.write import write_whole
 from evalgap.registry.chain import Chain, read_chain
@@ -53,9 +52,7 @@ def read_snapshot(repository: Git, root: Path, commit: str, now: Pools) -> Snaps
                 pools.versions.setdefault(file.header.id, []).append(file)
         except DamageError:
             pools.damage.append(name)
-    lists: list[list[Any]] = [*pools.versions.values(), *pools.items.values()]
-    for versions in lists:
-        versions.sort(key=lambda file: file.header.version)
+    pools.put_in_order()
     public = {n: e for n, e in entries.items() if n == POLICY_FILE or _is_record(n)}
     with tempfile.TemporaryDirectory() as copy:
         for name, content in _from_git(repository, public):
