@@ -76,7 +76,13 @@ def _system(inputs: GateInputs) -> Iterator[Finding]:
             "several systems can pass by luck.",
             f"Audit {now} on a draw of its own, or waive this check.",
         )
-    if inputs.changed_since:
+    if inputs.changed_since and inputs.followed_by:
+        detail = (
+            f"{inputs.followed_by} follows this audit, which is history and decides no release "
+            f"any more. Changed since its draw: {', '.join(inputs.changed_since)}."
+        )
+        yield Finding.notice("history", detail)
+    elif inputs.changed_since:
         yield Finding.waivable(
             "system-changed",
             f"Changed since the draw: {', '.join(inputs.changed_since)}. The replies, or their "

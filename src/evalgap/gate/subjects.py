@@ -96,6 +96,7 @@ class GateInputs(Rules):
     measures: Measures | None
     changed_since: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
+    followed_by: str | None = None
 
     @classmethod
     def from_outputs(cls, outputs: AuditOutputs) -> Self:
@@ -112,6 +113,7 @@ class GateInputs(Rules):
             measures=outputs.measures,
             changed_since=tuple(outputs.changed_since),
             unchecked=tuple(outputs.unchecked),
+            followed_by=outputs.followed_by,
         )
 
     @cached_property
