@@ -5,15 +5,20 @@ import subprocess
 from contextlib import closing
 
 import pytest
+from support.gates import ids, run_stages
 from support.ladder import audit
 from support.runner import MemoryJournal, ask, jobs_for, run
 from support.server import completion, in_turn, tool_call
+from support.workspaces import AUDIT, User, act_as, sums, write_audit
 
+from evalgap.gate.decision import gate_at_draw
 from evalgap.spec.system import Endpoint
 from evalgap.systems import providers
 from evalgap.systems.data_files import data_files
 from evalgap.systems.own_files import changed_files
 from evalgap.systems.runner import Job
+from evalgap.workspace.folders import WorkspaceFolder
+from evalgap.workspace.outputs import read_outputs
 
 DESK = Endpoint(provider="python", model="desk:answer")
 HEAD = """
@@ -137,3 +142,22 @@ def test_a_tools_files_count_and_another_systems_do_not(write, server):
     request = ask(tools=[{"name": "look", "function": "shelf:look"}])
     replies = run([Job("k", server.endpoint(), request)])
     assert list(data_files(replies.values())) == ["./data/prices.txt"]
+
+
+@pytest.mark.slow
+def test_a_changed_data_file_fails_the_gate_on_the_old_replies(tmp_path, monkeypatch):
+    root = User(tmp_path / "home", tmp_path / "work").start(sums(30)).root
+    (root / "desk.py").write_text(f"{HEAD}answer = lambda messages, **_: {READS}")
+    (root / "data").mkdir()
+    (root / "data" / "prices.txt").write_text("7")
+    act_as(monkeypatch, tmp_path / "home")
+    text = AUDIT.replace("provider: openai", "provider: python").replace(
+        "support-bot", "desk:answer"
+    )
+    write_audit(root, "", text=text.replace("  base_url: BASE_URL\n", "") + "ladder: pair\n")
+    folder = WorkspaceFolder(root).audit("q1")
+    run_stages(folder)
+    assert "system-changed" not in ids(gate_at_draw(read_outputs(folder)))
+    (root / "data" / "prices.txt").write_text("8")
+    run_stages(folder)
+    assert "system-changed" in ids(gate_at_draw(read_outputs(folder)))

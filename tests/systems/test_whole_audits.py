@@ -13,7 +13,11 @@ THROUGH_INSPECT = TOOLED.replace("provider: openai", "provider: inspect").replac
 )
 
 
-@pytest.mark.parametrize("text", [TOOLED, THROUGH_INSPECT], ids=["openai", "inspect"])
+@pytest.mark.parametrize(
+    "text",
+    [TOOLED, pytest.param(THROUGH_INSPECT, marks=pytest.mark.slow)],
+    ids=["openai", "inspect"],
+)
 def test_calls_that_llama_cpp_cannot_parse_lower_productions_score(
     server, tmp_path, monkeypatch, text
 ):
