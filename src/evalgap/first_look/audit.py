@@ -2,7 +2,6 @@
 which no output shows and `new --from` does not carry over."""
 
 import io
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,14 +28,6 @@ _LADDER_CALLS = 330
 """For the rungs between the two ends. With two waves of 660 items, that is under 700 calls."""
 _ALWAYS_SENT = ("reworded", "unmarked", "production_marked", "production_twin")
 _FEWEST_LADDERED = 48
-_OPTIONS = {
-    "system.base_url": "--base-url",
-    "base_url": "--base-url",
-    "api_key_env": "--api-key-env",
-    "limits.concurrency": "--concurrency",
-    "max_tokens in the harness": "--max-tokens",
-    "audit.yaml": "the options",
-}
 
 
 def describe_audit(
@@ -120,15 +111,3 @@ def write_audit(
         lines = b"".join(map(reveal_plaintext_line, sessions or [stand_in]))
         vault = Registry.at(folder.workspace.root).unlock()
         vault.seal_file(folder.path / TRAFFIC_FILE, "traffic", lines)
-
-
-def in_terms_of_options(message: str) -> str:
-    """A message of the pipeline, for someone who has typed options and has no audit.yaml."""
-    message = re.sub(r"^.*?audit\.yaml(:\d+: | cannot run.*\n)", "", message, flags=re.MULTILINE)
-    message = re.sub(r"\s*No use was spent\.", "", message)
-    message = re.sub(r"`evalgap (run|draw|collect|grade) [^`]*`", "the same command again", message)
-    for field, option in _OPTIONS.items():
-        message = re.sub(rf"`?(?<![\w/]){re.escape(field)}\b`?", option, message)
-    if re.search(r"\b(limits|options)\.[a-z]", message):
-        message += "\nSettings such as these go in a YAML file, which --model-file names."
-    return message

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from evalgap.first_look.audit import in_terms_of_options
+from evalgap.first_look.messages import in_terms_of_options
 from evalgap.spec import formatting
 from evalgap.spec.findings import Finding
 from evalgap.spec.first_look import FirstLook, SkippedStep, Step

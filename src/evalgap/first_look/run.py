@@ -1,18 +1,17 @@
 """A first look: the stages of an audit, on items that need no workspace, key or second model."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from evalgap.drafting.draft import SAMPLE_CHARACTERS, SAMPLES_KEPT, validated_grader
 from evalgap.drafting.probes import DraftSettings, as_probe
 from evalgap.files.records import data_digest, read_record, write_record
-from evalgap.first_look.audit import describe_audit, in_terms_of_options, write_audit
+from evalgap.first_look.audit import describe_audit, write_audit
 from evalgap.first_look.benchmark import JUDGE, Benchmark
 from evalgap.first_look.finding import as_first_look, audit_needs, skipped_steps
 from evalgap.first_look.folder import FirstLookFolder, Latest
+from evalgap.first_look.messages import for_a_newcomer
 from evalgap.first_look.pool import Candidate, Pool, probe_id
 from evalgap.first_look.product import Product
 from evalgap.first_look.replies import PaidReplies
@@ -25,11 +24,12 @@ from evalgap.pipeline.draw import draw
 from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
+from evalgap.readers.audit import read_audit
 from evalgap.report.data import ReportData
 from evalgap.report.render import write_report
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.draw import Draw
-from evalgap.spec.errors import EvalgapError, InputError
+from evalgap.spec.errors import InputError
 from evalgap.spec.first_look import FirstLook, Step
 from evalgap.spec.graders import Judge
 from evalgap.spec.progress import Progress, silent
@@ -49,8 +49,7 @@ TOLERANCE = 0.05
 MOST_ITEMS = 2000
 """Picked at random from a larger file. No first look needs more to settle."""
 
-_ADVISING_AN_AUDIT = ("evalgap.pipeline.draw", "evalgap.pipeline.fit", "evalgap.sequential.waves")
-"""These loggers speak of pools and of audit.yaml. What matters here is in the results."""
+_LEAST_TOP_UP = 8
 _HARMLESS = ("api_key_env", "limits")
 _CASUAL_MESSAGES = (
     "hi can u help me figure smth out, been stuck on it since this morning",
@@ -107,7 +106,7 @@ def take_first_look(
         seed=seed,
     )
     folder = FirstLookFolder(out.resolve())
-    with folder.claimed(), _for_a_newcomer():
+    with folder.claimed(), for_a_newcomer():
         digest = _digest(fields, candidates, writer)
         store, audit = folder.store(), folder.run(digest, benchmark.workload)
         settings = _draft_settings(benchmark, product, model, writer)
@@ -135,14 +134,15 @@ def take_first_look(
 def _prepare(audit: AuditFolder, fields: dict[str, Any], product: Product, pool: Pool) -> None:
     """Writes the audit, and seals the probes of its first wave."""
     sessions = product.conversations.sessions
+    is_drawn = audit.draw.exists()
+    # The number of probes is part of the draw's id, so a rerun keeps it.
+    most = read_audit(audit.spec).workloads[0].probes if is_drawn else pool.waiting
     # An option that cannot work must show before the writer is paid.
-    write_audit(audit, fields, max(pool.waiting, 2), sessions)
+    write_audit(audit, fields, max(most, 2), sessions)
     load_audit_to_send(audit)
-    waves = read_record(audit.draw, Draw).waves if audit.draw.exists() else None
-    most = waves.boundaries[audit.name].looks[-1] if waves else pool.waiting
     while pool.waiting and pool.size < looks_of(most)[0]:
         pool.fill_to(looks_of(most)[0])
-        if not waves:
+        if not is_drawn:
             most = pool.size + pool.waiting
     if most < 2:
         raise InputError("A first look needs at least two different items.\nGive more.")
@@ -151,19 +151,29 @@ def _prepare(audit: AuditFolder, fields: dict[str, Any], product: Product, pool:
 
 def _collect(audit: AuditFolder, pool: Pool, paid: PaidReplies, progress: Progress) -> None:
     """A writer's pool is one wave long at first, and grows whenever the waves run out of it."""
+    draw(audit)
     while True:
-        draw(audit)
         try:
             collect(audit, progress, before_sending=paid.reuse)
         finally:
             paid.keep()
-        waves = read_record(audit.draw, Draw).waves
-        if not waves or waves.stops[audit.name].reason != "pool":
+        wanted = _probes_wanted(read_record(audit.draw, Draw))
+        if not (wanted and pool.waiting):
             return
-        size = pool.size
-        pool.fill_to(waves.boundaries[audit.name].looks[waves.stops[audit.name].look])
-        if pool.size == size:
-            return
+        pool.fill_to(max(wanted, pool.size + _LEAST_TOP_UP))
+
+
+def _probes_wanted(drawn: Draw) -> int:
+    """How many the next wave would bring it to, if that waits for the pool; otherwise 0."""
+    waves = drawn.waves
+    if waves is None:
+        return 0
+    lacking = [
+        waves.boundaries[part].looks[stop.look] - waves.sizes(part)[-1]
+        for part, stop in waves.stops.items()
+        if stop.reason == "pool"
+    ]
+    return len(drawn.probes) + sum(lacking) if lacking else 0
 
 
 def _candidates(benchmark: Benchmark, product: Product, seed: int) -> list[Candidate]:
@@ -254,23 +264,3 @@ def _latest(digest: str, benchmark: Benchmark, product: Product, tolerance: floa
         tolerance_was_given=tolerance is not None,
         benchmark=benchmark.task.benchmark if benchmark.task else {},
     )
-
-
-@contextmanager
-def _for_a_newcomer() -> Iterator[None]:
-    """Keeps out of the messages what only the owner of an audit could act on."""
-
-    def withheld(record: logging.LogRecord) -> bool:
-        return False
-
-    loggers = [logging.getLogger(name) for name in _ADVISING_AN_AUDIT]
-    for logger in loggers:
-        logger.addFilter(withheld)
-    try:
-        yield
-    except EvalgapError as error:
-        error.args = (in_terms_of_options(str(error)),)
-        raise
-    finally:
-        for logger in loggers:
-            logger.removeFilter(withheld)
