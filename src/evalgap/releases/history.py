@@ -10,7 +10,6 @@ from datetime import date
 
 from evalgap.monitoring.findings import Watch
 from evalgap.monitoring.series import watched
-from evalgap.readers.audit import read_audit
 from evalgap.results.comparison import grading_of
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit, audited_workload
@@ -18,6 +17,7 @@ from evalgap.spec.dimensions import ACCURACY, column_of
 from evalgap.spec.errors import InputError
 from evalgap.spec.results import DimensionResult
 from evalgap.workspace.folders import AuditFolder
+from evalgap.workspace.following import predecessors
 from evalgap.workspace.outputs import AuditOutputs, read_earlier
 from evalgap.workspace.registration import as_drawn
 
@@ -105,17 +105,12 @@ def history_of(folder: AuditFolder, outputs: AuditOutputs, most: int = 12) -> Hi
     if outputs.audit.follows is None:
         return None
     audits, unread = [_audited(folder, outputs)], []
-    seen = {folder.name}
-    name: str | None = outputs.audit.follows
-    while name and name not in seen and len(audits) < most:
-        seen.add(name)
-        left_out, name = name, None
+    chain = [other for other in predecessors(folder, outputs.audit) if other != folder]
+    for earlier in chain[: most - 1]:
         try:
-            earlier = folder.workspace.audit(left_out)
-            name = read_audit(earlier.spec).follows
             audits.insert(0, _audited(earlier, read_earlier(earlier)))
         except InputError as error:
-            unread.append(f"{left_out} is left out. {str(error).splitlines()[0]}")
+            unread.append(f"{earlier.name} is left out. {str(error).splitlines()[0]}")
     releases = tuple(map(_release, [None, *audits], audits))
     return History(releases, tuple(_tracks(audits, releases)), tuple(unread))
 

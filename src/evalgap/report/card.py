@@ -75,10 +75,14 @@ def card_of(
 def _stops(measures: Measures | None) -> list[str]:
     """A short pool is left to the gate's notice."""
     waves = measures.waves if measures else None
-    if waves is None:
+    if measures is None or waves is None:
         return []
-    stopped = [name for name, stop in waves.stops.items() if stop.reason != "pool"]
-    return [f"{name}: {waves.sentence(name)}" for name in stopped]
+    return [
+        f"{workload}: {sentence}"
+        for workload in measures.workloads
+        for key, sentence in labels.stops(waves, workload).items()
+        if waves.stops[key].reason != "pool"
+    ]
 
 
 def _notes(gate: Gate) -> Iterator[str]:

@@ -5,7 +5,9 @@ import textwrap
 from evalgap.spec import formatting
 from evalgap.spec.dimensions import REFUSAL, column_of
 from evalgap.spec.ladder import RUNG_TABLE, Rung, TermName
+from evalgap.spec.parts import refusal_key, workload_of
 from evalgap.spec.results import Awareness, DimensionResult, Direction
+from evalgap.spec.sequential import Waves
 
 # Blue and vermilion are Okabe and Ito's, which stay apart under every common colour blindness.
 INK = "#1c2430"
@@ -94,3 +96,15 @@ def tolerance(result: DimensionResult) -> str:
     if result.tolerance is None:
         return "none set"
     return f"±{formatting.size(result.tolerance, result.unit)}"
+
+
+def stops(waves: Waves, workload: str) -> dict[str, str]:
+    """By part of a workload's draw, when and why it stopped. Two parts are each named."""
+    keys = [key for key in waves.stops if workload_of(key) == workload]
+    sentences = {key: waves.sentence(key) for key in keys}
+    if refusal_key(workload) not in waves.boundaries:
+        return sentences
+    return {
+        key: f"Probes to {'answer' if key == workload else 'refuse'}. {sentence}"
+        for key, sentence in sentences.items()
+    }
