@@ -20,6 +20,7 @@ def report(folder: AuditFolder) -> None:
         gate=gate_at_draw(finished, monitored),
         scores=finished.scores,
         monitored=monitored,
+        explanation=finished.explanation,
         history=history_of(folder, finished),
     )
     write_report(data, folder.out)
