@@ -39,16 +39,6 @@ class WaterfallRow:
     """It is the largest clear cause."""
 
     @property
-    def whisker(self) -> tuple[float, float] | None:
-        """Where the bar would end at either end of the interval."""
-        if not (self.bar and self.estimate):
-            return None
-        if self.kind == "delta":
-            return self.estimate.low, self.estimate.high
-        start = self.bar[0]
-        return start - self.estimate.high, start - self.estimate.low
-
-    @property
     def clear(self) -> bool:
         return self.estimate is not None and self.estimate.excludes_zero
 

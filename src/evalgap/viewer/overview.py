@@ -68,7 +68,8 @@ def figures(table: ProbeTable, workload: str, dimension: str, result: DimensionR
     for step in waterfall(result).steps:
         if step.term or step.kind == "delta":
             bars.append(Bar(step, step.term or GAP, flips(step.term or GAP)))
-            reach += [*(step.bar or ()), *(step.whisker or ())]
+            if step.estimate and step.bar:
+                reach += [*step.bar, step.estimate.low, step.estimate.high]
     if result.tolerance:
         reach += [-result.tolerance, result.tolerance]
     changes = axis_over(reach, result.unit, 4).cut_to(min(reach), max(reach))
