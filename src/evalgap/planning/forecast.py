@@ -146,9 +146,13 @@ class Forecaster:
         return Rules(self.audit, audited, stated, stated, system=self.followed.results.system)
 
     def _forecast(self, supply: Supply) -> Forecast:
-        sequential, most = self.audit.sequential, supply.part.most
-        thresholds = list(self._thresholds(supply))
-        return forecast(thresholds, most, self.level, sequential=sequential, backed=supply.backed)
+        return self._simulate(list(self._thresholds(supply)), supply.part.most, supply.backed)
+
+    def _simulate(self, thresholds: Sequence[Threshold], most: int, backed: int) -> Forecast:
+        sequential, tests = self.audit.sequential, self._rules.stated.gated
+        return forecast(
+            thresholds, most, self.level, sequential=sequential, backed=backed, tests=tests
+        )
 
     def _gated(self, supply: Supply) -> Iterator[tuple[Dimension, Rates]]:
         """The dimensions that this part decides. Beside probes to answer, those to refuse decide
@@ -267,12 +271,7 @@ class Forecaster:
         """Given a pool that backs them, in the traffic's proportions."""
         plentiful = self._thresholds(replace(supply, strata={}))
         thresholds = [replace(threshold, most=None) for threshold in plentiful]
-        sequential = self.audit.sequential
-        return fewest(
-            lambda most: (
-                forecast(thresholds, most, self.level, sequential=sequential).passes >= chance
-            )
-        )
+        return fewest(lambda most: self._simulate(thresholds, most, most).passes >= chance)
 
     def _could_repeat(self, noise: float | None) -> bool:
         """Whether sampling makes flips, by the followed audit's repeats or by the settings."""

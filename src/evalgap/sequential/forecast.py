@@ -63,6 +63,7 @@ def forecast(
     *,
     sequential: bool = True,
     backed: int | None = None,
+    tests: int = 1,
 ) -> Forecast:
     """Of probes that are sent, and stopped, together.
 
@@ -72,6 +73,7 @@ def forecast(
         level: Of the intervals, allowing for earlier draws.
         sequential: Whether they go out in waves.
         backed: How many the pool can give, if that may be fewer.
+        tests: How many gaps the whole audit looks for.
     """
     bounds = boundaries(most, level) if sequential else _single_look(most, level)
     backed = most if backed is None else backed
@@ -80,7 +82,7 @@ def forecast(
     passing = np.ones((len(thresholds), _RUNS, len(sent)), dtype=bool)
     going_on = np.zeros((_RUNS, len(sent)), dtype=bool)
     for index, threshold in enumerate(thresholds):
-        passing[index], is_open = _Runs(threshold, sent, rng).looks(bounds, len(thresholds))
+        passing[index], is_open = _Runs(threshold, sent, rng).looks(bounds, tests)
         going_on |= is_open
     early = bounds.first_pass - 1
     going_on[:, :early] |= passing[..., :early].all(axis=0)
@@ -116,7 +118,7 @@ def most_to_allow(
     `sides` is 1 unless the better side is bounded too.
     """
     clean = [Threshold("", tolerance, flips, direction="both" if sides == 2 else "observed")]
-    return fewest(lambda most: forecast(clean, most, level).passes ** checks >= POWER)
+    return fewest(lambda most: forecast(clean, most, level, tests=checks).passes ** checks >= POWER)
 
 
 def _single_look(probes: int, level: float) -> Boundaries:

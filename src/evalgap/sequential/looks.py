@@ -39,13 +39,13 @@ def look(rules: Rules, workload: str, bounds: Boundaries, number: int) -> Stop |
         bounds: Its registered design.
         number: Which look this is, from 1.
     """
-    last = number == len(bounds.looks)
+    last, futility = number == len(bounds.looks), bounds.futility[number - 1]
     scores = rules.scores.assign(**{INFLATION: bounds.inflation})
     rules = replace(rules, scores=scores, foresee_decisions=not last)
     gated, states = list(_gated(rules, workload)), set[State]()
     for series in gated:
         verdict = rules.verdict(series)
-        states |= set(states_of(verdict, bounds.futility[number - 1]).values())
+        states |= set(states_of(verdict, futility, rules.criteria.gated).values())
         if verdict.passes and not last and _is_pass_premature(rules, series):
             states.add("open")
     reason = stop_reason(states, last=last)
@@ -66,8 +66,14 @@ def stop_reason(states: Collection[State], *, last: bool) -> StopReason | None:
     return "largest" if last else "futile"
 
 
-def states_of(verdict: Verdict, futility: float) -> dict[str, State]:
-    """By the name of the gate's check. Below the z of `futility`, a pass is out of reach."""
+def states_of(verdict: Verdict, futility: float, tests: int = 1) -> dict[str, State]:
+    """By the name of the gate's check.
+
+    Args:
+        verdict: On the scores so far.
+        futility: The z below which a pass is out of reach.
+        tests: How many gaps the whole audit looks for, among which one has to stand out.
+    """
     states: dict[str, State] = {}
     for name, ruling in verdict.rulings.items():
         if ruling.passes:
@@ -75,23 +81,25 @@ def states_of(verdict: Verdict, futility: float) -> dict[str, State]:
         elif ruling.sure:
             states[name] = "fail"
         else:
-            states[name] = "open" if _is_worth_a_wave(verdict, name, max(futility, 0)) else "futile"
+            goes_on = _is_worth_a_wave(verdict, name, max(futility, 0), tests)
+            states[name] = "open" if goes_on else "futile"
     return states
 
 
-def _is_worth_a_wave(verdict: Verdict, name: str, futility: float) -> bool:
+def _is_worth_a_wave(verdict: Verdict, name: str, futility: float, tests: int) -> bool:
     """While the threshold may yet be met, or a miss is likely to show with a few more probes."""
     hopeful = _at(verdict, futility)
     if hopeful.rulings[name].passes:
         return True
     if name != "tolerance":
         return hopeful.rulings[name].sure
+    stands_out = _at(verdict, among(critical_value(verdict.level), tests)).gap.excludes_zero
     side = "higher" if verdict.gap.mean > 0 else "lower"
-    is_gain = side == verdict.dimension.observed_side
-    if is_gain and abs(verdict.gap.mean) > (verdict.dimension.tolerance or 0):
-        return not _at(verdict, LIKELY).rulings[name].sure or not verdict.real
-    strict = _at(verdict, among(critical_value(verdict.level), verdict.standard.tests))
-    return hopeful.gap.excludes_zero and not strict.gap.excludes_zero
+    is_observed_beyond = abs(verdict.gap.mean) > (verdict.dimension.tolerance or 0)
+    if side == verdict.dimension.observed_side and is_observed_beyond:
+        # A gain passes as soon as it is observed inside the tolerance.
+        return not (stands_out and _at(verdict, LIKELY).rulings[name].sure)
+    return hopeful.gap.excludes_zero and not stands_out
 
 
 def _is_pass_premature(rules: Rules, series: Series) -> bool:

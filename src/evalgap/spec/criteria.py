@@ -131,6 +131,12 @@ class Criteria(Record):
         return flat
 
     @property
+    def gated(self) -> int:
+        """How many dimensions are gated, over all workloads."""
+        dimensions = self.workloads.values()
+        return sum(bool(rule.gate) for by_name in dimensions for rule in by_name.values())
+
+    @property
     def rule(self) -> Literal["both", "observed", "harmful"]:
         """As `Dimension.direction` has it."""
         return "observed" if self.direction == "both" and self.one_sided else self.direction
