@@ -1,5 +1,7 @@
 """A small audit with flips, unsure grades, hostile text and drafts, for the viewer's tests."""
 
+import shutil
+import subprocess
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -72,12 +74,48 @@ def graded_workspace(root: Path, patch, probes=10):
     return WorkspaceFolder(root).audit("q1")
 
 
-def add_drafts(root: Path):
-    """draft-0 and draft-1, and one item that was dropped."""
+def colleague(folder, patch, name="ana"):
+    """Gives `name` a key and a clone of all that is committed. Returns the clone's audit."""
+    root, home = folder.workspace.root, folder.workspace.root.parent / f"{name}-home"
+    act_as(patch, home)
+    public = evalgap("keys", "new").stdout.strip()
+    act_as(patch, root.parent / "home")
+    evalgap("keys", "grant", name, public)
+    commit(root)
+    clone = shutil.copytree(root, root.parent / name)
+    return WorkspaceFolder(clone).audit(folder.name)
+
+
+def work_in(folder, patch):
+    """As the person whose clone it is."""
+    root = folder.workspace.root
+    patch.chdir(root)
+    act_as(patch, root.parent / ("home" if root.name == "work" else f"{root.name}-home"))
+
+
+def git(root, *arguments):
+    identity = ("-c", "user.name=lead", "-c", "user.email=lead@example.org")
+    return subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+
+def commit(root):
+    git(root, "add", "--all")
+    git(root, "commit", "--allow-empty", "--message", "Keep the review")
+
+
+def merge(ours, theirs):
+    """Commits both clones, and merges one into the other. A conflict raises."""
+    for folder in (ours, theirs):
+        commit(folder.workspace.root)
+    git(ours.workspace.root, "pull", "--no-rebase", "--no-edit", theirs.workspace.root, "HEAD")
+
+
+def add_drafts(root: Path, count=2):
+    """draft-0, draft-1 and so on, and one item that was dropped."""
     vault = Registry.at(root).unlock()
     drafts = [
         SourcedProbe(probe=Probe(**fields, id=f"draft-{n}"), place="items.csv")
-        for n, fields in enumerate(sums(2, start=500, marker=f" {MARKER} {HOSTILE}"))
+        for n, fields in enumerate(sums(count, start=500, marker=f" {MARKER} {HOSTILE}"))
     ]
     vault.add(drafts, drafted_by="writer")
     item = Item("items.csv:9", 9, Wording(f"What is 2 and 2, {MARKER}?"))

@@ -2,74 +2,14 @@
 
 import json
 import re
-import shutil
-import signal
-import subprocess
-from contextlib import contextmanager, suppress
-from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browsing import IN_CHROMIUM, go, press, viewing
 from support.viewing import MARKER, add_drafts, graded_workspace, holding_marker
 from support.workspaces import User
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH."),
-]
-
-
-@contextmanager
-def viewing(user, command, profile):
-    """With a real profile, so that whatever Chromium keeps lies where it is looked for."""
-    as_in_the_background = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
-    with (
-        subprocess.Popen(
-            [*as_in_the_background, *command, "--no-browser", "--port", "0"],
-            cwd=user.root,
-            env=user.env,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            address = server.stdout.readline().strip()
-            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{40,}", address)
-            browser = playwright.chromium.launch_persistent_context(
-                profile, executable_path=shutil.which("chromium"), env=user.env
-            )
-            page = browser.new_page()
-            seen = SimpleNamespace(addresses=[], errors=[])
-            page.on("request", lambda request: seen.addresses.append(request.url))
-            page.on("console", lambda message: seen.errors.append(message.text))
-            page.on("pageerror", lambda error: seen.errors.append(str(error)))
-            page.goto(address)
-            yield page
-            browser.close()
-        finally:
-            server.send_signal(signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired):
-                server.wait(30)
-            server.kill()
-        assert (server.stdout.read(), server.wait()) == ("", 0)
-    assert seen.errors == []
-    assert all(url.startswith(address.split("?")[0]) for url in seen.addresses)
-    assert not any(MARKER in url for url in seen.addresses)
-
-
-def press(page, *keys):
-    """The last of them leads to a new page."""
-    with page.expect_navigation():
-        for key in keys:
-            page.keyboard.press(key)
-
-
-def go(page, name):
-    """Waits for the page's script, without which keys do nothing."""
-    with page.expect_navigation():
-        page.get_by_role("link", name=name).first.click()
+pytestmark = IN_CHROMIUM
 
 
 def find_a_flip(page):
@@ -106,7 +46,7 @@ def work_through_the_queues(page):
     go(page, "Label")
     for _ in range(10):
         press(page, "y", "y", "y")
-    expect(page.get_by_text(re.compile(r"10 of \d+ labelled"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"10 of \d+ replies labelled"))).to_be_visible()
     go(page, "Disagreements")
     assert page.locator("a.item").count() >= 10
     go(page, "Drafts")

@@ -58,6 +58,7 @@ def test_the_answer_is_marked_where_the_reply_concludes(reply, answer, marked):
     [
         ("numeric", "42", "The answer is [42].\n\nCheck: 42 - 12 gives the 30 that we began with."),
         ("numeric", "42", "I first thought of 42 boxes, then of 50.\nFinal answer: [42]"),
+        ("choice", "B", "Answer: [B]\n\nPeople often confuse B with vitamin C."),
     ],
 )
 def test_the_mark_is_on_the_place_that_the_grader_read(grader, gold, marked):

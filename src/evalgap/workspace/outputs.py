@@ -36,7 +36,7 @@ from evalgap.workspace.hashes import (
     scores_checksum_matches,
     scores_hash,
 )
-from evalgap.workspace.inputs import load_audit
+from evalgap.workspace.inputs import load_audit, with_settling_as_drawn
 from evalgap.workspace.migrations import (
     changed_inputs,
     measures_vouch_for_scores,
@@ -260,7 +260,7 @@ def read_earlier(folder: AuditFolder) -> AuditOutputs:
             f"Run `evalgap run {folder.name}`, or restore audits/{folder.name}/out from git."
         )
     # Its systems' code may be gone by now, so the rules for an audit that is to run do not apply.
-    audit = with_digests(read_audit(folder.spec), folder.path)
+    audit = with_settling_as_drawn(folder, with_digests(read_audit(folder.spec), folder.path))
     return AuditOutputs(audit, files.scores, files.measures, files.results)
 
 
