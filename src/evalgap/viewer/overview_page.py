@@ -2,6 +2,7 @@
 
 from flask import redirect, render_template, request, url_for
 
+from evalgap.results.findings import findings_of
 from evalgap.viewer import overview
 from evalgap.viewer.listing import Query, table_for
 from evalgap.viewer.page import Page, Response
@@ -27,8 +28,15 @@ def show(session: Session) -> Response:
             continue
         shown[name] = overview.figures(table, name, dimension, workload.dimensions[dimension])
     deciding = table_for(viewed, Query())
+    findings = findings_of(first, viewed.outputs.measures, gate)
     return render_template(
-        "overview.html", query=query, gate=gate, results=results, shown=shown, table=deciding
+        "overview.html",
+        query=query,
+        gate=gate,
+        cautions=[finding for finding in findings if finding.kind == "caution"],
+        results=results,
+        shown=shown,
+        table=deciding,
     )
 
 
