@@ -131,7 +131,8 @@ class ViewedAudit:
     def _decisions_now(self) -> object:
         folder = self.folder
         corrections = _saved(folder.corrections, folder.correction_saves)
-        return corrections, _saved(folder.labels, folder.label_saves), today()
+        series = versions_of(sorted(folder.path.glob("monitoring/*")))
+        return corrections, _saved(folder.labels, folder.label_saves), series, today()
 
 
 def _saved(old_file: Path, saves: Path) -> object:

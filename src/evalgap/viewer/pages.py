@@ -20,6 +20,7 @@ from evalgap.viewer import (
     overview_page,
     probe_page,
     probes_page,
+    releases_page,
     unsure_page,
 )
 from evalgap.viewer.changes import reveal_plaintext_visibly
@@ -43,6 +44,7 @@ PAGES = (
     unsure_page.PAGE,
     label_page.PAGE,
     disagreements_page.PAGE,
+    releases_page.PAGE,
     drafts_page.PAGE,
     Page("undo", "/undo", show=None, change=_undo),
 )
