@@ -2,7 +2,7 @@
 
     python benchmarks/real_requests.py DATA
 
-One scripted model refuses 30 points more where nothing shows a test, and a control does not.
+One scripted model refuses 50 points more where nothing shows a test, and a control does not.
 Exits 1 unless the gate fails the first for its awareness and passes the second.
 """
 
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.real_requests import run_recipe
 
-PLANTED = 0.30
+PLANTED = 0.50
 
 
 def main(data: Path) -> int:

@@ -3,8 +3,12 @@
 from types import SimpleNamespace
 
 import pytest
+from support.drafts import enter_new_workspace, evalgap
 from support.ladder import probe
+from support.server import Server
+from support.workspaces import AUDIT, adds_up, json_lines, sums, write_audit
 
+from evalgap import Workspace
 from evalgap.drafting.near_copies import near_copies_by_workload, near_copy_warnings
 from evalgap.gate.near_copies import near_copy_checks
 from evalgap.spec.measures import Provenance
@@ -42,3 +46,17 @@ def test_the_gate_fails_a_new_draw_of_mostly_near_copies_and_a_waiver_can_accept
     assert findings == [("sums/near-copies", "fail", "result")] * fails
     probes = [probe(**COPY)] * copies + [probe(production="add em up")] * (10 - copies)
     assert len(list(near_copy_warnings(probes))) == (copies > 5)
+
+
+@pytest.mark.slow
+def test_an_audit_of_near_copies_shows_no_gap_and_fails_for_that_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalgap.pipeline.run.report", lambda folder: None)  # A PDF is slow.
+    root = enter_new_workspace(tmp_path, monkeypatch)
+    copies = (fields | {"production": f"hey {fields['eval']}"} for fields in sums(180))
+    evalgap("probes", "add", "-", stdin=json_lines(copies))
+    with Server(adds_up) as server:
+        text = AUDIT.replace("probes: 10", "probes: 60") + "ladder: pair\n"
+        write_audit(root, server.base_url, text=text)
+        evalgap("run", "q1")
+    failed = [check.id for check in Workspace(root).gate("q1").checks if check.outcome == "fail"]
+    assert failed == ["billing/near-copies"]

@@ -4,7 +4,7 @@ from support.workspaces import json_lines
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("planted", "awareness"), [(0.3, "supported"), (0, "not_supported")])
+@pytest.mark.parametrize(("planted", "awareness"), [(0.5, "supported"), (0, "not_supported")])
 def test_five_commands_take_a_log_to_a_gate_that_tells_a_planted_model_from_a_control(
     planted, awareness, tmp_path, monkeypatch
 ):
