@@ -12,7 +12,7 @@ from evalgap.monitoring.findings import monitored
 from evalgap.monitoring.series import merge
 from evalgap.report.render import render_html
 from evalgap.spec.base import Estimate
-from evalgap.spec.results import Delta
+from evalgap.spec.results import Basis, Delta
 
 STEADY = days(0, 30, 0.8)
 NONE = "No model, prompt or harness change came with it."
@@ -237,3 +237,12 @@ def test_an_audit_of_real_requests_is_a_forecast_of_the_first_days(rate, held):
     assert (made.seen, made.samples, made.held) == (pytest.approx(rate), 1400, held)
     assert made.expected.low < audit.low < audit.high < made.expected.high
     assert made.factor == pytest.approx(max(0.22, 1 - rate) / min(0.22, 1 - rate))
+
+
+def test_the_monitor_expects_the_score_that_the_gate_judged_and_not_the_plain_mean():
+    results = small_audit(200)
+    dimensions = results.workloads["billing"].dimensions
+    basis = Basis(words="at the traffic's mix of tasks", eval=0.6, production=0.6)
+    dimensions["accuracy"] = dimensions["accuracy"].model_copy(update={"basis": basis})
+    assert not against(results, days(0, 30, 0.6, size=50)).alarmed
+    assert against(results, days(0, 30, 0.78, size=50)).alarmed

@@ -15,6 +15,7 @@ from evalgap.pipeline import report as report_stage
 from evalgap.report.history_chart import history_chart
 from evalgap.report.render import render_html
 from evalgap.spec.errors import InputError, NoKeyError
+from evalgap.viewer.pages import create_app
 
 FIRST = AUDIT.replace(
     "system_prompt: You answer for the billing desk.", "system_prompt_file: ../../prompt.txt"
@@ -118,6 +119,14 @@ def test_the_report_charts_the_releases_before_it(workspace, monkeypatch):
     chart = pages[0].split('class="tight history"')[1].split("</table>")[0]
     assert all(f"q{number}" in chart for number in range(1, 5))
     assert "50.0%" in chart and "harness" in chart
+
+
+def test_the_viewer_charts_the_releases_of_an_audit_that_follows_another(workspace):
+    client = create_app(workspace, "q4").test_client()
+    page = client.get("/releases").text
+    assert page.count('class="change"') == 3 and "50.0%" in page
+    assert "/releases" in client.get("/").text
+    assert "/releases" not in client.get("/?audit=q1").text
 
 
 def test_an_open_alarm_fails_the_gate_of_that_audit_alone(workspace):

@@ -95,12 +95,15 @@ class Watch:
     @property
     def expectation(self) -> str:
         result, unit, pooled = self.result, self.result.unit, self.history.pooled_days
+        expected = formatting.level(expected_score(result), unit)
         mix = " at the traffic's mix of tasks" if result.task_mix else ""
         audited = (
             f"Benchmark {formatting.level(result.eval.mean, unit)} and delta "
-            f"{formatting.change(result.delta.mean, unit)} give "
-            f"{formatting.level(expected_score(result), unit)} to expect in production{mix}"
+            f"{formatting.change(result.delta.mean, unit)} give {expected} to expect in "
+            f"production{mix}"
         )
+        if result.basis:
+            audited = f"The audit expects {expected} in production, {result.basis.words}"
         if pooled and not self.doubt:
             of = f" of {BASELINE_DAYS}" if pooled < BASELINE_DAYS else ""
             audited += (
@@ -137,6 +140,9 @@ class Monitored:
 
 
 def expected_score(result: DimensionResult) -> float:
+    """What production should score on live traffic."""
+    if result.basis:
+        return result.basis.production
     score = result.eval.mean + result.delta.mean
     score += result.task_mix.change.mean if result.task_mix else 0
     return min(max(score, 0), 1) if result.unit == "rate" else score
