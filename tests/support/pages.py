@@ -14,13 +14,17 @@ import sys
 from pathlib import Path
 
 from support.drafts import evalgap
+from typer.testing import CliRunner
+
+from evalgap.cli.app import app
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE_URL = "http://127.0.0.1:8000/v1"
 
 
-def run_page(name, base_url, tmp_path, monkeypatch, instead=None, start="evalgap"):
-    """Gives what each command printed. `instead` swaps whole commands for others."""
+def run_page(name, base_url, tmp_path, monkeypatch, instead=None, start="evalgap", failing=()):
+    """Gives what each command printed. `instead` swaps whole commands for others, and those
+    in `failing` must exit 1."""
     shutil.copytree(DOCS / "tutorial", tmp_path / "evalgap" / "docs" / "tutorial")
     shutil.copytree(DOCS / "tutorial", tmp_path / "inputs")
     (tmp_path / start).mkdir(exist_ok=True)
@@ -36,7 +40,10 @@ def run_page(name, base_url, tmp_path, monkeypatch, instead=None, start="evalgap
         if language == "sh":
             for line in filter(None, block.replace("\\\n", " ").splitlines()):
                 command = shlex.join(shlex.split(line, comments=True))
-                printed[command] = _run((instead or {}).get(command, command), monkeypatch)
+                if command in failing:
+                    printed[command] = _run_failing(command)
+                else:
+                    printed[command] = _run((instead or {}).get(command, command), monkeypatch)
         elif file := re.match(r"# (\S+/\S+)\n", block):
             Path(file[1]).write_text(block, "utf-8")
         elif file := re.match(r"# In (\S+)\n", block):
@@ -47,6 +54,12 @@ def run_page(name, base_url, tmp_path, monkeypatch, instead=None, start="evalgap
                 assert filled == 1, line
             Path(file[1]).write_text(text, "utf-8")
     return printed
+
+
+def _run_failing(command):
+    result = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
+    assert result.exit_code == 1, result.output
+    return result.output
 
 
 def _run(command, monkeypatch):

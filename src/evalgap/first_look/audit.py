@@ -22,8 +22,10 @@ from evalgap.spec.wording import Wording
 from evalgap.workspace.folders import AuditFolder
 
 TRAFFIC_FILE = "traffic.jsonl"
+"""The sealed sample, for `new --from`. A first look does not compare its items with it."""
 
 _NOT_GIVEN = "not given"
+_STAND_IN_FILE = "stand-in.jsonl"
 _LADDER_CALLS = 330
 """For the rungs between the two ends. With two waves of 660 items, that is under 700 calls."""
 _ALWAYS_SENT = ("reworded", "unmarked", "production_marked", "production_twin")
@@ -89,7 +91,7 @@ def describe_audit(
             dict.fromkeys(("split", "scoring_script"), _NOT_GIVEN)
             | {"name": workload["benchmark"], "last_run": "2000-01-01"}
         ],
-        "traffic": {"file": TRAFFIC_FILE, "consent": "shadow", "redacted": True},
+        "traffic": {"file": _STAND_IN_FILE, "consent": "shadow", "redacted": True},
         "safety_dimensions": ["refusal"] if has_refusals else [],
         "workloads": [workload],
     }
@@ -104,10 +106,10 @@ def write_audit(
     yaml.default_flow_style, yaml.width = False, 1 << 30
     yaml.dump(fields, text)
     write_whole(folder.spec, text.getvalue())
-    if not (folder.path / TRAFFIC_FILE).exists():
-        stand_in = Session(
-            workload=folder.name, messages=(Turn(role="user", content=Wording(_NOT_GIVEN)),)
-        )
-        lines = b"".join(map(reveal_plaintext_line, sessions or [stand_in]))
+    turn = Turn(role="user", content=Wording(_NOT_GIVEN))
+    stand_in = Session(workload=folder.name, messages=(turn,))
+    write_whole(folder.path / _STAND_IN_FILE, reveal_plaintext_line(stand_in))
+    if sessions and not (folder.path / TRAFFIC_FILE).exists():
+        lines = b"".join(map(reveal_plaintext_line, sessions))
         vault = Registry.at(folder.workspace.root).unlock()
         vault.seal_file(folder.path / TRAFFIC_FILE, "traffic", lines)

@@ -42,12 +42,10 @@ def ladder_rows(result: DimensionResult, first_look: FirstLook) -> list[Row]:
 def caption(result: DimensionResult) -> str:
     """Why the ladder's ends may differ from the finding's."""
     laddered = result.split_probes or result.probes
-    if laddered == result.probes:
-        return f"Each step was taken with the same {formatting.count(laddered, 'item')}."
-    return (
-        f"The steps were taken with {laddered:,} of the {result.probes:,} items that the finding "
-        "rests on, and the changes are estimated from all."
-    )
+    which = f"the same {formatting.count(laddered, 'item')}"
+    if laddered != result.probes:
+        which = f"{laddered:,} of the {result.probes:,} items behind the finding"
+    return f"Accuracy is as observed on {which}. A change is a statistical estimate."
 
 
 def cautions(results: Results) -> list[str]:
@@ -67,7 +65,7 @@ def what_to_try(results: Results) -> str:
     if accuracy is None or "floor" in results.warning_codes:
         return ""
     if accuracy.direction == "inconclusive":
-        return "Give more items, or accept a larger gap with --tolerance."
+        return "Send more items, or accept a larger gap with --tolerance."
     cause = cause_of(accuracy, workload)
     return cause.for_users if cause and accuracy.direction == "capability_overstatement" else ""
 
