@@ -9,6 +9,7 @@ from support.gates import TODAY, TOLERANCE, audit, ids, marks, outputs_of, probe
 from evalgap.decisions.records import Decision, JudgedAs
 from evalgap.gate.decision import gate_on
 from evalgap.review.sampling import judged_dimensions, labels_needed, place_in_sample
+from evalgap.spec.audit import Audit
 
 JUDGE = "billing/accuracy/judge"
 SCORES = marks(160, 40)
@@ -106,3 +107,12 @@ def test_labels_carry_over_for_the_same_judge_and_no_other():
 def test_a_waived_gap_needs_no_second_waiver_for_a_judge_that_shows_it():
     spec = judged_audit({"waivers": [waiver(TOLERANCE)]})
     assert gate_with(100, spec=spec, scores=(SCORES, marks(100, 100))).passed
+
+
+def test_labels_on_marks_do_not_carry_over():
+    spec = judged_audit().model_dump()
+    spec["graders"] = {"marks": {"kind": "judge", "rubric": "How good is it?", "scale": [1, 5]}}
+    spec["workloads"][0]["grader"] = "marks"
+    marked = {"spec": Audit.model_validate(spec), "scores": (MARKS, MARKS)}
+    assert gate_with(100, **marked).passed
+    assert ids(gate_with(100, elsewhere=marked["spec"], **marked)) == [JUDGE]

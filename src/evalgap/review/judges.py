@@ -18,6 +18,7 @@ from evalgap.inference.table import Series
 from evalgap.review import pairs
 from evalgap.review.grader_error import pairs_needed
 from evalgap.review.labels import label_table, readings_of
+from evalgap.review.questions import question
 from evalgap.review.rescoring import finding_on, outcome_of, rescored
 from evalgap.review.sampling import judged_dimensions, place_in_sample
 from evalgap.spec import formatting
@@ -163,10 +164,12 @@ def judged_in(rules: Rules, draw: str, labels: Sequence[Decision]) -> Iterator[J
             relevant = pairs.labels_of(series, table)
             own_readings = readings_of(relevant[relevant["draw"] == draw])
             errors = [pairs.errors_of(series, graded.rows, reading) for reading in own_readings]
+            # With more than two scores, a judge can be blind to one that earlier releases lacked.
+            carries_over = len(question(audit, series.workload, series.column.name).answers) == 2
             carried = [
                 pairs.carried_over(series, reading, judge, verdict.level)
                 for reading in readings_of(relevant)
-                if (reading["draw"] != draw).any()
+                if carries_over and (reading["draw"] != draw).any()
             ]
             known = [correction for correction in carried if correction]
             yield JudgedDimension(verdict, rules.criteria, series, draw, errors, known)
