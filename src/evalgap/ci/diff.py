@@ -46,11 +46,19 @@ def diff(workspace: WorkspaceFolder, revision: str) -> tuple[Review, str]:
         refuse(new.pools.damage)
     old = read_snapshot(repository, workspace.root, commit, new.pools)
     try:
-        events = list(Registry.at(workspace.root).events().values())
+        events = Registry.at(workspace.root).events()
     except EvalgapError as error:
         log.warning(str(error))
         events = None
-    return compare(old, new, events), commit
+    review = compare(old, new, None if events is None else list(events.values()))
+    touched = {change.after.header.id for change in review.changes if change.before}
+    touched |= old.pools.versions.keys() - new.pools.versions.keys()
+    if touched:
+        from evalgap.workspace.removed import last_scores, removed_among  # Brings in pandas.
+
+        review.last_scores = last_scores(workspace, events or {})
+        review.removed = removed_among(review.last_scores, new.pools, touched)
+    return review, commit
 
 
 def reveal(workspace: WorkspaceFolder, review: Review) -> Wording:

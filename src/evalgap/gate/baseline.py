@@ -78,7 +78,7 @@ def _check(inputs: GateInputs, subject: Subject, name: str, change: Change) -> F
     band = formatting.size(subject.tolerance or 0, unit)
     pairs = formatting.count(change.pairs, "probe")
     numbers = (
-        f"Production is {formatting.level(change.now, unit)}, and was "
+        f"The production-shaped score is {formatting.level(change.now, unit)}, and was "
         f"{formatting.level(change.before, unit)} in {name}: {formatting.change(moved.mean, unit)} "
         f"({formatting.interval(moved.low, moved.high, unit)}), "
         f"{f'paired on {pairs}' if change.pairs else 'with too few probes in common to pair'}."

@@ -92,9 +92,10 @@ class Chooser:
         wanted = size - sent.total()
         taken = pick(candidates, wanted, part.shares, sent, seed=order.seed, occasion=occasion)
         backing, factor = self.backing(order, part.workload, waves), self.policy.pool_factor
-        unbacked = (part.most + others) * factor - backing
+        most = min(part.most, order.sizes[part.workload] - others)
+        unbacked = (most + others) * factor - backing
         if len(taken) < wanted:
-            lacking = part.most - sent.total() - len(candidates)
+            lacking = most - sent.total() - len(candidates)
             if sum(other.workload == part.workload for other in order.parts.values()) > 1:
                 return Shortage(lacking, f"to {part.expect}")
             return Shortage(max(lacking, unbacked))

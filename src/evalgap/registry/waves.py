@@ -101,10 +101,11 @@ def _going_on(
         for other in now.of_workload(workload)
         if other != key
     )
-    if look == len(looks) or looks[look] + others > order.sizes[workload]:
+    room = order.sizes[workload] - others
+    if look == len(looks) or room <= now.sizes(key)[-1]:
         return Stop(reason="largest", look=look, diagnosed=True)
     if order.parts:
-        wave = chooser.next_wave(waves, key, looks[look], others)
+        wave = chooser.next_wave(waves, key, min(looks[look], room), others)
     else:
         wave = _from_queue(chooser, waves, workload)
     if isinstance(wave, Shortage):

@@ -1,7 +1,7 @@
 """How retired and edited probes last scored. Dropping those that fail makes a pool easier."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from statistics import fmean
 
 from evalgap.registry.ledger import Events
@@ -37,19 +37,29 @@ def removed_since_last_draw(
     scores: Mapping[str, LastScore], pools: Pools, events: Events, order: DrawOrder
 ) -> dict[str, Removed]:
     """By workload. What an earlier release's report has told of is not told again."""
+    told = {probe for workload in order.sizes for probe in _told_of(events, order, workload)}
+    removed = removed_among(scores, pools, scores.keys() - told)
+    return {workload: removed[workload] for workload in removed if workload in order.sizes}
+
+
+def removed_among(
+    scores: Mapping[str, LastScore], pools: Pools, ids: Collection[str]
+) -> dict[str, Removed]:
+    """By workload, those of `ids` that the pools no longer hold as they were scored."""
     removed = {}
-    for workload in order.sizes:
-        told = _told_of(events, order, workload)
+    for workload in sorted({score.workload for score in scores.values()}):
         retired, edited, kept = {}, {}, []
         for probe, score in scores.items():
             if score.workload != workload:
                 continue
             header = pools.versions[probe][-1].header if probe in pools.versions else None
-            if header and header.status != "retired" and header.content == score.content:
+            in_service = header is not None and header.status != "retired"
+            if header and in_service and header.content == score.content:
                 kept.append(score.accuracy)
-            elif probe not in told:
-                in_service = header and header.status != "retired"
-                (edited if in_service else retired)[probe] = score.accuracy
+            elif probe in ids and in_service:
+                edited[probe] = score.accuracy
+            elif probe in ids:
+                retired[probe] = score.accuracy
         if retired or edited:
             removed[workload] = Removed(
                 retired=tuple(sorted(retired)),

@@ -14,6 +14,7 @@ from evalgap.spec.errors import InputError
 from evalgap.spec.probe import Probe
 from evalgap.workspace.decrypted import current_context
 from evalgap.workspace.folders import AuditFolder
+from evalgap.workspace.gateable import gating_errors
 from evalgap.workspace.preflight import request_errors
 
 _ERRORS_SHOWN = 20
@@ -43,6 +44,7 @@ def vet_probes(
     errors = [error for probe in probes for error in probe_errors(audit, probe)]
     if capped:  # These are about the draw as a whole, and not about one later wave.
         errors += [*unseen_tool_errors(audit, calls), *language_errors(audit, probes)]
+        errors += gating_errors(audit, capped)
     errors += request_errors(audit, calls, {probe.id for probe in capped})
     refuse_draw(folder, errors)
     return calls

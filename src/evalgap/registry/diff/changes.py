@@ -10,7 +10,7 @@ from evalgap.registry.rotation import pool_state, usage_by_pool
 from evalgap.sealing.fingerprint import wording_tags
 from evalgap.spec.ledger import Event
 from evalgap.spec.measures import PoolState
-from evalgap.spec.registry import AccessRecord, Policy, ProbeHeader
+from evalgap.spec.registry import AccessRecord, LastScore, Policy, ProbeHeader, Removed
 
 GOLD = "gold answer"
 
@@ -58,6 +58,10 @@ class Review:
     loosened: tuple[str, ...] = ()
     pools: list[tuple[str, PoolState, PoolState]] = field(default_factory=list)
     uses_counted: bool = True
+    last_scores: dict[str, LastScore] = field(default_factory=dict)
+    """By id, of the probes that any audit has scored."""
+    removed: dict[str, Removed] = field(default_factory=dict)
+    """By workload, the scored probes that this change retires, deletes or edits."""
 
 
 def compare(old: Snapshot, new: Snapshot, events: Sequence[Event] | None) -> Review:
