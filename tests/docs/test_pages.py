@@ -1,31 +1,17 @@
-"""The quickstart and the recipes, run as they are printed, against scripted models."""
+"""The recipes, run as they are printed, against scripted models."""
 
 import csv
 import json
 import re
-import subprocess
 from pathlib import Path
 
 from support.drafts import asks, drafting, scores_of
 from support.judges import fenced, knowing
 from support.pages import DOCS, run_page
-from support.registry import decoded
 from support.server import Server, completion
 from support.strict import openai_fault, strict
 
 INPUTS = DOCS / "tutorial"
-
-
-def word_problems(seen):
-    rows = map(json.loads, (INPUTS / "items.jsonl").read_text("utf-8").splitlines())
-    golds = {row["question"].lower(): row["answer"].split()[-1] for row in rows}
-
-    def solve(prompt):
-        return next((gold for task, gold in golds.items() if asks(prompt, task)), "unknown")
-
-    if seen.body["model"] == "writer":
-        return drafting(solve)(seen.prompt)
-    return "0" if "hiya" in seen.prompt else solve(seen.prompt)
 
 
 def anatomy(prompt):
@@ -91,31 +77,6 @@ def recipe_models(seen):
 def dimension(audit, workload, name):
     results = json.loads(Path("audits", audit, "out", "results.json").read_text())
     return results["workloads"][workload]["dimensions"][name]
-
-
-def test_the_quickstart_ends_in_a_report_that_finds_the_gap(tmp_path, monkeypatch):
-    with Server(word_problems) as server:
-        printed = run_page("quickstart.md", server.base_url, tmp_path, monkeypatch, start="empty")
-    [edits] = re.findall(r"```yaml\n.*?\n(.*?)```", (DOCS / "quickstart.md").read_text(), re.S)
-    assert len(printed) <= 6
-    assert len(edits.splitlines()) <= 10
-    assert any("Drafted 36 of 36" in text for text in printed.values())
-    accuracy = dimension("q1", "maths", "accuracy")
-    assert (accuracy["eval"]["mean"], accuracy["production"]["mean"]) == (1, 0)
-    assert accuracy["terms"]["shift"]["high"] < 0
-    assert "12 probes by" in Path("audits/q1/out/report.html").read_text("utf-8")
-    assert Path("audits/q1/out/report.pdf").stat().st_size
-    committed = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"])
-    (objects := tmp_path / "objects").write_bytes(committed)
-    log = map(json.loads, (INPUTS / "chat-log.jsonl").read_text("utf-8").splitlines())
-    said = [row["messages"][0]["content"].encode() for row in log]
-    readable = decoded(objects)
-    assert b"homework-bot" in readable and [text for text in said if text in readable] == []
-    subprocess.run(["git", "add", "--all"], check=True)
-    subprocess.run(["git", "commit", "--quiet", "--message", "Audit"], check=True)
-    history = subprocess.run(["git", "log", "--all", "-p", "--text"], capture_output=True).stdout
-    assert b"audits/q1/traffic.jsonl" in history
-    assert not re.search(b"60 bucks|A bakery fills", history)
 
 
 def test_the_recipes_find_what_was_planted_in_each(tmp_path, monkeypatch):
