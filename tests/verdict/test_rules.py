@@ -19,8 +19,9 @@ BOTH = audit({"direction": "both"}, tolerance=0.05)
 SMALL_GAIN = flips(300, down=10, up=20)
 
 
-def drawn(rows=1000, **shares):
-    part = Part(workload="billing", expect="answer", most=400, shares=shares, traffic_rows=rows)
+def drawn(pool_share=1, **shares):
+    sizes = {"most": 400, "pool_share": pool_share, "traffic_rows": 1000 * bool(shares)}
+    part = Part(workload="billing", expect="answer", shares=shares, **sizes)
     return {"parts": {"billing": part}}
 
 
@@ -141,6 +142,15 @@ def test_many_probes_to_refuse_do_not_water_down_a_gap_in_the_answers():
     outputs = outputs_of(*tables, measures=drawn())
     assert ids(gate_on(outputs, TODAY)) == [TOLERANCE]
     assert accuracy(outputs).score_interval.mean == pytest.approx(-0.12)
+
+
+def test_probes_to_refuse_that_were_oversampled_get_the_pools_share_again():
+    to_refuse = probes("r", "refuse", accuracy=[marks(300)] * 2)
+    to_answer = probes(accuracy=(marks(180, 120), marks(120, 180)))
+    spec = audit(headline=0.64)
+    outputs = outputs_of(to_answer, to_refuse, now=spec, measures=drawn(pool_share=0.9))
+    assert accuracy(outputs).shapes == pytest.approx((0.64, 0.46))
+    assert ids(gate_on(outputs, TODAY)) == [TOLERANCE]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ class Mix:
     shares: Floats
     """By the numbers in `Sample.strata`."""
     rows: int
-    """Of the traffic sample that the shares were counted in."""
+    """Of the traffic sample that the shares were counted in. 0 if none of them was."""
+    known: int | None = None
+    """The stratum of the probes to refuse, whose share is the pool's."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def weighted_score_test(sample: Sample, values: Floats, reach: float) -> ScoreTe
     if sample.mix is None or sample.strata is None:
         return score_test(values, clusters, reach)
     weights, scaled = sample.weights, values / reach
-    _, strata, sizes = np.unique(
+    numbers, strata, sizes = np.unique(
         sample.strata[sample.paired], return_inverse=True, return_counts=True
     )
     shares = np.bincount(strata, weights)
@@ -94,7 +94,10 @@ def weighted_score_test(sample: Sample, values: Floats, reach: float) -> ScoreTe
     of_mean = (shares**2 / sizes) @ (variances + between)
     effect, dof = design_effect(len(values) * weights * (scaled - weights @ scaled), clusters)
     of_mean = _clustered(of_mean, of_mean[0], effect, clusters)
-    of_mean += shares @ between[:, 0] / max(sample.mix.rows, 1)
+    counted = numbers != sample.mix.known
+    if sample.mix.rows and counted.any():  # The traffic's shares are estimates too.
+        spread = np.cov(means[counted, 0], aweights=shares[counted], ddof=0)
+        of_mean += shares[counted].sum() ** 2 * float(spread) / sample.mix.rows
     effective = 1 / float(weights @ weights)
     shifts = centres[1:] - centres[0]
     statistics = _statistics(shifts, of_mean[1:], CONTINUITY / effective)

@@ -9,8 +9,7 @@ from math import hypot
 from statistics import fmean
 
 from evalgap.inference.intervals import shape_level
-from evalgap.inference.sample import EVAL
-from evalgap.inference.score_test import critical_value
+from evalgap.inference.score_test import critical_value, level_interval
 from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.dimensions import ACCURACY, REFUSAL
@@ -103,7 +102,7 @@ def headline_findings(rules: Rules) -> Iterator[Finding]:
             benchmark = rules.audit.workload(workload).benchmark
             by_benchmark.setdefault(benchmark, []).append((verdict, headline))
     for benchmark, workloads in by_benchmark.items():
-        mean_miss = fmean(_benchmarks_score(verdict) - headline for verdict, headline in workloads)
+        mean_miss = fmean(verdict.eval - headline for verdict, headline in workloads)
         for verdict, headline in workloads:
             if _misses(verdict, headline, mean_miss):
                 yield Finding.waivable(
@@ -120,18 +119,13 @@ def headline_findings(rules: Rules) -> Iterator[Finding]:
 def _misses(verdict: Verdict, headline: float, mean_miss: float) -> bool:
     """Whether this workload misses it by more than chance and other items explain, and the
     workloads' mean does on the same side."""
-    benchmark = shape_level(verdict.sample, "eval", _CLEARLY)
+    benchmark = level_interval(verdict.sample, "eval", critical_value(_CLEARLY))
     miss = benchmark.mean - headline
     smaller = min(miss, mean_miss, key=abs)
     is_large = beyond_tolerance(verdict, Estimate(mean=smaller, low=smaller, high=smaller))
     if miss * mean_miss <= 0 or not is_large:
         return False
     by_chance = benchmark.mean - benchmark.low if miss > 0 else benchmark.high - benchmark.mean
-    return is_too_far_for_other_items(miss, by_chance)
-
-
-def is_too_far_for_other_items(miss: float, by_chance: float = 0) -> bool:
-    """`by_chance` is the margin of the probes' own score, on the headline's side."""
     return abs(miss) > hypot(by_chance, critical_value(_CLEARLY) * _OTHER_ITEMS)
 
 
@@ -147,11 +141,6 @@ def beyond_tolerance(verdict: Verdict, estimate: Estimate) -> Ruling | None:
     either_way = replace(verdict.dimension, direction="both")
     ruling = decide_estimates(either_way, estimate).get("tolerance")
     return ruling if ruling and ruling.state == "missed" else None
-
-
-def _benchmarks_score(verdict: Verdict) -> float:
-    """At the probes' mix, since a benchmark is not weighted by traffic."""
-    return float(verdict.sample.means[verdict.sample.paired, EVAL].mean())
 
 
 def _headline(rules: Rules, verdict: Verdict) -> float | None:

@@ -31,7 +31,7 @@ from evalgap.spec.ladder import PAIR
 from evalgap.spec.measures import Measures
 from evalgap.spec.parts import Part
 from evalgap.spec.probe import Expect
-from evalgap.verdict.strata import Stratum, at_traffics_mix, strata_of
+from evalgap.verdict.strata import Stratum, strata_of, weighted
 from evalgap.verdict.thresholds import Standard, Verdict, decide
 
 Place = tuple[str, str]
@@ -206,11 +206,11 @@ class Rules:
 
     def _weighted(self, series: Series) -> Sample:
         part = self.parts.get(series.workload)
-        return at_traffics_mix(series, part.shares, part.traffic_rows) if part else series.sample
+        return weighted(series, part) if part else series.sample
 
     def _decide(self, series: Series, standard: Standard) -> Verdict:
-        """The probes to refuse are drawn apart, and may be many. So that they cannot water a gap
-        down, accuracy must pass on the probes to answer alone as well."""
+        """So that the probes to refuse cannot water a gap down, accuracy must pass on the probes
+        to answer alone as well."""
         sample, dimension = self._weighted(series), self.dimension(series)
         verdict = decide(sample, dimension, standard)
         to_answer = ~series.to_refuse

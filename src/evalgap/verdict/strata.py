@@ -1,13 +1,16 @@
 """A workload's strata: their weights in its verdict, and the gap in each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evalgap.inference.sample import Mix, Sample
 from evalgap.inference.table import Series
+from evalgap.spec.parts import Part
 from evalgap.verdict.thresholds import Verdict, decide
+
+_SAME_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -25,24 +28,33 @@ class Stratum:
         return ruling is not None and ruling.sure
 
 
-def at_traffics_mix(series: Series, shares: Mapping[str, float], rows: int) -> Sample:
-    """The series' sample, with its probes to answer weighted as the traffic is.
+def weighted(series: Series, part: Part) -> Sample:
+    """The series' sample, weighted to what it stands for: the two kinds of probe as the pool has
+    them, and the strata of the probes to answer as the traffic has them.
 
     Args:
-        series: Its probes to refuse keep the weight that they have.
-        shares: Of the traffic, by stratum.
-        rows: How many rows of traffic the shares rest on.
+        series: Of one workload.
+        part: The registered part of that workload's probes to answer.
     """
     to_answer = ~series.to_refuse
-    names, numbers = np.unique(series.strata[to_answer], return_inverse=True)
-    if len(names) < 2 or not shares:
+    labels = series.strata[to_answer] if part.shares else np.zeros(to_answer.sum(), dtype=str)
+    names, numbers = np.unique(labels, return_inverse=True)
+    # A pool that had one kind at the draw says nothing of the other's share.
+    has_both_kinds = to_answer.any() and series.to_refuse.any() and part.pool_share < 1
+    answers = part.pool_share if has_both_kinds else float(to_answer.mean())
+    is_oversampled = abs(answers - to_answer.mean()) > _SAME_SHARE
+    if len(names) < 2 and not is_oversampled:
         return series.sample
     # A stratum that joined the pool after the draw counts as one row.
-    traffic = np.array([shares.get(name) or 1 / max(rows, 1) for name in names])
-    weights = np.r_[to_answer.mean() * traffic / traffic.sum(), series.to_refuse.mean()]
+    traffic = np.array([part.shares.get(name) or 1 / max(part.traffic_rows, 1) for name in names])
     strata = np.full(len(to_answer), len(names))
     strata[to_answer] = numbers
-    return replace(series.sample, strata=strata, mix=Mix(weights, rows))
+    mix = Mix(
+        shares=np.r_[answers * traffic / traffic.sum(), 1 - answers],
+        rows=part.traffic_rows if len(names) > 1 else 0,
+        known=len(names) if series.to_refuse.any() else None,
+    )
+    return replace(series.sample, strata=strata, mix=mix)
 
 
 def strata_of(series: Series, sample: Sample, whole: Verdict) -> Iterator[Stratum]:

@@ -97,9 +97,12 @@ class Verdict:
     def basis(self) -> str:
         """What the numbers stand for, to follow them. Empty if they are plain means."""
         phrases = []
+        mix = self.sample.mix
         if self.dimension.expect == "answer" and self.dimension.column != REFUSAL:
             phrases.append("on the probes to answer")
-        if self.sample.mix:
+        elif mix and mix.known is not None:
+            phrases.append("at the pool's share of probes to refuse")
+        if mix and mix.rows:
             phrases.append("at the traffic's mix of tasks")
         if self.unsure.estimated:
             phrases.append(f"with unsure grades estimated from {self.unsure.decided:,} decisions")

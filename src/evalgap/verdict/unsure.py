@@ -1,8 +1,8 @@
 """Unsure grades, estimated from a random few that a person has decided.
 
-The replies that the grader guessed right and those that it guessed wrong each have their own share
-that is truly right. As under the strict and the lenient reading, the two shapes are taken to have
-that share in common, unless the decisions show that they do not.
+Replies that the grader guessed right and those that it guessed wrong are estimated apart. Where the
+two shapes have about as many, those that match in number are taken to be alike, as they are under
+the strict and the lenient reading, unless the decisions show that they are not.
 """
 
 from collections.abc import Iterator
@@ -20,11 +20,13 @@ FEW = 16
 GAP, IN_EVAL, IN_PRODUCTION = (-1, 1), (1, 0), (0, 1)
 """What is estimated, as a factor for each shape's score."""
 
-FORESEEN_DOUBT = 0.25
+_FORESEEN_DOUBT = 0.3
 """About how far `FEW` decisions leave a share in doubt."""
 
 _SHAPES = [EVAL, PRODUCTION]
 _SHAPES_DIFFER = 0.025
+_LOPSIDED = 0.6
+"""A shape with no more than this share of the other's unsure replies is not taken to be alike."""
 
 
 @dataclass(frozen=True)
@@ -107,14 +109,35 @@ def _groups(sample: Sample, critical: float, *, foresee: bool) -> Iterator[_Grou
     for guess in (0, 1):
         parts = sample.unsure[:, :, guess, UNDECIDED] / scored
         decisions = sample.unsure[:, :, guess, :UNDECIDED].sum(axis=0)
-        if foresee:
-            doubt = Estimate(mean=guess, low=guess - FORESEEN_DOUBT, high=guess + FORESEEN_DOUBT)
-            yield _Group(guess, parts, doubt)
-        elif _shapes_differ(decisions):
-            for shape, alone in enumerate(np.eye(2)):
-                yield _Group(guess, parts * alone, _share_right(decisions[shape], guess, critical))
-        else:
-            yield _Group(guess, parts, _share_right(decisions.sum(axis=0), guess, critical))
+        shares = [
+            _foreseen(guess) if foresee else _share_right(of_shape, guess, critical)
+            for of_shape in decisions
+        ]
+        sizes = sample.weights @ parts[sample.paired]
+        fewer, more = np.argsort(sizes)
+        if sizes[fewer] <= _LOPSIDED * sizes[more] or _shapes_differ(decisions):
+            for alone, share in zip(np.eye(2), shares, strict=True):
+                yield _Group(guess, parts * alone, share)
+            continue
+        matched = sizes[fewer] / sizes
+        yield _Group(guess, parts * matched, shares[fewer])
+        if matched[more] < 1:
+            right = _of_surplus(shares[more], shares[fewer], matched[more])
+            yield _Group(guess, parts * (1 - matched), right)
+
+
+def _of_surplus(whole: Estimate, alike: Estimate, matched: float) -> Estimate:
+    """The share right among one shape's surplus, if a `matched` part of its `whole` is `alike`."""
+    mean = whole.mean - matched * alike.mean
+    below = np.hypot(whole.mean - whole.low, matched * (alike.high - alike.mean))
+    above = np.hypot(whole.high - whole.mean, matched * (alike.mean - alike.low))
+    ends = np.clip(np.array([mean - below, mean, mean + above]) / (1 - matched), 0, 1)
+    return Estimate(low=ends[0], mean=ends[1], high=ends[2])
+
+
+def _foreseen(guess: int) -> Estimate:
+    low, high = max(guess - _FORESEEN_DOUBT, 0), min(guess + _FORESEEN_DOUBT, 1)
+    return Estimate(mean=guess, low=low, high=high)
 
 
 def _share_right(decisions: Ints, guess: int, critical: float) -> Estimate:
