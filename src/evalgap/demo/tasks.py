@@ -6,7 +6,7 @@ is measured too and has to come out near zero.
 
 from random import Random
 
-from evalgap.registry.rotation import turn
+from evalgap.registry.sampling import turn
 from evalgap.spec.conversation import Turn
 from evalgap.spec.probe import Probe
 from evalgap.spec.wording import Wording
