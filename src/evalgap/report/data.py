@@ -8,6 +8,7 @@ import pandas as pd
 from evalgap.inference.table import paired_means
 from evalgap.monitoring.findings import Monitored
 from evalgap.releases.history import History
+from evalgap.spec.explanation import Explanation
 from evalgap.spec.gate import Gate
 from evalgap.workspace.outputs import Outputs
 
@@ -17,6 +18,7 @@ class ReportData(Outputs):
     name: str
     gate: Gate | None = None
     monitored: Monitored | None = None
+    explanation: Explanation | None = None
     history: History | None = None
 
     @cached_property
