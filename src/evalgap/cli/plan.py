@@ -151,8 +151,8 @@ def _print_needs(planned: "Plan") -> None:
     for need in (need for need in planned.needs if need.labels):
         out.print(
             f"A model judge scores {', '.join(filter(None, (need.workload, need.dimension)))}: "
-            f"people must label {need.labels:,} probes in both shapes, unless they have done so "
-            "for this judge and rubric in another audit."
+            f"people must label {need.labels:,} probes in both shapes. The gate may ask for fewer, "
+            "and labels on the same yes-or-no judge carry over from another audit."
         )
     if planned.unplanned:
         out.print(f"Not planned, since they are not rates: {', '.join(planned.unplanned)}.")
