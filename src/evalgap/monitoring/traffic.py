@@ -25,7 +25,7 @@ from evalgap.monitoring.samples import Marks, stratum_label, version_label
 from evalgap.monitoring.scoring import answered_requests, beyond_reach, case_from, score_sessions
 from evalgap.monitoring.series import marks_in, read_series
 from evalgap.readers.redaction import Redactor
-from evalgap.review import sampling
+from evalgap.review.questions import question, reveal_plaintext_cells
 from evalgap.review.sheets import safe_place
 from evalgap.spec import formatting
 from evalgap.spec.audit import Audit
@@ -221,13 +221,13 @@ def _write_review(
         mine = sorted(
             (pair for pair in sampled if pair[0].workload == workload), key=lambda p: p[0]
         )
+        by_dimension = {name: question(audit, workload, name) for name in graded}
         questions = "\n".join(
-            line.removeprefix(sampling.LABEL)
-            for line in sampling.questions(audit, workload, graded)
+            f"{name} ({put.scoring}): {put.text}" for name, put in by_dimension.items()
         )
         for pick, sample in mine[: math.ceil(round(plan.review_share * len(mine), 6))]:
             if case := case_from(Redactor().session(pick.session)):
-                cells = sampling.reveal_plaintext_cells(case)
+                cells = reveal_plaintext_cells(case)
                 labels = [getattr(sample.reading, part) for part in PARTS]
                 known = [pick.id, pick.time.isoformat(), workload, *labels]
                 shown = [cells["task"], cells["reply"], questions]
