@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from evalgap.registry.diff.changes import GOLD, AccessChange, Change, Review
-from evalgap.spec.registry import ProbeHeader
+from evalgap.spec import formatting
+from evalgap.spec.registry import LastScore, ProbeHeader, Removed
 
 LONGEST = 60_000
 """GitHub takes 65,536 characters in a comment."""
@@ -47,6 +48,8 @@ def _blocks(review: Review, commit: str, rows: int) -> Iterator[str]:
         ]
     )
     yield from _section("Needs attention", [], alarms, len(alarms))
+    removals = [_removal(workload, removed) for workload, removed in review.removed.items()]
+    yield from _section("Last scores", [], removals, rows)
     steps = [f"- {_step(step)}" for step in review.access]
     if review.resealed:
         steps.insert(0, f"- Resealed under a new key, and not edited: {review.resealed:,} files.")
@@ -54,10 +57,16 @@ def _blocks(review: Review, commit: str, rows: int) -> Iterator[str]:
     rules = [_row(code(name), code(old), code(new)) for name, old, new in review.policy]
     yield from _section("Policy", ["rule", "before", "after"], rules, len(rules))
     changed.sort(key=lambda change: GOLD not in change.what)
-    for title, changes in (("Added", added), ("Changed", changed), ("Retired", retired)):
-        yield from _section(
-            title, ["id", "pool", "version", "what"], [*map(_change, changes)], rows
-        )
+    columns = ["id", "pool", "version", "what"]
+    yield from _section("Added", columns, [_row(*_cells(change)) for change in added], rows)
+    for title, changes in (("Changed", changed), ("Retired", retired)):
+        scores = [review.last_scores.get(change.after.header.id) for change in changes]
+        scored = ["last score in production"] if any(scores) else []
+        lines = [
+            _row(*_cells(change), *([_last_score(score)] if scored else []))
+            for change, score in zip(changes, scores, strict=True)
+        ]
+        yield from _section(title, columns + scored, lines, rows)
     pools = [
         _row(
             code(name),
@@ -109,12 +118,29 @@ def _step(step: AccessChange) -> str:
     return f"Record {record.number}: {code(record.signer)} {', '.join(deeds)}."
 
 
-def _change(change: Change) -> str:
+def _last_score(score: LastScore | None) -> str:
+    return f"{score.accuracy:.0%} in {code(score.audit)}" if score else "never scored"
+
+
+def _removal(workload: str, removed: Removed) -> str:
+    probes = formatting.count(len(removed.retired) + len(removed.edited), "scored probe")
+    sentence = (
+        f"In {code(workload)}, this removes or edits {probes}, which last scored "
+        f"{removed.accuracy:.0%} in production"
+    )
+    if removed.others is None:
+        return f"- {sentence}."
+    sentence += f", against {removed.others:.0%} for the rest."
+    easier = removed.accuracy < removed.others
+    return f"- **{sentence}** That makes the pool easier." if easier else f"- {sentence}"
+
+
+def _cells(change: Change) -> list[str]:
     header = change.after.header
     pool = code(header.workload) if isinstance(header, ProbeHeader) else header.kind
     before = f"{change.before.header.version} → " if change.before else ""
     what = ", ".join(f"**{what}**" if what == GOLD else what for what in change.what)
-    return _row(code(header.id), pool, f"{before}{header.version}", what)
+    return [code(header.id), pool, f"{before}{header.version}", what]
 
 
 def _section(title: str, columns: Sequence[str], lines: Sequence[str], most: int) -> Iterator[str]:
