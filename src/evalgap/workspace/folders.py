@@ -100,6 +100,10 @@ class AuditFolder:
         return self.out / "results.json"
 
     @property
+    def explanation(self) -> Path:
+        return self.out / "explanation.json"
+
+    @property
     def pdf(self) -> Path:
         return self.out / "report.pdf"
 
