@@ -8,7 +8,7 @@ from support.workspaces import AUDIT, write_audit
 
 from evalgap.checks.suite.drift import ProbeScore, Series, find_drift
 from evalgap.readers.audit import read_audit
-from evalgap.registry.rotation import audits_left, probes_to_write
+from evalgap.registry.lasting import audits_left, probes_to_write
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import RuleError
 from evalgap.spec.registry import Policy
@@ -34,15 +34,15 @@ def test_status_says_how_many_audits_the_pool_really_lasts(root):
     with pytest.raises(RuleError):
         draw(root, "one more")
     assert "The next audit of sums needs" in command("status")
-    assert to_write == probes_to_write([1, 1, 0, 0, 0, 0, 0], 2, POLICY, 10) > 0
+    assert to_write == probes_to_write([[1, 1, 0, 0, 0, 0, 0]], 2, POLICY, 10) > 0
 
 
 @pytest.mark.parametrize("uses", [[], [0] * 50, [2] * 130, [0, 1, 2, 3] * 30])
 def test_the_probes_to_write_are_the_fewest_that_suffice(uses):
     for audits in (1, 4, 12):
-        new = probes_to_write(uses, 40, POLICY, audits)
-        assert audits_left(uses + [0] * new, 40, POLICY) >= audits
-        assert new == 0 or audits_left(uses + [0] * (new - 1), 40, POLICY) < audits
+        new = probes_to_write([uses], 40, POLICY, audits)
+        assert audits_left([uses, [0] * new], 40, POLICY) >= audits
+        assert new == 0 or audits_left([uses, [0] * (new - 1)], 40, POLICY) < audits
 
 
 def steady(rng, rates, repeats):

@@ -1,7 +1,6 @@
 """The rules on which probes a draw may take, as pure functions of metadata and the ledger."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import ProbeFile
 from evalgap.registry.progress import first_waves
-from evalgap.registry.sampling import digest, turn
+from evalgap.registry.sampling import digest
 from evalgap.registry.usage import Usage, probe_identifiers
 from evalgap.sealing.fingerprint import wording_tags
 from evalgap.spec.draw import DrawOrder, normalise_release
@@ -17,8 +16,6 @@ from evalgap.spec.errors import RuleError
 from evalgap.spec.ledger import Drawn, Event, Released, Reserved, Tuned
 from evalgap.spec.measures import PoolState
 from evalgap.spec.registry import DRAFT_REVIEW, Policy, ProbeHeader
-
-__all__ = ["turn"]
 
 _TAG_LENGTH = 12
 
@@ -202,35 +199,6 @@ def require_pools(
             refusals.append(shortage + _left_out(pool, order, policy))
     if refusals:
         raise RuleError("\n".join(refusals))
-
-
-choose = require_pools
-
-
-def audits_left(uses: Iterable[int], size: int, policy: Policy) -> int:
-    """Draws of `size` that probes with these counts allow, the least used going first."""
-    return _lasts(Counter(count for count in uses if count < policy.uses), size, policy)
-
-
-def probes_to_write(uses: Iterable[int], size: int, policy: Policy, audits: int) -> int:
-    """The fewest new probes with which the pool lasts this many audits."""
-    live = Counter(count for count in uses if count < policy.uses)
-
-    def enough(new: int) -> bool:
-        return _lasts(live + Counter({0: new}), size, policy, audits) == audits
-
-    return bisect_left(range(size * (policy.pool_factor + audits)), True, key=enough)
-
-
-def _lasts(live: Counter[int], size: int, policy: Policy, limit: int | None = None) -> int:
-    audits = 0
-    while audits != limit and live.total() >= size * policy.pool_factor:
-        taken: Counter[int] = Counter()
-        for count in sorted(live):
-            taken[count] = min(live[count], size - taken.total())
-        worn = Counter({count + 1: n for count, n in taken.items() if count + 1 < policy.uses})
-        live, audits = live - taken + worn, audits + 1
-    return audits
 
 
 def _left_out(pool: Sequence[ProbeUsage], order: DrawOrder, policy: Policy) -> str:

@@ -212,7 +212,8 @@ class Vault:
                 self.holder, pools, chooser, name, order, design or Design(), preflight
             )
 
-        self.record_revocations()
+        if self.holder.chain.leavers and not self.find_draw(order):
+            self.record_revocations()  # Those of an older evalgap, or made with no network.
         events = self._ledger.record(decide)
         return draws_of(events, recorded_id(events.values(), self._registry, order))[0]
 
