@@ -79,6 +79,7 @@ def describe_audit(
         "sequential": True,
         "system": system | {"version": _NOT_GIVEN, "tuned_on_eval_data": "unknown"},
         **({"judge": judge.model_dump(mode="json", exclude_defaults=True)} if judge else {}),
+        "settle_unsure": judge is not None,
         "harness": {
             "eval": {
                 "name": task.harness if task else "evalgap quick",
