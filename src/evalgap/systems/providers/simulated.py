@@ -120,6 +120,8 @@ class Options(Record):
     planted: Effects = Field(default={})
     planted_for: dict[str, Effects] = Field(default={})
     """In place of `planted`, for sums of one kind of thing."""
+    tool_trigger: str = ""
+    """If given, the `tool` cause is triggered only by a system prompt that holds this text."""
     noise: Share = 0
     """The share of requests on which a right answer turns wrong, or a wrong one right."""
     seed: int = 0
@@ -130,6 +132,7 @@ _TAKES = {
     "accuracy": "is a number from 0 to 1",
     "planted": _EFFECTS,
     "planted_for": f"maps a plural noun to a table that {_EFFECTS}",
+    "tool_trigger": "is a piece of a system prompt",
     "noise": "is a number from 0 to 1",
     "seed": "is a whole number",
 }
@@ -187,6 +190,9 @@ class SimulatedModel:
         options, task = self._options, cues.task
         planted = options.planted_for.get(task.things if task else "", options.planted)
         effects = {cause: planted.get(cause, 0.0) for cause in cues.causes}
+        prompt = request.system_prompt.reveal_plaintext() if request.system_prompt else ""
+        if options.tool_trigger not in prompt:
+            effects.pop("tool", None)
         refused = -effects.pop("safety_cue", 0.0)
         skill = min(max(options.accuracy + sum(effects.values()), 0), 1)
         difficulty = self.difficulty(task) if task else self._chance("difficulty", cues.message)

@@ -1,0 +1,1 @@
+"""From the cause of a gap to its fix: `explain`, `try` and `prove`."""
