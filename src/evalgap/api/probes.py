@@ -155,6 +155,12 @@ class Probes:
 
         return versions.approve(self.registry.keyholder(), ids)
 
+    def reopen(self, ids: Sequence[str]) -> list[str]:
+        """Undoes the approval or rejection of these drafts, so that they wait for review again."""
+        from evalgap.registry import versions
+
+        return versions.reopen(self.registry.keyholder(), ids)
+
     def retire(self, ids: Sequence[str], *, drifted: bool = False) -> list[str]:
         """Keeps probes out of later draws, or rejects drafts. Earlier audits still reproduce.
 

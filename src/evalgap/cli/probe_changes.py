@@ -61,6 +61,12 @@ def approve(
     _print_done("Approved", open_workspace().probes.approve(ids or None))
 
 
+def reopen(ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Drafts' ids.")]) -> None:
+    """Undo the approval or rejection of drafts, so that they wait for review again."""
+
+    _print_done("Reopened", open_workspace().probes.reopen(ids))
+
+
 def review(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Probes' ids.")],
 ) -> None:

@@ -46,6 +46,7 @@ for command in (
     probe_changes.edit,
     probe_changes.retire,
     probe_changes.approve,
+    probe_changes.reopen,
     probe_changes.review,
     probe_changes.hold,
 ):
