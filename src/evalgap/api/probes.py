@@ -180,7 +180,7 @@ class Probes:
         return versions.review(self.registry.keyholder(), ids, today())
 
     def hold(self, ids: Sequence[str]) -> list[str]:
-        """Reserves never-used probes for proving a mitigation. This cannot be undone."""
+        """Reserves never-used probes until a proof of a mitigation has finished."""
         return self.registry.unlock().hold(ids)
 
     def hold_at_random(self, workload: str, count: int) -> list[str]:

@@ -82,7 +82,7 @@ def hold(
         int | None, typer.Option(min=1, help="Until it has this many untouched held-out probes.")
     ] = None,
 ) -> None:
-    """Reserve never-used probes for proving a mitigation. This cannot be undone."""
+    """Reserve never-used probes until a proof of a mitigation has finished."""
     if ids and not (workload or count):
         held = open_workspace().probes.hold(ids)
     elif workload and count and not ids:
