@@ -11,6 +11,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from evalgap.api.fixes import Fixes
 from evalgap.api.probes import Probes
 from evalgap.api.stages import Stages, working_on
 from evalgap.spec.errors import InputError, RuleError
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     from evalgap.monitoring.monitor import MonitorUpdate
     from evalgap.planning.status import RegistryStatus
     from evalgap.registry.store import Registry
-    from evalgap.scaffold.rendering import NewAudit
     from evalgap.releases.history import History
+    from evalgap.scaffold.rendering import NewAudit
     from evalgap.spec.comparison import Comparisons
     from evalgap.spec.gate import Gate
     from evalgap.spec.plan import Plan
@@ -48,6 +49,7 @@ class Workspace:
     Attributes:
         root: The workspace's top folder.
         probes: Adds, changes and retires probes.
+        fixes: Finds what loses the answers, and tries and proves cures.
         stages: Runs one stage of an audit at a time.
     """
 
@@ -56,6 +58,7 @@ class Workspace:
         self.root = self.folder.root
         self.progress = progress
         self.probes = Probes(self.folder)
+        self.fixes = Fixes(self.folder, progress)
         self.stages = Stages(self.folder, progress)
 
     def __repr__(self) -> str:

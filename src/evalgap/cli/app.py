@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from evalgap.cli import audits, demo, grade, keys, probes, stages, workspace
+from evalgap.cli import audits, demo, fixes, grade, keys, probes, stages, workspace
 from evalgap.cli.analyze import analyze
 from evalgap.cli.check import check, hook, upgrade
 from evalgap.cli.compare import compare
@@ -56,6 +56,7 @@ _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
         view,
         analyze,
     ),
+    "Fix a gap": (fixes.explain, fixes.try_, fixes.prove),
     "After an audit": (audits.summary, show, compare, monitor, regressions),
     "Probes and keys": (status, suite, check, hook),
     "Any file, with no workspace": (shift, realism),
@@ -78,7 +79,9 @@ _GROUPS = {
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        # A name that Python reserves, such as `try`, ends in an underscore.
+        name = command.__name__.removesuffix("_")
+        app.command(name, cls=fixes.COMMAND_CLASSES.get(command), rich_help_panel=panel)(command)
     for name, group in _GROUPS.get(panel, {}).items():
         app.add_typer(group, name=name, rich_help_panel=panel)
 for on_probes in (from_traffic, erase, draft, replay, frames, diff):

@@ -13,7 +13,7 @@ def _without_flag_types(parameters: list[Any]) -> list[Any]:
     return parameters
 
 
-class _Command(TyperCommand):
+class Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         return _without_flag_types(super().get_params(ctx))
 
@@ -27,7 +27,7 @@ def show_flags_plainly(app: typer.Typer) -> None:
     """For every command and group that is registered under `app` by now."""
     app.info.cls = _Group
     for command in app.registered_commands:
-        command.cls = _Command
+        command.cls = command.cls if command.cls and issubclass(command.cls, Command) else Command
     for group in app.registered_groups:
         if group.typer_instance:
             show_flags_plainly(group.typer_instance)
