@@ -1,16 +1,17 @@
-"""Whether the intervals and verdicts hold on simulated audits. Exits 1 if a target is missed.
+"""Whether the gate, the verdicts and the intervals hold. Exits 1 if a target is missed.
 
-    python benchmarks/calibration.py [--quick | --verdicts] [--cache DIR]
+    python benchmarks/calibration.py [--quick | --model] [--cache DIR]
 
-Prints the figures of docs/validation.md. The whole run needs the `bench` extra and about fifty
-minutes of one core. Everything is seeded.
+Prints the figures of docs/validation.md. By default it runs whole audits through the real gate, in
+about five minutes. `--model` tries the PyMC model's intervals, which needs the `bench` extra and
+about fifty minutes. Everything is seeded.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-from calibrating import side_checks, tables, verdicts
+from calibrating import gate, side_checks, tables, verdicts
 from calibrating.runs import Runs
 from calibrating.tables import PROBES, Sheet
 from calibrating.worlds import WORLDS
@@ -24,7 +25,7 @@ COMPARED = [
 ]
 
 
-def whole(runs: Runs, sheet: Sheet) -> None:
+def model(runs: Runs, sheet: Sheet) -> None:
     tables.coverage(runs, sheet, list(WORLDS), dict.fromkeys((PROBES, 30, 20), 200))
     tables.width(runs, sheet, list(WORLDS), 200)
     tables.awareness(runs, sheet, 200)
@@ -34,11 +35,10 @@ def whole(runs: Runs, sheet: Sheet) -> None:
     side_checks.bimodality(sheet, 1000)
     side_checks.mix(sheet, 1000)
     side_checks.length(sheet, 200)
-    decisions(sheet, 2000, 300)
 
 
 def quick(runs: Runs, sheet: Sheet) -> None:
-    """The first data sets of the whole run, without what needs another model compiled."""
+    """The first data sets of both runs, without what needs another model compiled."""
     worlds = [name for name, world in WORLDS.items() if len(world.workloads) <= 4]
     tables.coverage(runs, sheet, worlds, {PROBES: 20})
     tables.width(runs, sheet, worlds, 20)
@@ -46,6 +46,7 @@ def quick(runs: Runs, sheet: Sheet) -> None:
     side_checks.bimodality(sheet, 100)
     side_checks.mix(sheet, 200)
     decisions(sheet, 150, 10)
+    whole_audits(sheet, 20)
 
 
 def decisions(sheet: Sheet, trials: int, audits: int) -> None:
@@ -55,17 +56,25 @@ def decisions(sheet: Sheet, trials: int, audits: int) -> None:
     verdicts.words(sheet, audits)
 
 
+def whole_audits(sheet: Sheet, audits: int) -> None:
+    gate.bad_systems(sheet, audits)
+    gate.small_gap(sheet, audits // 4)
+    gate.clean_workloads(sheet, audits)
+    gate.sound_audits(sheet, audits // 4)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a minute's worth, for CI")
     parser.add_argument("--cache", type=Path, help="keeps fits; empty it when the code changes")
-    parser.add_argument("--verdicts", action="store_true", help="just the tables that need no fit")
+    parser.add_argument("--model", action="store_true", help="the tables that need many fits")
     options = parser.parse_args()
     sheet = Sheet(lenient=options.quick)
-    if options.verdicts:
-        decisions(sheet, 2000, 300)
+    if options.quick or options.model:
+        (quick if options.quick else model)(Runs(options.cache), sheet)
     else:
-        (quick if options.quick else whole)(Runs(options.cache), sheet)
+        whole_audits(sheet, 400)
+        decisions(sheet, 2000, 300)
     print("", *(f"Missed, and excused: {one}" for one in sheet.excused), sep="\n")
     for one in sheet.missed:
         print(f"Missed: {one}")
