@@ -40,7 +40,7 @@ def word_diff(vault: Vault, changes: Sequence[Change]) -> Wording:
 
 def _fields_to_show(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Those that changed. Nobody can check a changed answer without its question."""
-    names = [name for name in new | old if name != "id"]
+    names = [name for name in {**new, **old} if name != "id"]
     changed = {name for name in names if old.get(name) != new.get(name)}
     if any(name.partition(".")[0] in _ANSWER for name in changed):
         changed |= {name for name in names if name.partition(".")[0] in _QUESTION}
