@@ -12,6 +12,7 @@ from evalgap.spec import formatting, ladder
 from evalgap.spec.dimensions import column_of
 from evalgap.spec.errors import InputError
 from evalgap.viewer import (
+    causes_page,
     disagreements_page,
     drafts_page,
     label_page,
@@ -39,6 +40,7 @@ def _undo(session: Session) -> Response:
 
 PAGES = (
     overview_page.PAGE,
+    causes_page.PAGE,
     probes_page.PAGE,
     probe_page.PAGE,
     unsure_page.PAGE,

@@ -130,7 +130,7 @@ class AuditFiles:
     @cached_property
     def explanation(self) -> Explanation | None:
         """None unless `explain` has been run on the present draw."""
-        path = self.folder.out / "explanation.json"
+        path = self.folder.explanation
         if not (path.exists() and self.folder.draw.exists()):
             return None
         explanation = read_record(path, Explanation)
