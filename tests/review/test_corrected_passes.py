@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from support.gates import (
     GAP,
     TODAY,
@@ -19,13 +20,14 @@ from evalgap.gate.decision import gate_on
 CORRECTIONS = "billing/accuracy/corrections"
 
 
-def gate_with(wrong_replies_corrected, now=None, scores=GAP):
+def gate_with(wrong_replies_corrected, now=None, scores=GAP, queue_start=None):
     now, scores = now or audit(), scores.reset_index(drop=True)
     usual = {
         "system": "support-bot",
         "repeat": 0,
         "draw": "d",
         "by": "lead",
+        "queue_start": queue_start,
     }
     corrections = [
         Decision(
@@ -66,3 +68,9 @@ def test_confirming_the_grader_changes_no_verdict():
     gate = gate_with(5, scores=GAP.assign(accuracy=1.0))
     assert gate.passed
     assert "0 grades and confirmed 5" in said(gate, "corrected-grades")
+
+
+@pytest.mark.parametrize(("queue_start", "failing"), [(0.5, []), (None, [CORRECTIONS])])
+def test_answers_from_the_random_queue_need_no_waiver_and_picked_ones_do(queue_start, failing):
+    doubted = GAP.assign(meta_unsure=GAP["accuracy"].map({0: "accuracy", 1: ""}))
+    assert ids(gate_with(60, scores=doubted, queue_start=queue_start)) == failing

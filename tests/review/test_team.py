@@ -9,7 +9,7 @@ from support.drafts import evalgap, scores_of
 from support.viewing import add_drafts, colleague, commit, graded_workspace, merge, work_in
 
 from evalgap.decisions.corrections import corrected_grades, with_corrections
-from evalgap.registry import versions
+from evalgap.registry.pools import read_probe_file
 from evalgap.registry.store import Registry
 from evalgap.review.correcting import Corrector
 from evalgap.workspace.folders import WorkspaceFolder
@@ -127,9 +127,8 @@ def test_decisions_on_drafts_merge_and_a_disputed_one_stays_a_draft(clones, monk
     lead, ana = clones
     evalgap("probes", "approve", "draft-0", "draft-1")
     evalgap("probes", "retire", "draft-2")
-    holder = Registry.at(lead.workspace.root).keyholder()
-    versions.reopen(holder, ["draft-2"])
-    versions.approve(holder, ["draft-2"])
+    evalgap("probes", "reopen", "draft-2")
+    evalgap("probes", "approve", "draft-2")
     work_in(ana, monkeypatch)
     evalgap("probes", "approve", "draft-0")
     evalgap("probes", "retire", "draft-1", "draft-2")
@@ -143,8 +142,11 @@ def test_decisions_on_drafts_merge_and_a_disputed_one_stays_a_draft(clones, monk
     assert statuses(ana) == ["active"] * 3
     registry = Registry.at(ana.workspace.root)
     assert registry.verify() == []
-    (pin,) = registry.unlock()._pins(["draft-0"])
-    assert registry.unlock()._open_pin(pin).id == "draft-0"
+    assert "draft-0" in evalgap("probes", "show", "draft-0", "--wording").stdout
+    pinned = read_probe_file(
+        ana.workspace.root / "registry", "pools/billing/draft-0.2.probe", registry.chain().newest
+    )
+    assert pinned.header.status == "active"
 
 
 def test_old_files_that_a_merge_kept_both_sides_of_count_each_decision_once(clones):

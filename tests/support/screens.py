@@ -35,7 +35,7 @@ def chat(messages, **settings):
 
 def mostly_right(messages, **settings):
     total = sum(map(int, re.findall(r"\\b\\d{4}\\b", messages[-1]["content"])[-2:]))
-    slips = messages[-1]["content"].startswith("hey i got") and (total - 3000) // 20 % 18 == 1
+    slips = messages[-1]["content"].startswith("hey i got") and (total - 3000) // 20 % 60 == 1
     return f"The total is {total + slips}."
 
 def plain(messages, **settings):

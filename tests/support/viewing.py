@@ -1,5 +1,6 @@
 """A small audit with flips, unsure grades, hostile text and drafts, for the viewer's tests."""
 
+import re
 import shutil
 import subprocess
 import zlib
@@ -121,6 +122,14 @@ def add_drafts(root: Path, count=2):
     item = Item("items.csv:9", 9, Wording(f"What is 2 and 2, {MARKER}?"))
     dropped = [(item, "gives_away", (Wording("is 2+2 just 4"),))]
     keep_dropped(root, vault, Path("items.csv"), "billing", dropped)
+
+
+def hidden_fields(page):
+    return dict(
+        re.findall(
+            r'type="hidden" name="([\w-]+)" value="([^"]*)"', page.text.split('id="decided"')[0]
+        )
+    )
 
 
 def holding_marker(*folders: Path):

@@ -7,7 +7,14 @@ import shutil
 
 import pytest
 from support.drafts import evalgap, scores_of
-from support.viewing import HOSTILE, MARKER, add_drafts, graded_workspace, holding_marker
+from support.viewing import (
+    HOSTILE,
+    MARKER,
+    add_drafts,
+    graded_workspace,
+    hidden_fields,
+    holding_marker,
+)
 from support.workspaces import act_as, edit
 
 from evalgap import Workspace
@@ -52,14 +59,6 @@ def hostile_probe(folder):
 
 def listed(page):
     return re.findall(r'class="item" href="/probes/([\w-]+)', page.text)
-
-
-def hidden_fields(page):
-    return dict(
-        re.findall(
-            r'type="hidden" name="([\w-]+)" value="([^"]*)"', page.text.split('id="decided"')[0]
-        )
-    )
 
 
 def readings(folder):

@@ -66,7 +66,7 @@ def _labels(audit: GraderAudit, correction: Correction, dimension: Dimension) ->
         dimension=audit.dimension,
         outcome="fail" if failed else "warn" if doubtful else "pass",
         kind="result",
-        detail=sentence(audit),
+        detail=f"{sentence(audit)} {audit.people.sentence}" if audit.people else sentence(audit),
         hint="Fix the grader or correct its grades, or waive this check." if failed else "",
     )
 

@@ -24,6 +24,8 @@ _EVAL, _PRODUCTION = np.eye(2)
 _DELTA = _PRODUCTION - _EVAL
 _ANGLES = np.linspace(0, np.pi / 2, 19)
 _LEAST_SLOPE = 0.05
+_FOR_ROUNDS = 1.1
+"""People label until the gate passes, so the labels' part of an interval is widened by this."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ def _sum(first: ScoreTest, second: ScoreTest, constant: float, critical: float) 
     square shared between them in any way."""
     shares = critical * np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
     low, high = (
-        first.limits(side * shares[0]) + second.limits(side * shares[1]) for side in (-1, 1)
+        first.limits(side * shares[0]) + second.limits(side * shares[1] * _FOR_ROUNDS)
+        for side in (-1, 1)
     )
     mean = first.mean + second.mean
     return Estimate(mean=constant + mean, low=constant + low.min(), high=constant + high.max())

@@ -7,14 +7,13 @@ as good a sample of pairs as the whole.
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pandas as pd
 
 from evalgap.decisions.keys import REPLY, ReplyKey
 from evalgap.grading.grader_set import graders_of, rubric_of
 from evalgap.review.grader_error import pairs_needed
-from evalgap.review.questions import question, reveal_plaintext_cells
 from evalgap.spec.audit import Audit, Workload
 from evalgap.spec.criteria import EVERY_RATE
 from evalgap.spec.dimensions import ACCURACY
@@ -111,11 +110,3 @@ def in_blind_order(workload_of: Candidates, draw: str) -> list[ReplyKey]:
         return place_in_sample(draw, reply.probe), item_id(draw, workload_of[reply], reply)
 
     return sorted(workload_of, key=order)
-
-
-def questions(audit: Audit, workload: str, dimensions: Sequence[str]) -> list[str]:
-    asked = {name: question(audit, workload, name) for name in dimensions}
-    return [f"{name} ({asked[name].scoring}): {asked[name].text}" for name in asked]
-
-
-__all__ = ["reveal_plaintext_cells"]
