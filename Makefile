@@ -12,6 +12,7 @@ MODELS ?= $(TORCH_VENV)/aware-models
 
 audit: $(VENV)/.local pango  ## Audit the embedded model on the example
 	@test -e .git || git init --quiet
+	@$(RUN) python -m compileall -q src
 	$(RUN) dvc repro
 	@echo
 	@$(RUN) evalgap summary example --format text
