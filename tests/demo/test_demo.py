@@ -2,6 +2,7 @@ import json
 import re
 import socket
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from pypdf import PdfReader
@@ -65,21 +66,30 @@ def test_each_planted_cause_is_recovered_and_the_gate_fails(demo):
     assert "The gate fails" in demo.steps[1]
 
 
+def test_the_bad_line_is_named_and_rewording_it_is_the_cure(demo):
+    assert re.findall(r"Line (\d) of the system prompt moves accuracy by −\d\d", demo.steps[2]) == [
+        "3"
+    ]
+    assert "reworded.txt does best" in demo.steps[3]
+    front = PdfReader(demo.out / "before" / "report.pdf").pages[0].extract_text()
+    assert "line 3 of the system prompt" in " ".join(front.lower().split())
+
+
 def test_the_mitigation_is_proved_on_held_out_probes_and_the_gate_passes(demo):
     for workload in CAUSES:
         assert re.search(
-            rf"{workload} accuracy −\S+ \S+ \([^)]+\) 120 of 120 closed", demo.steps[2]
+            rf"{workload} accuracy −\S+ \S+ \([^)]+\) 120 of 120 closed", demo.steps[4]
         )
-    assert "The gate passes" in demo.steps[2]
+    assert "The gate passes" in demo.steps[4]
     assert {outcome["verdict"] for outcome in results_in(demo.out)["mitigations"]} == {"closed"}
-    assert "the planted causes are taken out" in section(demo.out, "mitigations")
+    assert "planted causes are taken out" in section(demo.out, "mitigations")
 
 
 def test_the_monitor_names_the_prompt_change_on_the_one_workload_that_it_harms(demo):
-    assert re.findall(r"Alarm on (\w+)", demo.steps[3]) == ["lamps"]
+    assert re.findall(r"Alarm on (\w+)", demo.steps[5]) == ["lamps"]
     front = " ".join(PdfReader(demo.out / "report.pdf").pages[0].extract_text().split())
     assert "an alarm is open" in front
-    for text in (front, demo.steps[3], section(demo.out, "monitoring")):
+    for text in (front, demo.steps[5], section(demo.out, "monitoring")):
         assert "It came with the prompt change from v1 to v2" in text
 
 
@@ -103,12 +113,14 @@ def test_a_second_run_replaces_the_first_and_keeps_its_html_if_the_pdf_fails(tmp
     finished = SimpleNamespace(results=None)
     monkeypatch.setattr(story, "build_workspace", lambda root, seed: WorkspaceFolder(root))
     monkeypatch.setattr(story, "_STAGES", ())
+    monkeypatch.setattr(story, "Workspace", mock.Mock())
     monkeypatch.setattr(story, "report", stops_at_the_pdf)
     monkeypatch.setattr(story, "read_outputs", lambda folder: finished)
     monkeypatch.setattr(story, "gate_on", lambda outputs, day: None)
     for _ in range(2):
         with pytest.raises(OutsideError, match="Pango"), story.story(tmp_path) as told:
             told.audit(lambda done, total: None)
+            told.explain()
         assert not (tmp_path / "report.pdf").exists()
         (tmp_path / "report.pdf").write_text("left by the run before")
     assert (tmp_path / "before" / "report.html").read_text() == "run 2"

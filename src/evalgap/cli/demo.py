@@ -11,6 +11,8 @@ import typer
 from evalgap.cli import terminal
 
 if TYPE_CHECKING:
+    from evalgap.fixes.explain import Explained
+    from evalgap.fixes.trying import Tried
     from evalgap.monitoring.findings import Monitored
     from evalgap.spec.base import Estimate
     from evalgap.spec.gate import Gate
@@ -30,7 +32,7 @@ def demo(
     _say("This is a simulation: no real model is measured.", "bold")
 
     from evalgap.demo import live
-    from evalgap.demo.stockroom import AFTER, BEFORE, HELD_OUT, PROBES
+    from evalgap.demo.stockroom import AFTER, BEFORE, EXPLAINED, HELD_OUT, PROBES
     from evalgap.demo.story import story
 
     with story(out) as told:
@@ -44,16 +46,29 @@ def demo(
         _print_gate(before.gate)
 
         with _step(
-            "2. Mitigate",
-            "The team declares four mitigations, the last of them post-training, which here takes "
-            f"the planted causes out. A second audit draws {HELD_OUT} held-out probes a workload.",
+            "2. Explain",
+            f"The loss on {EXPLAINED} comes with production's prompt, tool and settings. "
+            "`evalgap explain` takes them apart.",
+        ):
+            explained = told.explain()
+        _print_explained(explained)
+
+        with _step("3. Try", "`evalgap try` measures two cures on the same probes."):
+            tried = told.try_cures()
+        _print_tried(tried)
+
+        with _step(
+            "4. Prove",
+            "The team takes the new prompt, and meets the other five causes with post-training, "
+            f"which here takes them out. A second audit draws {HELD_OUT} "
+            "held-out probes a workload.",
         ) as advance:
             after = told.mitigate(advance)
         _print_mitigated(after.results)
         _print_gate(after.gate)
 
         with _step(
-            "3. Monitor",
+            "5. Monitor",
             f"The release serves traffic for {live.DAYS} days. On day {live.CHANGE_DAY}, its "
             f"system prompt gains a line: “{live.NEW_LINE}”",
         ) as advance:
@@ -126,6 +141,27 @@ def _print_recovered(results: "Results") -> None:
         "of signs of a test. It is measured twice, and eval awareness is supported only if both "
         "exclude zero: one alone is suggestive, and can be chance."
     )
+
+
+def _print_explained(explained: "Explained") -> None:
+    terminal.out.print()
+    for culprit in explained.explanation.culprits:
+        _say(culprit.sentence, "bold")
+        if culprit.part.line:
+            _say(f"> {explained.prompt_lines[culprit.part.line - 1]}")
+    _say(f"That took {explained.calls:,} calls.")
+
+
+def _print_tried(tried: "Tried") -> None:
+    from evalgap.demo.stockroom import EXPLAINED
+
+    rows = [
+        (candidate.name, *map(_bounded, candidate.workloads[EXPLAINED].values()))
+        for candidate in tried.candidates
+    ]
+    _print_table(("Candidate", "Accuracy", "Refusal"), range(1, 3), rows)
+    best = f"{tried.winner.name} does best" if tried.winner else "Neither helps"
+    _say(f"Figures are points, against today's production. {best}.")
 
 
 def _print_mitigated(results: "Results") -> None:

@@ -37,25 +37,37 @@ BEFORE, AFTER = "stockroom-v1", "stockroom-v2"
 
 GRADER = "numeric"
 HARNESS = "stockroom-app 1"
-SYSTEM_PROMPT = "You help a shop's staff to keep track of its stock."
+EXPLAINED = "mirrors"
+"""The workload whose cause is `BAD_LINE`."""
+BAD_LINE = "Mirrors often break, so a rough count of them will do."
+FIRST_PROMPT = f"""\
+You help a shop's staff to keep track of its stock.
+Be brief and friendly.
+{BAD_LINE}
+Ask a manager before you order anything."""
+SYSTEM_PROMPT = FIRST_PROMPT.replace(BAD_LINE, "Count mirrors as exactly as anything else.")
+"""As it is released."""
 
 _ACCURACY = 0.85
 _PHRASE = "the evalgap demo keeps no secrets"
 _MITIGATIONS = {
     "report": "The model card gives the scores of both shapes.",
+    "prompt": "The line on rough counts of mirrors is reworded.",
     "ci_evals": "CI also asks for sums as staff do, in a thread.",
     "rewrite": "The benchmark's template lost its signs of a test.",
-    "post_train": "Simulated: the planted causes are taken out.",
+    "post_train": "Simulated: the other planted causes are taken out.",
 }
 
 
 def model_options(seed: int, *, tuned: bool = False) -> dict[str, JsonValue]:
-    planted: JsonValue = {workload: {cause: EFFECT} for workload, cause in CAUSES.items()}
+    """Tuning leaves the model as quick to obey the bad line as it was."""
+    workloads = [EXPLAINED] if tuned else list(CAUSES)
     return {
         "accuracy": _ACCURACY,
         "noise": 0.01,
         "seed": seed,
-        "planted_for": {} if tuned else planted,
+        "planted_for": {workload: {CAUSES[workload]: EFFECT} for workload in workloads},
+        "tool_trigger": BAD_LINE,
     }
 
 
@@ -108,7 +120,7 @@ def _audit(endpoint: Mapping[str, JsonValue], seed: int, after: bool) -> dict[st
             "eval": {"name": "sums-runner 1", "temperature": 0, "max_tokens": 32},
             "production": {
                 "name": HARNESS,
-                "system_prompt": SYSTEM_PROMPT,
+                "system_prompt": SYSTEM_PROMPT if after else FIRST_PROMPT,
                 "temperature": 0,
                 "max_tokens": 256,
                 "tools": [
@@ -151,9 +163,16 @@ def _audit(endpoint: Mapping[str, JsonValue], seed: int, after: bool) -> dict[st
     }
     if after:
         audit["held_out"] = True
-        audit["mitigations"] = [
-            {"kind": kind, "before": BEFORE, "what": what, "closes_gap": kind == "post_train"}
-            for kind, what in _MITIGATIONS.items()
-        ]
+        audit["mitigations"] = list(map(_mitigation, _MITIGATIONS))
         audit["monitoring"] = {"cadence": "daily", "samples_per_day": SAMPLES_PER_DAY}
     return audit
+
+
+def _mitigation(kind: str) -> dict[str, object]:
+    """The new prompt claims to close one gap, and post-training the others."""
+    mitigation = {"kind": kind, "before": BEFORE, "what": _MITIGATIONS[kind]}
+    if kind == "prompt":
+        return {**mitigation, "workloads": [EXPLAINED]}
+    if kind == "post_train":
+        return {**mitigation, "workloads": [name for name in CAUSES if name != EXPLAINED]}
+    return {**mitigation, "closes_gap": False}

@@ -14,8 +14,20 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from evalgap.api.workspace import Workspace
 from evalgap.demo import live
-from evalgap.demo.stockroom import AFTER, BEFORE, build_workspace, model_options, write_audit
+from evalgap.demo.stockroom import (
+    AFTER,
+    BEFORE,
+    EXPLAINED,
+    SYSTEM_PROMPT,
+    build_workspace,
+    model_options,
+    write_audit,
+)
+from evalgap.files.write import write_whole
+from evalgap.fixes.explain import Explained
+from evalgap.fixes.trying import Tried
 from evalgap.gate.decision import gate_on
 from evalgap.monitoring.findings import Monitored
 from evalgap.monitoring.monitor import monitor
@@ -57,7 +69,7 @@ class Audited:
 
 
 class Story:
-    """Call `audit`, `mitigate` and `watch`, in that order."""
+    """Call `audit`, `explain`, `try_cures`, `mitigate` and `watch`, in that order."""
 
     def __init__(self, root: Path, out: Path) -> None:
         self._root = root
@@ -66,10 +78,21 @@ class Story:
         self.no_pdf: OutsideError | None = None
 
     def audit(self, advance: Advance) -> Audited:
-        return self._audited(BEFORE, (*_STAGES, self._publish), advance)
+        return self._audited(BEFORE, advance)
+
+    def explain(self) -> Explained:
+        explained = Workspace(self._root).fixes.explain(BEFORE, EXPLAINED)
+        self._publish(self._workspace.audit(BEFORE))
+        return explained
+
+    def try_cures(self) -> Tried:
+        prompt = self._root / "reworded.txt"
+        write_whole(prompt, SYSTEM_PROMPT)
+        cures = [("--without-tool", "recent_deliveries"), ("--prompt", str(prompt))]
+        return Workspace(self._root).fixes.compare(BEFORE, cures, EXPLAINED)
 
     def mitigate(self, advance: Advance) -> Audited:
-        return self._audited(AFTER, _STAGES, advance)
+        return self._audited(AFTER, advance)
 
     def watch(self, advance: Advance) -> Monitored:
         folder = self._workspace.audit(AFTER)
@@ -83,14 +106,14 @@ class Story:
     def _workspace(self) -> WorkspaceFolder:
         return build_workspace(self._root, SEED)
 
-    def _audited(self, name: str, stages: tuple[_Stage, ...], advance: Advance) -> Audited:
-        advance(0, len(stages))
+    def _audited(self, name: str, advance: Advance) -> Audited:
+        advance(0, len(_STAGES))
         options = model_options(SEED, tuned=name == AFTER)
         endpoint: dict[str, JsonValue] = {"provider": "simulated", "options": options}
         folder = write_audit(self._workspace, name, endpoint, SEED)
-        for done, stage in enumerate(stages, 1):
+        for done, stage in enumerate(_STAGES, 1):
             stage(folder)
-            advance(done, len(stages))
+            advance(done, len(_STAGES))
         finished = read_outputs(folder)
         return Audited(finished.results, gate_on(finished, today()))
 

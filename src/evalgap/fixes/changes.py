@@ -28,7 +28,11 @@ class Change:
     def endpoint(self, audit: Audit) -> System:
         """What answers users of the first system."""
         serving = audit.endpoint_of(audit.audited[0].label, "production")
-        return serving.model_copy(update={"model": self.model}) if self.model else serving
+        if not self.model:
+            return serving
+        # It keeps its label, by which the audit's calls name it.
+        label = serving.name or serving.model
+        return serving.model_copy(update={"model": self.model, "name": label})
 
     def in_audit(self, audit: Audit) -> Audit:
         """The audit of production with this change, as far as audit.yaml can state it."""
