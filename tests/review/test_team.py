@@ -144,7 +144,7 @@ def test_decisions_on_drafts_merge_and_a_disputed_one_stays_a_draft(clones, monk
     assert registry.verify() == []
     assert "draft-0" in evalgap("probes", "show", "draft-0", "--wording").stdout
     pinned = read_probe_file(
-        ana.workspace.root / "registry", "pools/billing/draft-0.2.probe", registry.chain().newest
+        ana.workspace.root / "registry", "pools/billing/draft-0.2.probe", registry.chain.newest
     )
     assert pinned.header.status == "active"
 

@@ -256,7 +256,6 @@ def test_long_code_under_arabic_reads_left_to_right_and_can_be_enlarged(workspac
     assert (style[0], "monospace" in style[1]) == ("ltr", True)
     expect(card.locator("mark")).not_to_be_in_viewport()
     page.keyboard.press("a")
-    card.locator(".answer").scroll_into_view_if_needed()
     expect(card.locator("mark")).to_be_in_viewport()
     page.keyboard.press("e")
     assert card.bounding_box()["width"] > 0.9 * page.viewport_size["width"]

@@ -101,18 +101,13 @@ function setUpList(items) {
 // Long texts
 
 function jumpToAnswer(box) {
-  const mark = box.querySelector("mark");
-  for (let around = mark?.parentElement; around && box.contains(around); around = around.parentElement) {
-    const [inner, outer] = [mark.getBoundingClientRect(), around.getBoundingClientRect()];
-    around.scrollTop += inner.top - outer.top - around.clientHeight / 2;
-    if (inner.right > outer.right) around.scrollLeft += inner.right - outer.right + 24;
-  }
+  box.querySelector("mark")?.scrollIntoView({ block: "center", inline: "nearest" });
 }
 
 function enlarge(box) {
   const large = box.classList.toggle("enlarged");
   box.querySelector("[data-enlarge]").firstChild.textContent = large ? "Shrink " : "Enlarge ";
-  jumpToAnswer(box);
+  if (large) jumpToAnswer(box);
 }
 
 function setUpBoxes(boxes) {
