@@ -41,7 +41,6 @@ BORDERLINE = {
         replace(_AT_TOLERANCE, unsure=(0.02, 0.02), lenient=True), _MOST
     ),
     "a gap at the tolerance": Design(_AT_TOLERANCE, _MOST),
-    "the same, in one wave": Design(_AT_TOLERANCE, 340, sequential=False),
     "the same at the traffic's mix, from Spanish alone": Design(_with_spanish(0.05 / 0.6), _MOST),
     "production fell by the tolerance, in both shapes": Design(
         Pool((Group(_POOL, 0.01, 0.01, fell=0.075, rose=0.025),)),
@@ -68,7 +67,8 @@ GLARING = {
 
 
 def bad_systems(sheet: Sheet, audits: int) -> None:
-    """A glaring fault needs only an eighth as many audits to show how it fares."""
+    """A glaring fault needs only an eighth as many audits. A gap at the tolerance in one wave is
+    worked out exactly, in `verdicts.false_passes`."""
     table = []
     for seed, (name, design) in enumerate((BORDERLINE | GLARING).items()):
         passed = _passed(run(design, audits if name in BORDERLINE else audits // 8, seed))

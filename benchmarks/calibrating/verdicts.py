@@ -1,5 +1,6 @@
 """How often a verdict is wrong, and how often a sound audit of the advised size passes."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -34,6 +35,10 @@ def _within(found: Estimate, tolerance: float = TOLERANCE) -> bool:
     return -tolerance <= found.low and found.high <= tolerance
 
 
+def _passes_by_default(gap: Estimate) -> bool:
+    return gap.low >= -TOLERANCE and gap.mean <= TOLERANCE
+
+
 def _sample(pairs: np.ndarray) -> Sample:
     return sample_of(pairs.T[..., None])
 
@@ -59,12 +64,31 @@ def chance_of_a_pass(probes: int, flips: float, gap: float, tolerance: float) ->
     return total
 
 
+def chance_of_a_false_pass(probes: int, flips: float) -> float:
+    """Exact, under the default rule, and at most: any gain is counted as passing."""
+    total, down = 0.0, (flips + TOLERANCE) / 2 / flips
+    fewest, most = stats.binom.interval(1 - 1e-6, probes, flips)
+    for count in range(int(fewest), int(most) + 1):
+        failing = bisect_left(
+            range(count + 1),
+            True,
+            key=lambda downs, count=count: not _is_no_worse(count - downs, downs, probes),
+        )
+        total += stats.binom.pmf(count, probes, flips) * stats.binom.cdf(failing - 1, count, down)
+    return total
+
+
+def _is_no_worse(up: int, down: int, probes: int) -> bool:
+    pairs = np.repeat([[0, 1], [1, 0], [1, 1]], [up, down, probes - up - down], axis=0)
+    return gap_interval(_sample(pairs), _CRITICAL).low >= -TOLERANCE
+
+
 def false_passes(sheet: Sheet) -> None:
     table = []
     for flips in (TOLERANCE, 0.1, 0.2, 0.4):
         line = {"probes that flip": f"{flips:.0%}" + " (all one way)" * (flips == TOLERANCE)}
-        for probes in (43, 80, 430, 1500):
-            chance = chance_of_a_pass(probes, flips, -TOLERANCE, TOLERANCE)
+        for probes in (43, 80, 360, 1500):
+            chance = chance_of_a_false_pass(probes, flips)
             sheet.require(chance <= FALSE_PASSES, f"false passes, {flips:.0%} of {probes} flip")
             line[f"{probes} probes"] = f"{100 * chance:.2f}"
         table.append(line)
@@ -98,7 +122,7 @@ def _families(rng: Rng, probes: int, flips: float, gap: float) -> tuple[bool, bo
     kinds = np.repeat(np.tile(np.arange(3), len(counts)), counts.ravel())
     sample = _sample(np.array([[0, 1], [1, 0], [1, 1]])[kinds])
     found = gap_interval(replace(sample, clusters=np.arange(len(kinds)) // _FAMILY), _CRITICAL)
-    return _within(found), found.low <= gap <= found.high
+    return _passes_by_default(found), found.low <= gap <= found.high
 
 
 def _times(rng: Rng, slower: float, hangs: float) -> Sample:

@@ -17,6 +17,7 @@ from evalgap.inference.sample import Flags, Floats, Ints
 from evalgap.inference.score_test import CONTINUITY, critical_value, null_variance
 from evalgap.sequential.boundaries import RULED_OUT, among, boundaries
 from evalgap.spec.sequential import Boundaries
+from evalgap.verdict.unsure import with_doubt
 
 _RUNS = 2000
 _MOST_PLANNED = 100_000
@@ -180,5 +181,5 @@ class _Runs:
         error = np.sqrt(np.maximum(null_variance(towards, away, bound), 1e-12) / self.worth)
         margin = special.stdtrit(self.worth - 1, special.ndtr(z)) * error
         return np.asarray(
-            bound - seen - CONTINUITY / self.worth >= np.hypot(margin, self.threshold.doubt)
+            bound - seen - CONTINUITY / self.worth >= with_doubt(margin, self.threshold.doubt)
         )

@@ -7,6 +7,7 @@ the strict and the lenient reading, unless the decisions show that they are not.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -86,21 +87,28 @@ class Unsure:
         return replace(sample, means=means.clip(0, 1))
 
     def widened(self, estimate: Estimate, sample: Sample, factors: tuple[int, int]) -> Estimate:
-        """By the doubt that the decisions leave. Independent margins add as squares (MOVER)."""
+        """By the doubt that the decisions leave."""
         if not self.groups:
             return estimate
-        below, above = [estimate.mean - estimate.low], [estimate.high - estimate.mean]
+        below, above = [], []
         for group in self.groups:
             slope = float(sample.weights @ group.parts[sample.paired] @ factors)
             right = group.right
             moves = slope * (right.low - right.mean), slope * (right.high - right.mean)
             below.append(min(moves))
             above.append(max(moves))
-        return Estimate(
-            mean=estimate.mean,
-            low=max(estimate.mean - float(np.linalg.norm(below)), min(factors)),
-            high=min(estimate.mean + float(np.linalg.norm(above)), 1),
-        )
+        low = estimate.mean - with_doubt(estimate.mean - estimate.low, np.linalg.norm(below))
+        high = estimate.mean + with_doubt(estimate.high - estimate.mean, np.linalg.norm(above))
+        return Estimate(mean=estimate.mean, low=max(low, min(factors)), high=min(high, 1))
+
+
+def with_doubt(margin: Any, doubt: Any) -> Any:
+    """Joins the probes' margin and the decisions', as errors that correlate at a half.
+
+    Taken as independent they pass too often, since an audit may also pass on its two readings, or
+    after a further round of decisions.
+    """
+    return np.sqrt(margin**2 + margin * doubt + doubt**2)
 
 
 def _groups(sample: Sample, critical: float, *, foresee: bool) -> Iterator[_Group]:
