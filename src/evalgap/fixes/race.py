@@ -82,7 +82,9 @@ def _changes(
 ) -> _Changes:
     """With no `critical` value, the intervals are at the audit's level."""
     comparison = trials.compare(before, fix.change, probes, f"Trying {fix.name}")
-    estimates, gains, harms = {}, [], []
+    estimates = {}
+    gains: list[Place] = []
+    harms: list[Place] = []
     for audited in verdicts:
         measured, dimension = comparison.on(audited), audited.dimension
         if measured is None:

@@ -6,7 +6,7 @@ of someone who bets on the coin from the outcome. It reaches 1/p with probabilit
 stopping time (Ville's inequality).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ _IF_KEPT, _IF_CHANGED = (_RATES[side] for side in np.triu_indices(len(_RATES), k
 
 
 def nominate(
-    parts: int, recovered: Callable[[int, Switches], Sequence[float]], seed: int
+    parts: int, recovered: Callable[[int, Switches], NDArray[np.float64]], seed: int
 ) -> list[int]:
     """The parts whose change brings answers back, in the order in which that became clear.
 

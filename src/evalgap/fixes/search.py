@@ -145,7 +145,8 @@ class Inquiry:
                 first + number * screening.MOST_TRIALS,
             )
             benchmark, production = self.scores.loc[sent, ["eval", "production"]].to_numpy().T
-            return np.clip((self._turned(scores) - production) / (benchmark - production), 0, 1)
+            regained: Floats = (self._turned(scores) - production) / (benchmark - production)
+            return regained.clip(0, 1)
 
         if not parts:
             return []
