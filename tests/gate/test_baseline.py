@@ -5,6 +5,8 @@ from support.gates import TODAY, audit, clean, ids, judged, marks, outputs_of, p
 
 from evalgap.gate.baseline import Baseline
 from evalgap.gate.decision import gate_on
+from evalgap.spec.baseline import BaselineScores
+from evalgap.workspace.earlier_scores import stored_baseline
 
 CHECK = "billing/accuracy/baseline"
 
@@ -23,7 +25,7 @@ def test_a_system_that_got_worse_in_both_shapes_fails_only_against_its_baseline(
     assert judged(worse).passed
     gate = judged(worse, baseline=r1)
     assert ids(gate) == [CHECK]
-    assert "Production is 60.0%, and was 90.0% in r1: −30.0 points" in said(gate, CHECK)
+    assert "is 60.0%, and was 90.0% in r1: −30.0 points" in said(gate, CHECK)
     assert judged(worse, now=audit({"waivers": [waiver(CHECK)]}), baseline=r1).passed
 
 
@@ -52,3 +54,22 @@ def test_an_unsound_baseline_fails_and_other_grading_is_pointed_out():
     assert ids(judged(clean(), baseline=unsound)) == ["baseline"]
     other = baseline(clean(), now=audit(grader="exact"))
     assert ids(judged(clean(), baseline=other), "warn") == ["billing/accuracy/baseline-grading"]
+
+
+def followed(stored, resent):
+    def as_earlier(table):
+        return stored_baseline("r1", outputs_of(table), audit()).stored
+
+    scores = BaselineScores(audit="r1", stored=as_earlier(stored), resent=as_earlier(resent))
+    return {"baseline": scores}
+
+
+@pytest.mark.parametrize(("right", "failures"), [(120, []), (100, [CHECK]), (90, [CHECK])])
+def test_pairs_settle_what_two_means_leave_open(right, failures):
+    measures = followed(scoring(120, prefix="old"), resent=scoring(120))
+    assert ids(judged(scoring(right), measures=measures)) == failures
+
+
+def test_pairs_do_not_vouch_for_an_earlier_system_that_has_itself_got_worse():
+    measures = followed(scoring(184, prefix="old"), resent=scoring(152))
+    assert ids(judged(scoring(152), measures=measures)) == [f"{CHECK}-moved"]

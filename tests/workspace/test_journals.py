@@ -6,6 +6,8 @@ import pytest
 from support.server import Server, failure
 from support.workspaces import AUDIT, User, act_as, adds_up, edit, sums, write_audit
 
+from evalgap.pipeline.collect import collect
+from evalgap.pipeline.draw import draw
 from evalgap.sealing.identity import Identity
 from evalgap.workspace.dvc import refresh
 from evalgap.workspace.folders import WorkspaceFolder
@@ -108,3 +110,20 @@ def test_after_run_a_colleague_pulls_and_repro_needs_no_key_even_for_a_revoke(us
     out = colleague.root / "audits/q1/out"
     assert json.loads((out / "measures.json").read_text())["exposure"]["exposed"] == 4
     assert "payments-team" in (out / "report.html").read_text()
+
+
+def test_after_git_clean_the_restored_journal_is_in_the_cache_for_dvc_push(
+    user, tmp_path, monkeypatch
+):
+    act_as(monkeypatch, tmp_path / "home")
+    folder = WorkspaceFolder(user.root).audit("q1")
+    draw(folder)
+    collect(folder)
+    refresh(folder)
+    user.git("add", "--all")
+    paid_for = transcripts(user)
+    user.git("clean", "-xdf")
+    assert not transcripts(user)
+    refresh(folder)
+    user.run("dvc", "push", "audits/q1/out/journals.dvc")
+    assert [file.read_bytes() for file in tmp_path.glob("store/files/md5/*/*")] == paid_for

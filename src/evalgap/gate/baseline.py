@@ -108,6 +108,7 @@ def _drift(
         today, then = (formatting.level(c.before, subject.rule.unit) for c in (paired, stored))
         detail = (
             f"The system of {baseline.audit} scores {today} on this draw, and scored {then} on its "
-            "own. Either these probes are harder, or its provider has changed the model."
+            "own. Either these probes are harder, or another model now answers under its name."
         )
-        yield Finding.notice("baseline-moved", detail, *place)
+        hint = "Find out which. If the probes are harder, waive this check."
+        yield subject.check("baseline-moved", "fail", detail, hint, size=stored.estimate)

@@ -14,7 +14,7 @@ from evalgap.systems import providers
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.following import predecessors
 from evalgap.workspace.outputs import AuditFiles, read_as_run, read_earlier
-from evalgap.workspace.resending import earlier_audit, earlier_system
+from evalgap.workspace.resending import earlier_audit, earlier_system, serving
 
 log = logging.getLogger(__name__)
 
@@ -50,26 +50,31 @@ def baseline_order(folder: AuditFolder, audit: Audit, vault: Vault) -> BaselineO
         return None
     then = earlier_audit(earlier, vault)
     system = earlier_system(then, audit) if then else None
-    resent = bool(then and system and _still_answers(earlier, then, system))
+    resent = bool(then and system and _still_answers(earlier, then, system, serving(audit)))
     how = "its system gets each probe too" if resent else "this draw takes its probes again"
     log.info(f"Production is compared with that of {earlier.name}, so {how}.")
     return BaselineOrder(audit=earlier.name, draw=AuditFiles(earlier).draw.id, resent=resent)
 
 
-def _still_answers(folder: AuditFolder, audit: Audit, system: System) -> bool:
+def _still_answers(folder: AuditFolder, earlier: Audit, system: System, now: System) -> bool:
     """As the model that it was: a server may answer any name with the one model that it has."""
-    harness = audit.harness.production
+    harness = earlier.harness.production
     request = Request(
         system_prompt=Wording(harness.system_prompt) if harness.system_prompt else None,
         turns=(Turn(role="user", content=Wording("Hello. Please reply with one word.")),),
         tools=harness.tools,
         sampling=harness.sampling,
     )
+
+    def reported_by(asked: System) -> str | None:
+        return providers.preflight(asked, [request], notify=lambda notice: None)[0].model_version
+
     try:
-        (reply,) = providers.preflight(system, [request], notify=lambda notice: None)
+        version = reported_by(system)
+        if version and system.model != now.model and reported_by(now) == version:
+            return False
     except (InputError, OutsideError):
         return False
     measures = AuditFiles(folder).measures
-    label = audit.endpoint_of(audit.audited[0].label, "production").label
-    reported = measures.model_versions.get(label, ()) if measures else ()
-    return not reported or reply.model_version in reported
+    at_its_audit = measures.model_versions.get(serving(earlier).label, ()) if measures else ()
+    return not at_its_audit or version in at_its_audit

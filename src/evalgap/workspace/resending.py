@@ -42,7 +42,7 @@ def earlier_audit(folder: AuditFolder, vault: Vault) -> Audit | None:
 
 def earlier_system(earlier: Audit, audit: Audit) -> System | None:
     """What to send the earlier production's requests to, if that would be the earlier release."""
-    before, now = _serving(earlier), _serving(audit)
+    before, now = serving(earlier), serving(audit)
     harness = earlier.harness.production
     if before.provider not in _MODELS or any(tool.function for tool in harness.tools):
         return None
@@ -97,7 +97,8 @@ def _on_production(calls: list[Call]) -> list[Call]:
     return [call.model_copy(update=apart) for call in calls if call.rung == "production"]
 
 
-def _serving(audit: Audit) -> System:
+def serving(audit: Audit) -> System:
+    """What answers production's requests for the system that the release is decided on."""
     return audit.endpoint_of(audit.audited[0].label, "production")
 
 
