@@ -136,7 +136,7 @@ class Answer:
     def outcome(self) -> Outcome:
         """That of its most urgent finding."""
         outcomes = [finding.outcome for finding in self.findings]
-        worst = min(outcomes, key=OUTCOMES.index, default="not measured")
+        worst: Outcome = min(outcomes, key=OUTCOMES.index, default="not measured")
         return "not measured" if worst == "pass" and self._only_regressions else worst
 
     @property
