@@ -91,7 +91,7 @@ class Sample:
             return np.full(count, 1 / count)
         strata = self.strata[self.paired]
         weights: Floats = self.mix.shares[strata] / np.bincount(strata)[strata]
-        return weights / weights.sum()
+        return weights / float(weights.sum())
 
     def widened(self, level: float) -> float:
         """The level at which to take an interval, so that it holds with probability `level`."""

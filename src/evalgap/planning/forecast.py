@@ -95,7 +95,7 @@ class Forecaster:
         """`keyless` says that the probes' kinds, strata and families could not be seen."""
         obstacles = tuple(self._obstacles(keyless))
         unseen = " With no key, the probes' kinds, strata and families are not known." * keyless
-        by_check = {}
+        by_check: dict[str, float] = {}
         for part in self.parts:
             by_check |= part.by_check
         unsure = [rates.has_unsure for supply in self.supplies for _, rates in self._gated(supply)]
