@@ -50,7 +50,7 @@ def paired_rules(rules: Rules, baseline: BaselineScores, workload: str) -> Rules
     graded = _production_rows(as_graded(rules.rows), workload).groupby("probe")[columns].mean()
     corrected = now.groupby("probe")[columns].mean()
     # Nobody reviews the earlier replies, so doubts about grades are left out on both sides.
-    now = now.drop(columns=[c for c in now if c.startswith("meta_") and c != INFLATION])
+    now = now.drop(columns=[c for c in now.columns if c.startswith("meta_") and c != INFLATION])
     now = now.assign(same_as="")
     before = now.assign(rung="eval", unscored="")
     for column in columns:

@@ -31,7 +31,7 @@ from evalgap.spec.measures import ExamplePair, Measures, PoolState, WorkloadMeas
 from evalgap.spec.progress import Progress, silent
 from evalgap.systems.data_files import data_files
 from evalgap.workspace.decrypted import DecryptedDraw, decrypt_draw
-from evalgap.workspace.earlier_scores import baseline_of_draw
+from evalgap.workspace.drawn_baseline import baseline_of_draw
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.hashes import measures_inputs, with_checksum
 from evalgap.workspace.judging import canary_outcomes, grader_set

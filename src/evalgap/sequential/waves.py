@@ -29,7 +29,7 @@ from evalgap.spec.sequential import Stop, Waves
 from evalgap.systems.own_files import changed_files
 from evalgap.verdict.rules import Rules
 from evalgap.workspace.decrypted import DecryptedDraw
-from evalgap.workspace.earlier_scores import as_read, baseline_of_draw
+from evalgap.workspace.drawn_baseline import as_read, baseline_of_draw
 from evalgap.workspace.following import follower
 from evalgap.workspace.hashes import scores_hash
 from evalgap.workspace.judging import grader_set
