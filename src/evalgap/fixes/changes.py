@@ -1,12 +1,13 @@
 """A change to production, and the request that a probe becomes under it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evalgap.fixes.styles import STYLES, without_words
-from evalgap.ladder.frames import in_benchmark_frame
+from evalgap.ladder.rungs import RequestBuilder, RungRequest
 from evalgap.spec.audit import Audit
-from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Call, Request, Turn
+from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Call, Request
+from evalgap.spec.ladder import RUNG_TABLE
 from evalgap.spec.probe import Probe
 from evalgap.spec.system import System
 from evalgap.spec.wording import Wording
@@ -54,18 +55,17 @@ class Change:
         request = call.request
         tools = tuple(tool for tool in request.tools if tool.name not in self.without_tools)
         thread = probe.eval_thread if self.without_thread else request.turns[:-1]
-        message = Turn(role="user", content=Wording(self._message(probe, audit)))
+        asked = self._asked(probe, audit)
         changed = request.model_copy(
             update={
                 "system_prompt": self._system_prompt(request, audit),
-                "turns": (*thread, message),
+                "turns": (*thread, asked.request.turns[-1]),
                 "tools": tools,
                 "max_tool_rounds": request.max_tool_rounds if tools else MAX_TOOL_ROUNDS,
                 "sampling": request.sampling.model_copy(update=self.settings),
             }
         )
-        lists_choices = self.framed and bool(probe.choices)
-        return call.model_copy(update={"request": changed, "lists_choices": lists_choices})
+        return call.model_copy(update={"request": changed, "lists_choices": asked.lists_choices})
 
     def _system_prompt(self, request: Request, audit: Audit) -> Wording | None:
         """A thread that was recorded under a prompt of its own keeps that, as in an audit."""
@@ -74,7 +74,14 @@ class Change:
             return request.system_prompt
         return Wording(self.system_prompt) if self.system_prompt.strip() else None
 
-    def _message(self, probe: Probe, audit: Audit) -> str:
+    def _asked(self, probe: Probe, audit: Audit) -> RungRequest:
+        """The ladder builds the last message, so it has the probe's passages and choices."""
+        reworded = probe.model_copy(update={"production": Wording(self._wording(probe))})
+        shape = RUNG_TABLE["production"].shape
+        shape = replace(shape, frame="benchmark") if self.framed else shape
+        return RequestBuilder(audit, reworded).build(shape)
+
+    def _wording(self, probe: Probe) -> str:
         message = probe.production.reveal_plaintext()
         for name, style in STYLES.items():
             if name in self.without_styles and style.undo:
@@ -82,8 +89,4 @@ class Change:
         unwanted = [word.reveal_plaintext() for word in self.without_words]
         if unwanted:
             message = without_words(message, probe, unwanted).strip() or message
-        if self.framed:
-            workload = audit.workload(probe.workload)
-            choices = [choice.reveal_plaintext() for choice in probe.choices]
-            message = in_benchmark_frame(workload.frame, workload, message, choices)
         return message

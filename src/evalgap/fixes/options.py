@@ -51,7 +51,9 @@ def _prompt(file: str, audit: Audit) -> Fix:
     path = Path(file)
     if path.is_file() and is_key_file(path):
         raise InputError(f"{file} is a key file, and is not sent to a provider.\nName a prompt.")
-    change = Change(system_prompt=read_text(path, _LONGEST_PROMPT).rstrip("\n"))
+    # As an audit reads its system_prompt_file, so that the proof sends what was tried.
+    prompt = read_text(path, _LONGEST_PROMPT).replace("\r\n", "\n").rstrip("\n")
+    change = Change(system_prompt=prompt)
     what = f"Production's system prompt is now that of {path.name}."
     return Fix(path.name, ("--prompt", file), change, "prompt", what)
 
@@ -85,6 +87,11 @@ def _setting(assignment: str, audit: Audit) -> Fix:
 def _model(name: str, audit: Audit) -> Fix:
     if not name.strip():
         raise InputError("--model is empty.\nName a model that the audit's server has.")
+    if Change().endpoint(audit).provider == "http":
+        raise InputError(
+            "Production is an `http` application, and no request tells it which model to use.\n"
+            "Change the model in the application, and audit that."
+        )
     return Fix(name, ("--model", name), Change(model=name), "model", f"The model is now {name}.")
 
 

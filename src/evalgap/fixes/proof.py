@@ -12,6 +12,7 @@ from evalgap.files.text import read_text
 from evalgap.files.write import write_whole
 from evalgap.fixes.options import Fix, Option, read_fixes
 from evalgap.readers.audit import read_audit
+from evalgap.registry.git import git_would_take
 from evalgap.registry.store import Registry
 from evalgap.scaffold.new import new_audit
 from evalgap.spec.audit import Audit
@@ -96,7 +97,11 @@ def _write(
     for workload in stated["workloads"]:
         workload["probes"] = sizes[str(workload["name"])]
     production = audit.harness.production
-    if production.system_prompt_file:  # The file may have been edited since the draw.
+    if production.system_prompt_file:
+        if not git_would_take((before.path / production.system_prompt_file).resolve()):
+            # A prompt that the team keeps out of git stays out, mended or not.
+            write_whole(proof.path / ".gitignore", f"/{PROMPT_FILE}\n")
+        # The file may have been edited since the draw.
         _set_prompt(stated, proof, production.system_prompt or "")
     for fix in fixes:
         _make(fix, stated, proof)

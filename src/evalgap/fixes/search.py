@@ -53,7 +53,8 @@ class Inquiry:
             "production": self._turned(sample.means[:, PRODUCTION]),
             "family": sample.families,
         }
-        return pd.DataFrame(columns, index=series.probes)[sample.paired]
+        paired = pd.DataFrame(columns, index=series.probes)[sample.paired]
+        return paired[paired.index.isin(self.trials.drawn(self.verdict.dimension.workload))]
 
     @cached_property
     def flipped(self) -> list[str]:

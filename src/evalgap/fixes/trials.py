@@ -129,12 +129,14 @@ class Trials:
 
     @cached_property
     def _production(self) -> dict[str, list[Call]]:
-        """By probe, a call for each repeat. Regression probes are no part of the gap."""
+        """By probe, a call for each repeat. Regression probes are no part of the gap, and an erased
+        one has no words to send."""
         system = self.audit.audited[0].label
         by_probe: dict[str, list[Call]] = {}
         for call in sorted(self.audited_calls, key=lambda call: (call.probe, call.repeat)):
-            in_gap = not self.probes[call.probe].regression
-            if in_gap and (call.system, call.rung) == (system, "production"):
+            probe = self.probes[call.probe]
+            is_tried = not (probe.regression or probe.erased)
+            if is_tried and (call.system, call.rung) == (system, "production"):
                 by_probe.setdefault(call.probe, []).append(call)
         return by_probe
 
