@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -80,6 +80,9 @@ def read_benchmark(
     if workload is not None and not is_name(workload):
         raise InputError("--workload is up to 80 letters, digits and . _ -\nRename it.")
     items = read_items(file, workload, columns=columns, sheet=sheet)
+    if len({item.line for item in items}) < len(items):
+        # A line names an item's probe, and JSON may have all of its items on one.
+        items = [replace(item, line=position) for position, item in enumerate(items, 1)]
     task = _inspect_task(file)
 
     why_grader = "as you asked"
