@@ -181,5 +181,6 @@ def _print_erased(erased: "Erased") -> None:
     )
     out.print("- In other clones and branches, until they merge this and erase it too.")
     out.print(
-        "evalgap cannot reach your log, exported sheets, unsealed samples or the models' providers."
+        "evalgap cannot reach your log, exported sheets, unsealed samples, the folders of `quick` "
+        "or the models' providers."
     )
