@@ -90,17 +90,10 @@ def headline(
     top = max(judged or lines, key=lambda line: line.urgency)
     result = top.result
     aware = [line for line in lines if line.is_aware]
-    has_gap = result.direction not in ("within_tolerance", "inconclusive")
-    if failing_strata(result) and not has_gap:
-        sentence = f"In {_scores(top)}, but that mean hides {_worst_stratum(result)}"
-    elif result.direction == "within_tolerance":
-        sentence = _all_clear(top, lines, limits)
+    if result.direction in ("within_tolerance", "inconclusive"):
+        sentence = _without_a_gap(top, lines, level, limits)
     elif top.is_named_by(limits, "unscored"):
         sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
-    elif result.direction == "inconclusive" and top.is_named_by(limits, "floor"):
-        sentence = f"No gap could show at scores this low: in {_scores(top)}"
-    elif result.direction == "inconclusive":
-        sentence = _unsettled(top, level)
     else:
         sentence = f"In {_scores(top)}"
         cause = cause_of(result, workloads[top.workload])
@@ -122,6 +115,19 @@ def headline(
     if any(limit.code == "failed-fit" for limit in limits):
         sentence += "; the sampler failed its checks, so the intervals may be wrong"
     return f"{sentence}."
+
+
+def _without_a_gap(top: _Line, lines: Sequence[_Line], level: float, limits: Sequence[Finding]) -> str:
+    """The opening, where even the most urgent line shows no gap in its mean."""
+    if failing_strata(top.result):
+        return f"In {_scores(top)}, but that mean hides {_worst_stratum(top.result)}"
+    if top.result.direction == "within_tolerance":
+        return _all_clear(top, lines, limits)
+    if top.is_named_by(limits, "unscored"):
+        return f"{_THINLY_SCORED}: in {_scores(top)}"
+    if top.is_named_by(limits, "floor"):
+        return f"No gap could show at scores this low: in {_scores(top)}"
+    return _unsettled(top, level)
 
 
 def headline_of_several(systems: Sequence[SystemResults]) -> str:
