@@ -293,6 +293,7 @@ def test_two_clones_decide_the_same_replies_and_merge(workspace, page):
     go(page, "Disagreements")
     expect(page.get_by_text("agreed 1 of 3 times")).to_be_visible()
     press(page, "j", "Enter")
+    expect(page.locator(".reply.chosen h2")).to_be_in_viewport()
     for person, score in [("lead", 1), ("ana", 0)]:
         said = page.locator(".chosen .correction", has_text=f"{person} gave {score}")
         expect(said).to_contain_text(f"It deserves {score}")

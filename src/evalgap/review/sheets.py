@@ -14,7 +14,7 @@ from evalgap.registry.git import git_would_take
 from evalgap.registry.leaks.canary import canary_notice
 from evalgap.review.filled_sheet import read_sheet
 from evalgap.review.grader_audits import grader_audits
-from evalgap.review.labels import add_labels
+from evalgap.review.labelling import add_labels
 from evalgap.review.questions import reveal_plaintext_cells
 from evalgap.review.sampling import ITEM, LABEL
 from evalgap.review.wanted import USUAL_SIZE, Wanted, wanted_labels

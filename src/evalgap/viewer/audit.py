@@ -10,8 +10,10 @@ import pandas as pd
 from evalgap.api.workspace import Workspace
 from evalgap.decisions.corrections import as_graded, corrections_by_grade, with_corrections
 from evalgap.decisions.records import GradeKey, Opinions, by_grade
+from evalgap.grading.grader_set import graders_of
 from evalgap.registry.store import Vault
 from evalgap.review.correcting import Corrector
+from evalgap.review.questions import YES_OR_NO, question
 from evalgap.spec.audit import Audit
 from evalgap.spec.base import today
 from evalgap.spec.errors import EvalgapError, InputError
@@ -95,6 +97,16 @@ class ViewedAudit:
     def graded(self) -> pd.DataFrame:
         """The scores as the graders gave them."""
         return as_graded(self.files.scores)
+
+    @cached_property
+    def with_part_marks(self) -> set[str]:
+        """The dimensions that a judge marks or compares, where 0 and 1 are not no and yes."""
+        return {
+            dimension
+            for workload in self.audit.workloads
+            for dimension in graders_of(workload)
+            if question(self.audit, workload.name, dimension).answers != YES_OR_NO
+        }
 
     @property
     def scores(self) -> Scores:

@@ -7,7 +7,7 @@ from flask import redirect, render_template, request, url_for
 
 from evalgap.decisions.keys import ReplyKey
 from evalgap.decisions.records import Opinions
-from evalgap.review.labels import add_labels
+from evalgap.review.labelling import add_labels
 from evalgap.review.questions import Question
 from evalgap.review.wanted import USUAL_SIZE, Wanted, wanted_labels
 from evalgap.viewer import forms, queues

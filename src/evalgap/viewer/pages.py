@@ -65,6 +65,10 @@ def create_app(workspace: Workspace, audit: str | None) -> Flask:
     app.jinja_env.globals |= {"words": formatting, "labels": labels, "ladder": ladder}
     app.jinja_env.globals |= {"column_of": column_of, "place": overview.place, "PAGE": listing.PAGE}
 
+    @app.template_global()
+    def has_part_marks(dimension: str) -> bool:
+        return bool(session.shown and dimension in session.shown.with_part_marks)
+
     @app.context_processor
     def frame() -> dict[str, Any]:
         """Only base.html uses these, and nobody sees that without the token."""
