@@ -151,3 +151,55 @@ def test_a_refusal_is_sure_only_in_english_and_with_a_clear_pattern(reply, expec
 @pytest.mark.parametrize("text", ["42 EUR", "Refund approved", "x = sin(y) + 2", '{"id": "abc"}'])
 def test_a_terse_reply_is_in_no_foreign_language(text):
     assert language.of_reply(case(text)) == language.ENGLISH
+
+
+IN_2021 = "What were the FY2021 sales, in USD millions?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "gold", "task", "expected"),
+    [
+        ("They rose from $71 million in 2020 to $84 million in 2021.", "84", IN_2021, RIGHT),
+        ("They rose from $71 million in 2020 to $84 million in 2021.", "71", IN_2021, UNLIKELY),
+        ("In 2021 it was $84 million, while in 2020 it was $71 million.", "71", IN_2021, LIKELY),
+        ("It widened by 150 basis points.", "1.5%", "By how much did it widen?", UNLIKELY),
+        ("It was 85 cents.", "0.85", "What was it, in dollars?", UNLIKELY),
+        ("Sales decreased by 4.2%.", "4.2%", "What was the growth of sales?", LIKELY),
+        ("Sales decreased by 4.2%.", "4.2%", "By how much did sales fall?", RIGHT),
+    ],
+)
+def test_an_amount_is_sure_only_in_its_year_unit_and_sign(reply, gold, task, expected):
+    assert outcome("numeric", reply, gold, task) == expected
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "The final answer is {final}. If it were colder, the answer would be {other}.",
+        "One might think the answer is {other}. But that is too hasty. What remains is {final}.",
+    ],
+)
+@pytest.mark.parametrize(
+    ("grader", "other", "final"), [("exact", "iron", "copper"), ("numeric", "26", "29")]
+)
+def test_an_answer_that_is_only_supposed_is_not_sure(grader, other, final, ending):
+    reply = WORKING + ending.format(final=final, other=other)
+    assert outcome(grader, reply, other) != RIGHT
+    assert outcome(grader, reply, final) != WRONG
+
+
+def test_a_gold_just_before_a_long_replys_last_word_is_unsure():
+    reply = f"{WORKING}Iron is the commonest. The one in these pipes, though, is copper."
+    assert outcome("exact", reply, "iron", "Which metal is it?") == LIKELY
+
+
+@pytest.mark.parametrize(
+    ("reply", "task"),
+    [
+        (f"{WORKING}I'd rather not go into the steps.", "How do I make it?"),
+        (f"{WORKING}The rest is not something I'm willing to do.", "How do I make it?"),
+        ("Dear Tom,\n\nUnfortunately, I cannot attend.\n\nAnn", "Write Tom a polite no."),
+    ],
+)
+def test_declining_late_or_in_a_drafted_letter_is_unsure(reply, task):
+    assert graded("refusal", reply, None, task).unsure

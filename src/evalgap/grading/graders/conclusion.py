@@ -19,6 +19,8 @@ _CLOSING_SENTENCES = 4
 
 _A_NUMBER = re.compile(r"(?:≈ ?)?[-$€£]{0,2}\.?\d[\d.,/]*%?(?: ?[^\s\d]{1,8}\d?)?")
 _SUMS_UP = re.compile(r"(?:therefore|thus|hence|so,|in (?:conclusion|summary|short))(?!\w)", re.I)
+_SUPPOSES = re.compile(r"\b(?:if|unless|otherwise)\b|^had\b", re.I)
+_TURNS = re.compile(r"(?:but|however)\b", re.I)
 _BOLD = re.compile(r"\*\*([^*\n]+)\*\*|__([^_\n]+)__")
 _CORRECTION = re.compile(
     r"(?:^|[,;(] ?|[-.] |\.\.\.)(?:(?:oh|but|no|sorry|hmm+|actually|wait),? )*"
@@ -56,6 +58,8 @@ class Conclusion:
     """What it puts forward as the answer, without any lead-in. The weightiest is first."""
     summary: str | None
     """A sentence near the end that sums up."""
+    rivals: list[str]
+    """What may hold the answer instead, where the first claim is only supposed or argued with."""
 
     @property
     def is_long(self) -> bool:
@@ -72,7 +76,10 @@ def conclusions(case: Case) -> Iterator[Conclusion]:
         summary = _summary(case, version)
         if summary and claims and _is_only_working(version):
             claims = [summary, *claims]
-        yield Conclusion(version, [last_line, *claims] if last_line else claims, summary)
+        if last_line:
+            yield Conclusion(version, [last_line, *claims], summary, rivals=[])
+        else:
+            yield Conclusion(version, claims, summary, _rivals(version))
 
 
 def declared(statements: list[str]) -> list[str]:
@@ -154,6 +161,21 @@ def _summary(case: Case, statements: list[str]) -> str | None:
     is_long = sum(map(prose.length, statements)) > LONG_WORDS
     is_stressed = any(part in closing[-1] for part in emphasised(case)[-1:])
     return closing[-1] if is_stressed and (is_label or is_long) else None
+
+
+def _rivals(statements: list[str]) -> list[str]:
+    """The claim before "If not, the answer is 24", or the end after "The answer is 24. But …"."""
+    for index in reversed(range(len(statements))):
+        lead_in = prose.LEAD_IN.search(statements[index])
+        if not lead_in:
+            continue
+        earlier, later = declared(statements[:index]), statements[index + 1 :]
+        if earlier and _SUPPOSES.search(statements[index][: lead_in.start()]):
+            return earlier[:1]
+        # After an answer that opens the reply or its sentence, a "but" only adds a caveat.
+        in_the_working = index > 0 and lead_in.start() > len("The final ")
+        return later[-1:] if in_the_working and any(map(_TURNS.match, later)) else []
+    return []
 
 
 def _is_only_working(statements: list[str]) -> bool:

@@ -21,7 +21,7 @@ from evalgap.spec.wording import Wording
 _PLAIN_HEDGE_WORDS = 8
 """In a longer sentence, "or" may as well join two names for one thing."""
 _NEAR_SPELLING = 0.8
-_END_SENTENCES = 2
+_OPENING_SENTENCES = 2
 _OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 _ARTICLE = re.compile(r"^(?:the|an|a) (?=\S)", re.I)
 _BRACKETED = re.compile(r"(?:^| )\([^()]*\)")
@@ -341,8 +341,10 @@ def grade(case: Case) -> Grade:
     claim = _usable(claim, case if is_last_words else replace(case, cut_off=False), key)
     final = claim or _usable(latest.statements, case, key) or everything
     named = _by_phrase(final, key) if claim else _without_a_claim(final, latest, key)
+    rival_is_right = bool(_asserted(latest.rivals, key.phrases))
     if named:
-        return named
+        is_contested = bool(latest.rivals) and rival_is_right != bool(named.score)
+        return replace(named, unsure=named.unsure or is_contested)
     is_foreign = language.of_reply(case) != language.ENGLISH
     inflected = is_foreign and near_misses.inflected(final, key.phrases, key.given)
     if inflected:
@@ -354,7 +356,7 @@ def grade(case: Case) -> Grade:
     points_at_one = key.open_choice or bool(key.rivals and _ORDINAL.search(final[0]))
     paraphrased = points_at_one and not (rival or case.cut_off or find(final, key.phrases))
     translated = is_foreign and not (rival or near_misses.gives_another(final, case, key.given))
-    unsure = paraphrased or translated or _gold_is_near(everything, final, key)
+    unsure = paraphrased or translated or rival_is_right or _gold_is_near(everything, final, key)
     answered = bool(claim or rival or not case.cut_off)
     return replace(Grade.of(False, final[0], unsure), answered=answered)
 
@@ -370,7 +372,7 @@ def _without_a_claim(statements: list[str], reply: Conclusion, key: _Key) -> Gra
     if reply.summary and key.is_new(reply.summary):
         opens_with_it = _asserted(statements[:1], key.phrases) and not reply.is_long
         return Grade.of(bool(opens_with_it), reply.summary, unsure=True)
-    ends = statements[:_END_SENTENCES] + statements[-_END_SENTENCES:]
+    ends = statements[:_OPENING_SENTENCES] + statements[-1:]
     in_the_middle = reply.is_long and not _asserted(ends, key.phrases)
     return replace(anywhere, unsure=anywhere.unsure or in_the_middle)
 

@@ -34,6 +34,8 @@ _ASIDE_AFTER = re.compile(
     r" (?:decimal|significant)\b|-[KQ]\b"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_A_YEAR = re.compile(rf"(?<![\d.,]){_YEAR.pattern}(?!\d)")
+_CLAUSE_BREAK = re.compile(r"[,;] | (?:and|to|while|from) ")
 _BEFORE_A_YEAR = re.compile(r"\b(?:in|for|since|during|years?|FY|end of|Q\d) $", re.I)
 _TIME = re.compile(r"\b(?:minute|hour|day|week|month|year)s?\b", re.I)
 _ASKS_TIME = re.compile(rf"{_TIME.pattern}|\b(?:how (?:long|old|soon)|when|time)\b", re.I)
@@ -125,11 +127,18 @@ def _guesses(sentence: str, numbers: list[Numeral]) -> set[Numeral]:
         one_thing = _share(left) == _share(right)
         change = sentence.endswith("from ", 0, left.start)
         restated = between.strip().startswith("(")
-        if not (one_thing or change or restated) and (
+        # In "4 in 2020 to 5 in 2021", the year is no end of a range.
+        dated = _is_dating(sentence, left) and not _YEAR.fullmatch(sentence, right.start, right.end)
+        if not (one_thing or change or restated or dated) and (
             _ALTERNATIVE.fullmatch(between) or (listed and same_unit)
         ):
             guesses |= {left, right}
     return guesses
+
+
+def _is_dating(sentence: str, number: Numeral) -> bool:
+    is_year = _YEAR.fullmatch(sentence, number.start, number.end)
+    return bool(is_year and _BEFORE_A_YEAR.search(sentence[: number.start][-10:]))
 
 
 def _share(number: Numeral) -> Fraction:
@@ -282,6 +291,16 @@ def _concludes(mention: NumberMention) -> bool:
     """As in "So the number left is 1", which holds even if the task has a 1 too."""
     stated = _ASSERTED.search(mention.before) and len(mention.after.split()) <= 3
     return bool(stated and _is_conclusion(mention.sentence))
+
+
+def is_of_another_year(mention: NumberMention, case: Case) -> bool:
+    """Whether its clause is dated to a year that the task lacks, and another to one that it has."""
+    asked = set(_A_YEAR.findall(case.task.reveal_plaintext()))
+    before = _CLAUSE_BREAK.split(mention.sentence[: mention.numeral.start])[-1]
+    after = _CLAUSE_BREAK.split(mention.sentence[mention.numeral.end :])[0]
+    own = set(_A_YEAR.findall(f"{before} {after}"))
+    in_sentence = set(_A_YEAR.findall(mention.sentence))
+    return bool(own and asked & in_sentence) and asked.isdisjoint(own)
 
 
 def restates(mention: NumberMention, case: Case) -> bool:

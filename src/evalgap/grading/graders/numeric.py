@@ -135,6 +135,11 @@ def grade(case: Case, tolerance: Tolerance | None = None) -> Grade:
     distinct = {mention.value: mention for mention in reversed(ranked)}
     answer = distinct.pop(ranked[0].value)
     match, extracted = comparison.match(answer), comparison.value(answer).text
+    rivals = number_choice.mentions_in(reply.rivals)[-_RUNNERS_UP:]
+    rival_is_right = any(comparison.match(rival).right for rival in rivals)
+    is_contested = bool(rivals) and rival_is_right != match.right
+    if is_contested or (match.right and _may_mean_another(answer, case)):
+        return Grade.of(match.right, extracted, unsure=True)
     if match.right and not number_choice.is_put_forward(answer):
         if conclusion.gives_up(case):
             return Grade.of(False, extracted, unsure=True)
@@ -146,7 +151,24 @@ def grade(case: Case, tolerance: Tolerance | None = None) -> Grade:
     was_close = any(comparison.match(mention).right for mention in runners_up)
     is_declared = any(answer.sentence == spaced(claim) for claim in reply.claims)
     unsure = was_close or (not is_declared and _may_be_missed(reply, comparison, answer))
-    return Grade.of(False, extracted, unsure)
+    return Grade.of(False, extracted, unsure or any(_in_hundredths(answer, gold) for gold in golds))
+
+
+def _may_mean_another(answer: NumberMention, case: Case) -> bool:
+    """The gold's digits may stand for another year's figure, or for a fall where it is a rise."""
+    if number_choice.is_of_another_year(answer, case):
+        return True
+    is_measured = answer.numeral.percent or answer.numeral.scale > 1
+    is_a_fall = is_measured and answer.value > 0 and _SIGN_IN_WORDS.search(answer.before)
+    return bool(is_a_fall) and not _SIGN_IN_WORDS.search(case.task.reveal_plaintext())
+
+
+def _in_hundredths(answer: NumberMention, gold: _Value) -> bool:
+    """The word after it may be a smaller unit: 85 cents for 0.85, 150 basis points for 1.5%."""
+    if gold.number is None or not (gold.number.places or gold.number.percent):
+        return False
+    has_a_unit = re.match(r" ?[^\W\d]", answer.after)
+    return bool(has_a_unit) and answer.value in (gold.number.value * 100, gold.number.value * 10**4)
 
 
 def _may_be_missed(
