@@ -73,3 +73,14 @@ def test_pairs_settle_what_two_means_leave_open(right, failures):
 def test_pairs_do_not_vouch_for_an_earlier_system_that_has_itself_got_worse():
     measures = followed(scoring(184, prefix="old"), resent=scoring(152))
     assert ids(judged(scoring(152), measures=measures)) == [f"{CHECK}-moved"]
+
+
+@pytest.mark.parametrize(("graded", "corrected", "passes"), [(200, 170, False), (170, 200, True)])
+def test_a_correction_can_show_a_drop_and_never_makes_a_gain(graded, corrected, passes):
+    table = scoring(corrected).assign(meta_corrected="")
+    table.loc[table["probe"].isin([f"p{n}" for n in range(170, 200)]), "meta_corrected"] = (
+        f"accuracy={int(graded > corrected)}"
+    )
+    gate = judged(table, measures=followed(scoring(graded, prefix="old"), scoring(graded)))
+    (check,) = (check for check in gate.checks if check.id == CHECK)
+    assert (check.outcome == "pass", "+15.0" in check.detail) == (passes, False)

@@ -15,14 +15,14 @@ from evalgap.spec.errors import OutsideError
 from evalgap.spec.wording import Wording
 
 
-def first_six(folder):
-    return {int(pin.id[4:]) for pin in draw(folder).probes[:6]}
+def first_drawn(folder, count):
+    return {int(pin.id[4:]) for pin in draw(folder).probes[:count]}
 
 
 @pytest.mark.slow
 def test_recovered_replies_reopen_a_workload_at_no_penalty(team):
     team.add(240)
-    down = first_six(team.write("q1", ladder="full"))
+    down = first_drawn(team.write("q1", ladder="full"), 6)
     team.server.script = lambda seen: (
         failure(503) if in_production(seen) and number_of(seen) in down else sound(seen)
     )
@@ -41,9 +41,8 @@ def test_recovered_replies_reopen_a_workload_at_no_penalty(team):
 @pytest.mark.slow
 def test_corrected_grades_reopen_it(team, monkeypatch):
     team.add(240)
-    wrong = first_six(team.write("q1"))
+    wrong = first_drawn(team.write("q1", more="    dimensions: {refusal: {tolerance: 0.4}}\n"), 12)
     team.server.script = wrong_when(lambda seen: in_production(seen) and number_of(seen) in wrong)
-    team.write("q1", more="    dimensions: {refusal: {tolerance: 0.4}}\n", seed=7)
     team.run("q1")
     stopped = team.measures("q1").waves
     monkeypatch.chdir(team.root)

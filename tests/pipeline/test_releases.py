@@ -10,6 +10,7 @@ from support.releases import PROMPT, Team, in_production, number_of, wrong_when
 from support.server import completion, failure
 
 from evalgap.ci.changed import changed_audits
+from evalgap.pipeline.draw import draw
 
 BASELINE = "billing/accuracy/baseline"
 
@@ -57,13 +58,15 @@ def test_a_release_that_cannot_be_asked_again_is_paired_on_its_own_probes(team, 
 
 @pytest.mark.slow
 def test_the_waves_wait_for_the_baseline(team):
-    team.add(900)
-    team.run("q1", model="old")
-    team.server.script = scoring({"old": 1, "new": 0.93})
-    team.run("q2", model="new", follows="q1", probes=300)
-    team.run("alone", model="new", probes=300)
-    sizes = [team.measures(name).workloads["billing"].drawn for name in ("alone", "q2")]
-    assert sizes[0] < sizes[1]
+    team.add(600)
+    team.run("q1", model="old", probes=200)
+    team.server.script = wrong_when(
+        lambda seen: seen.body["model"] == "new" and number_of(seen) % 20 == 0
+    )
+    team.run("q2", model="new", follows="q1", probes=200)
+    # Neither audit has a flip between the shapes, so the gap alone takes as many in both.
+    sizes = [team.measures(name).workloads["billing"].drawn for name in ("q1", "q2")]
+    assert sizes[0] < sizes[1], said(team.gate("q2"), BASELINE)
 
 
 def test_taking_follows_out_after_the_draw_does_not_drop_the_comparison(team):
@@ -135,6 +138,8 @@ def test_an_audit_that_another_follows_is_history(team):
     assert ids(team.gate("q1")) == ["system-changed"]
     assert team.run("q2", model="new", follows="q1").passed
     uses = team.uses()
-    assert team.run("q1").passed and team.uses() == uses
+    draw(team.folder("q1"))
+    assert team.gate("q1").passed and team.uses() == uses
+    assert "history" in ids(team.gate("q1"), "warn")
     shutil.rmtree(team.folder("q1").path)
     assert BASELINE in ids(team.run("q2"), "pass")

@@ -55,9 +55,12 @@ def paired_rules(rules: Rules, baseline: BaselineScores, workload: str) -> Rules
     before = now.assign(rung="eval", unscored="")
     for column in columns:
         means = pd.Series(earlier.means.get(column, {}), dtype=float).reindex(corrected.index)
-        # Where the grader gave both the same, a correction of one says as much of the other.
-        alike = np.isclose(means, graded[column].reindex(corrected.index), atol=1e-6)
-        before[column] = before["probe"].map(means.mask(alike, corrected[column]))
+        # Where the grader gave both the same, a correction for the better is no gain on the other.
+        given = graded[column].reindex(corrected.index)
+        signs = _signs_of_better(rules, workload, column).reindex(corrected.index)
+        raised = signs * (corrected[column] - given) > 0
+        alike = np.isclose(means, given, atol=1e-6)
+        before[column] = before["probe"].map(means.mask(raised & alike, corrected[column]))
     criteria = _no_worse(rules.criteria)
     return Rules(
         rules.audit,
@@ -141,6 +144,16 @@ def _compared(rules: Rules, workload: str) -> Iterator[Series]:
         judged = dimension.gated and dimension.tolerance is not None
         if series.workload == workload and judged and series.sample.paired.any():
             yield series
+
+
+def _signs_of_better(rules: Rules, workload: str, column: str) -> pd.Series:
+    """By probe, 1 where a higher score is better, -1 where a lower is, and else 0."""
+    signs: dict[str, int] = {}
+    for series in rules.series:
+        if (series.workload, series.column.name) == (workload, column):
+            better = rules.dimension(series).better
+            signs |= dict.fromkeys(series.probes, (better == "higher") - (better == "lower"))
+    return pd.Series(signs, dtype=float)
 
 
 def _production_rows(scores: pd.DataFrame, workload: str) -> pd.DataFrame:
