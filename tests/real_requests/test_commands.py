@@ -1,6 +1,7 @@
 """From a log to scores and back to nothing, through the commands that a user types."""
 
 import json
+import re
 import subprocess
 from operator import itemgetter
 
@@ -123,7 +124,8 @@ def all_that_a_key_opens(root):
         *backup_folder(root, keyring.registry).glob("*/*.jsonl"),
     ]
     for path in journals:
-        texts += [payload for _, payload in Journal(path, keyring, path.stem)._entries()]
+        draw = path.stem.removesuffix("-trials")
+        texts += [payload for _, payload in Journal(path, keyring, draw)._entries()]
     texts += [vault.open_file(path, "traffic") for path in root.glob("audits/*/traffic.jsonl")]
     return b"\n".join(texts).decode()
 
@@ -242,6 +244,33 @@ def test_an_erased_conversation_is_gone_for_a_key_holder_and_the_audit_runs_on(r
         evalgap("probes", "erase", *naming)
 
 
+def test_erasing_reaches_trials_reasons_and_a_backup_that_another_clone_could_not(root):
+    from_traffic(12)
+    with Server(knowing(models)) as server:
+        folder = audit(root, server, REAL + "ladder: pair\n")
+        drawn = scores_of(folder)[0]["probe"]
+        [probe] = [probe for probe in held(root) if probe.id == drawn]
+        theirs = re.search(r" \dx", probe.production.reveal_plaintext())[0]
+        evalgap("try", "q1", "--set", "temperature=1")
+        correction = ("--rung", "production", "--score", 0, "--reason", f"It repeats{theirs}.")
+        evalgap("labels", "set", "q1", drawn, *correction)
+        backups = {path: path.read_bytes() for path in root.glob(".git/evalgap/**/*.jsonl")}
+        evalgap("probes", "erase", drawn)
+        assert theirs not in all_that_a_key_opens(root)
+        assert not list(folder.glob("reasons/*"))
+
+        # As in a clone that collected the replies, and has pulled a colleague's erasure.
+        for path, content in backups.items():
+            path.write_bytes(content)
+        evalgap("probes", "erase", drawn)
+        assert theirs not in all_that_a_key_opens(root)
+
+        for stage in ("grade", "measure"):
+            evalgap(stage, "q1")
+        evalgap("try", "q1", "--set", "temperature=0.5")
+        assert not any("[erased]" in seen.text for seen in server.requests)
+
+
 def test_a_customers_words_cannot_become_an_example_and_an_edit_keeps_their_origin(root):
     from_traffic(12)
     [probe] = [probe for probe in held(root) if probe.eval_thread and probe.stratum is None]
@@ -296,3 +325,26 @@ def test_erasing_reaches_a_drafts_real_thread_and_names_a_trajectory(root):
     erased = Workspace(root).probes.erase(log=root.parent / "theirs.jsonl")
     assert (len(erased.probes), erased.trajectories) == (1, ["chat"])
     assert [n for n in range(6) if f" {n}x" not in all_that_a_key_opens(root)] == [2]
+
+
+def test_erasing_reaches_what_a_judge_said_of_a_draft_with_a_real_thread(root):
+    items = json_lines(
+        {"task": f"What is {1000 + n} plus 2000?", "gold": 3000 + n} for n in range(12)
+    )
+
+    def quoting(seen):
+        """The system quotes the thread, and the judge quotes the system."""
+        if seen.body["model"] == "writer":
+            return drafting(add_up)(seen.prompt)
+        quoted = "".join(re.findall(r" \dx", seen.text))
+        return f"About{quoted}." + "\nVERDICT: YES" * (seen.body["model"] == "judge")
+
+    with Server(knowing(quoting)) as server:
+        writer = ("--model", "writer", "--base-url", server.base_url)
+        options = ("--workload", "billing", "--traffic", "../log.jsonl", "--threads", *writer)
+        evalgap("probes", "draft", "-", *options, stdin=items)
+        evalgap("probes", "approve", "--all")
+        audit(root, server, REAL + "ladder: pair\n")
+    assert any(seen.body["model"] == "judge" and "About " in seen.text for seen in server.requests)
+    evalgap("probes", "erase", "--log", "../log.jsonl")
+    assert not re.search(r" \dx", all_that_a_key_opens(root))

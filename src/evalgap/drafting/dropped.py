@@ -57,3 +57,8 @@ def keep_dropped(
 def read_dropped(root: Path, vault: Vault) -> list[Dropped]:
     runs = (vault.open_file(path, _HOLDS) for path in sorted(_folder(root).glob("*.sealed")))
     return [each for run in runs for each in _Run.model_validate_json(run).dropped]
+
+
+def forget_dropped(root: Path) -> None:
+    for path in _folder(root).glob("*.sealed"):
+        path.unlink()

@@ -47,6 +47,8 @@ class Case:
     """A reply to compare with."""
     real_request: str | None = None
     """The probe's id, if it is a real user's request. No judge is shown it."""
+    probe: str = ""
+    """Any probe's id, by which an erasure finds a judge's answers: a draft may hold real words."""
 
     @property
     def gold_text(self) -> str:

@@ -157,5 +157,5 @@ def _question(
         material=tuple(material),
         verdicts="|".join(verdicts).replace("_", "[_ ]"),
         reminder=Wording("\n".join([asked, *notes, allowed])),
-        subject=case.real_request or "",
+        subject=case.probe,
     )

@@ -68,6 +68,7 @@ def case_of(probe: Probe, call: Call, reply: Reply) -> Case:
         context=probe.context,
         reference=probe.reference,
         real_request=probe.id if probe.origin else None,
+        probe=probe.id or "",
     )
 
 

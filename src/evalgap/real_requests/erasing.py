@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from evalgap.decisions.store import read_decisions, save_of
 from evalgap.drafting.drafter import journal_folder
+from evalgap.drafting.dropped import forget_dropped
 from evalgap.drafting.near_copies import BLINDED
 from evalgap.files.text import name_of
 from evalgap.readers.audit import read_audit
@@ -30,6 +32,7 @@ from evalgap.registry import probe_file
 from evalgap.registry.folder import POINTER
 from evalgap.registry.store import Registry, Vault
 from evalgap.registry.versions import find
+from evalgap.review.saving import reason_file
 from evalgap.sealing.sealed_file import is_sealed
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Session, Turn
@@ -110,10 +113,13 @@ def erase_conversations(
         vault.seal_file(path, "traffic", b"".join(map(reveal_plaintext_line, kept)))
         if Path(f"{path}.dvc").exists():
             _point_dvc_at(workspace, path)
-    if ids:
-        # The writer's replies are kept only to save money, and no probe's id finds them.
+    _delete_reasons(workspace, gone)
+    if ids or kept_rows:
+        # A writer may quote the traffic that it imitates, and no probe's id finds what it wrote.
         for path in journal_folder(workspace).glob("*.jsonl"):
             path.unlink()
+        forget_dropped(workspace.root)
+    if ids:
         _empty_probes(vault, ids)
     return Erased(
         probes=ids,
@@ -220,6 +226,14 @@ def _readable_audits(workspace: WorkspaceFolder) -> Iterator[tuple[AuditFolder, 
     for folder in map(workspace.audit, workspace.audits()):
         with suppress(InputError):  # It is still being written.
             yield folder, read_audit(folder.spec)
+
+
+def _delete_reasons(workspace: WorkspaceFolder, probes: Collection[str]) -> None:
+    """A reviewer's reason for a correction may quote the conversation. The correction stays."""
+    for folder in map(workspace.audit, workspace.audits()):
+        for correction in read_decisions(folder.correction_saves):
+            if correction.probe in probes:
+                reason_file(folder, save_of(correction)).unlink(missing_ok=True)
 
 
 def _point_dvc_at(workspace: WorkspaceFolder, sample: Path) -> None:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from evalgap.checks.realism.audit import JOURNALS as REALISM
@@ -53,23 +54,39 @@ def blank_replies(
     backups = backup_folder(workspace.root, keyring.registry)
     for draw, audit in draws.items():
         out = workspace.root / "audits" / audit / "out"
-        in_tree = {path.parent.name: path for path in out.glob(f"*/{draw}.jsonl")}
-        backed_up = {path.parent.name: path for path in backups.glob(f"*/{draw}.jsonl")}
-        if _TRANSCRIPTS in in_tree:
+        in_tree = _journals(out, draw)
+        if f"{_TRANSCRIPTS}/{draw}.jsonl" in in_tree:
             blanked.draws_reached.add(draw)
-        for kind, path in (backed_up | in_tree).items():
-            if kind == REALISM and draw not in realism_of:
-                continue
-            backup = backups / kind / path.name if kind in in_tree else None
-            journal = Journal(path, keyring, draw, vault.holder.check_may_seal, backup)
-            rows = _scored(out, draw, probes) if kind == _TRANSCRIPTS else {}
-            count = _blank(journal, None if kind == REALISM else probes, rows)
-            blanked.replies += count
-            if count and kind == REALISM:
+        names = sorted(in_tree | _journals(backups, draw))
+        on_realism = [name for name in names if name.startswith(f"{REALISM}/")]
+        open_journal = partial(
+            Journal, keyring=keyring, draw=draw, guard=vault.holder.check_may_seal
+        )
+        copies = {name: [open_journal(backups / name)] for name in names}
+        for name in in_tree:
+            # The backup is opened alone too: it is still whole if another clone erased this.
+            copies[name].insert(0, open_journal(out / name, backup=backups / name))
+
+        replies = 0
+        for name in (name for name in names if name not in on_realism):
+            rows = _scored(out, draw, probes) if name == f"{_TRANSCRIPTS}/{draw}.jsonl" else {}
+            replies += max(_blank(copy, probes, rows) for copy in copies[name])
+        # Replies that an earlier run could not reach had their answers on realism beside them.
+        if replies or draw in realism_of:
+            answers = sum(max(_blank(copy, None, {}) for copy in copies[n]) for n in on_realism)
+            replies += answers
+            if answers:
                 blanked.realism_audits.add(audit)
+        blanked.replies += replies
         if in_tree:
             track_journals(workspace.audit(audit), rewritten=True)
     return blanked
+
+
+def _journals(folder: Path, draw: str) -> set[str]:
+    """Named from the folder: the draw's own, and those of its trials by `explain` and `try`."""
+    paths = [*folder.glob(f"*/{draw}.jsonl"), *folder.glob(f"{_TRANSCRIPTS}/{draw}-*.jsonl")]
+    return {path.relative_to(folder).as_posix() for path in paths}
 
 
 def _scored(out: Path, draw: str, probes: Collection[str]) -> _Rows:
