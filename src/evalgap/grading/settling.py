@@ -11,6 +11,8 @@ from evalgap.spec.probe import Probe
 
 Declared = TypeVar("Declared", bound=Grading)
 
+_USUALLY_UNSURE = 0.1
+"""Of replies in English."""
 _REMEDY = (
     "Declare a `judge`, which then settles them. If people will decide them in `evalgap view`, "
     "write `settle_unsure: false`."
@@ -26,6 +28,14 @@ def settled_by_default(grading: Declared) -> Declared:
     return (
         grading.model_copy(update={"settle_unsure": True}) if leaves_it_open(grading) else grading
     )
+
+
+def share_to_settle(audit: Audit, workload: Workload, probes: Sequence[Probe]) -> float:
+    """Of a workload's replies, about how many the judge will be asked to settle."""
+    if SETTLED_BY.keys().isdisjoint(graders_of(workload).values()) or not audit.settle_unsure:
+        return 0
+    its_probes = [probe for probe in probes if probe.workload == workload.name]
+    return 1 if _foreign_language(its_probes) else _USUALLY_UNSURE
 
 
 def language_errors(audit: Audit, probes: Sequence[Probe]) -> Iterator[str]:
