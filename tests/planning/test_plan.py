@@ -112,13 +112,17 @@ def test_without_a_key_the_pools_are_checked_and_traffic_stands_in(folder, tmp_p
     assert calls(rough) == calls(real)
 
 
-def test_a_judge_is_counted_once_for_each_reply(folder, server):
+def test_a_judge_is_counted_for_what_it_settles_grades_and_compares(folder, server):
     assert plan(folder).judge_calls == 0
     judge = f"judge: {{provider: openai, model: judge, base_url: '{server.base_url}'}}"
     edit(folder.spec, "seed: 7", f"seed: 7\n{judge}")
+    settling = plan(folder)
+    assert settling.judge_calls == round(calls(settling) / 10) > 0
+    edit(folder.spec, "seed: 7", "seed: 7\nsettle_unsure: false")
     edit(folder.spec, "grader: numeric", "grader: judge")
-    found = plan(folder)
-    assert found.judge_calls == calls(found) > 0
+    assert plan(folder).judge_calls == calls(settling)
+    edit(folder.spec, "grader: judge", "grader: pairwise")
+    assert plan(folder).judge_calls == 2 * calls(settling)
 
 
 def test_without_a_key_the_bank_stands_in_for_sealed_frames(folder, tmp_path):

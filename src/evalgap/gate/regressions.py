@@ -92,7 +92,9 @@ def _shapes(replies: pd.DataFrame) -> str:
     rungs = set(replies["rung"])
     if len(rungs) > 1:
         return "both shapes"
-    return "".join("the benchmark's shape" if rung == "eval" else "production" for rung in rungs)
+    if not rungs:
+        return ""
+    return "the benchmark's shape" if rungs == {"eval"} else "production's shape"
 
 
 def _with_monitored(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evalgap.checks.realism.audit import realism_calls
 from evalgap.grading.grader_set import graders_of, rubric_of
-from evalgap.grading.settling import language_errors, language_warnings
+from evalgap.grading.settling import language_errors, language_warnings, share_to_settle
 from evalgap.inference.power import probes_to_measure, probes_to_see
 from evalgap.ladder.calls import ProbeContext, build_calls
 from evalgap.ladder.twin import twin_offers
@@ -84,7 +84,7 @@ def plan(folder: AuditFolder) -> Plan:
         gate=None if foreseen.recorded else outlook.gate(keyless=vault is None),
         rare=() if foreseen.recorded else tuple(_rarity(rate, stated_level) for rate in _RARE),
         answered=sum(cost.calls for cost in costs(call for call in calls if call.key in answered)),
-        judge_calls=_judge_calls(audit, to_send),
+        judge_calls=_judge_calls(audit, to_send, probes),
         baseline_calls=_baseline_calls(audit, to_send) if outlook.resends else 0,
         realism_calls=realism_calls(audit, calls, probes),
         needs=tuple(sizes),
@@ -162,13 +162,15 @@ def _level_of_this_draw(
     return level, [warning] * (number > 1)
 
 
-def _judge_calls(audit: Audit, calls: Sequence[Call]) -> int:
-    """One for each reply and judged grader, and two where it is asked in both orders."""
+def _judge_calls(audit: Audit, calls: Sequence[Call], probes: Sequence[Probe]) -> int:
+    """One for each reply and judged grader, two where it is asked in both orders, and one for
+    each unsure grade that it is likely to settle."""
     for_a_reply = {}
     for workload in audit.workloads:
         rubrics = [rubric_of(name, audit) for name in set(graders_of(workload).values())]
-        for_a_reply[workload.name] = sum(1 + rubric.pairwise for rubric in rubrics if rubric)
-    return sum({call.key: for_a_reply[call.workload] for call in calls}.values())
+        judged = sum(1 + rubric.pairwise for rubric in rubrics if rubric)
+        for_a_reply[workload.name] = judged + share_to_settle(audit, workload, probes)
+    return round(sum({call.key: for_a_reply[call.workload] for call in calls}.values()))
 
 
 def _opened(

@@ -124,7 +124,7 @@ def _under_both(graded: Verdict, strict: Verdict, lenient: Verdict, rules: Rules
 
 def _numbers(verdict: Verdict) -> str:
     return (
-        f"benchmark {formatting.level(verdict.eval, 'rate')}, production "
+        f"benchmark {formatting.level(verdict.eval, 'rate')}, production-shaped "
         f"{formatting.level(verdict.production, 'rate')}, delta "
         f"{formatting.change(verdict.gap.mean, 'rate')}"
     )
