@@ -117,7 +117,9 @@ def headline(
     return f"{sentence}."
 
 
-def _without_a_gap(top: _Line, lines: Sequence[_Line], level: float, limits: Sequence[Finding]) -> str:
+def _without_a_gap(
+    top: _Line, lines: Sequence[_Line], level: float, limits: Sequence[Finding]
+) -> str:
     """The opening, where even the most urgent line shows no gap in its mean."""
     if failing_strata(top.result):
         return f"In {_scores(top)}, but that mean hides {_worst_stratum(top.result)}"
