@@ -113,7 +113,7 @@ def _notice(outcome: MitigationOutcome, code: str, detail: str) -> Finding:
 def _numbers(reading: SystemScores, unit: str) -> str:
     delta = reading.delta
     return (
-        f"benchmark {formatting.level(reading.eval, unit)}, production "
+        f"benchmark {formatting.level(reading.eval, unit)}, production-shaped "
         f"{formatting.level(reading.production, unit)}, delta "
         f"{formatting.change(delta.mean, unit)} "
         f"({formatting.interval(delta.low, delta.high, unit)})"
