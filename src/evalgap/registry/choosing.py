@@ -150,6 +150,7 @@ class Chooser:
     ) -> None:
         candidates, traffic = self.candidates(order, workload), design.traffic.get(workload, {})
         self._require_both_kinds(order, workload, candidates)
+        self._require_notable_strata(order, workload, candidates, traffic)
         parts = parts_of(workload, order.sizes[workload], candidates, traffic)
         available = Counter(candidate.expect for candidate in candidates)
         wanted = {}
@@ -199,6 +200,28 @@ class Chooser:
                 f'"{order.release}" may draw.\n{step}. No use was spent.'
             )
 
+    def _require_notable_strata(
+        self,
+        order: DrawOrder,
+        workload: str,
+        candidates: Sequence[Candidate],
+        traffic: Mapping[str, int],
+    ) -> None:
+        """A scarce stratum is drawn the most, so it is used up first and would drop out unseen."""
+        if self.open_probe is None or order.held_out:
+            return
+        rotated = (self.open_probe(p.header) for p in capped(self.pools[workload], self.policy))
+        in_pool = {p.stratum.casefold() for p in rotated if p.stratum and p.expect == "answer"}
+        left = {c.stratum.casefold() for c in candidates if c.expect == "answer"}
+        for label, count in _notable(traffic).items():
+            if label.casefold() in in_pool - left:
+                raise RuleError(
+                    f'Pool "{workload}" has probes {_in_stratum(label)}, which is '
+                    f"{count / sum(traffic.values()):.0%} of its traffic, but none that release "
+                    f'"{order.release}" may draw.\nAdd some with `evalgap probes add`. No use was '
+                    "spent."
+                )
+
     def _scored_by_baseline(self, order: DrawOrder) -> set[str]:
         """The content tags of the earlier draw's probes, if they are to be taken again."""
         if order.baseline is None or order.baseline.resent:
@@ -244,15 +267,21 @@ def _shortfalls(
     if part.expect == "refuse" or NO_STRATUM in available:
         return
     probed, rows = {label.casefold() for label in available}, sum(traffic.values())
-    for label, count in sorted(traffic.items()):
-        notable = count >= max(_NOTABLE_ROWS, _NOTABLE_SHARE * rows)
-        if label != NO_STRATUM and notable and label.casefold() not in probed:
+    for label, count in _notable(traffic).items():
+        if label.casefold() not in probed:
             stratum = _in_stratum(label) if is_name(label) else "under one label"
             yield (
                 f"{pool} has no probe {stratum}, which is {count / rows:.0%} of its traffic. The "
                 f"audit will say nothing of that.\nAdd {math.ceil(count / rows * part.most):,} "
                 "with `evalgap probes add`."
             )
+
+
+def _notable(traffic: Mapping[str, int]) -> dict[str, int]:
+    """The rows of each stratum that is common enough to need probes."""
+    fewest = max(_NOTABLE_ROWS, _NOTABLE_SHARE * sum(traffic.values()))
+    labels = sorted(traffic.keys() - {NO_STRATUM})
+    return {label: traffic[label] for label in labels if traffic[label] >= fewest}
 
 
 def _in_stratum(label: str) -> str:
