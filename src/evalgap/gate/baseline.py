@@ -31,7 +31,7 @@ def baseline_checks(inputs: GateInputs, named: Baseline | None = None) -> Iterat
     if followed:
         yield from _checks(inputs, followed)
     elif inputs.audit.follows:
-        detail = f"{inputs.audit.follows} has no sound results, so production was not compared."
+        detail = f"{inputs.audit.follows} has no sound results, so the two were not compared."
         yield Finding.notice(_CODE, detail)
     if named and not (followed and followed.audit == named.name):
         yield from _checks(inputs, _scores_of(named, inputs))

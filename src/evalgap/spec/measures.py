@@ -65,6 +65,8 @@ class Provenance(Record):
     """Drafted probes whose original the drafter did not solve, so nothing confirmed the gold."""
     tripped: int = 0
     """Drafted probes that were kept although the drafter failed one of the new wordings."""
+    most_dropped: float = 0
+    """The largest share of its items that a run which drafted some of these probes dropped."""
     real_requests: dict[str, RealRequests] = Field(default={})
     """By workload, where there are any."""
     near_copies: dict[str, int] = Field(default={})

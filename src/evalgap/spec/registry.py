@@ -247,6 +247,11 @@ class LastScore(Record):
     accuracy: float
 
 
+_FEWEST_REMOVED = 3
+_HARDER = 0.2
+"""How far below the others removed probes must have scored, for the pool to be called easier."""
+
+
 class Removed(Record):
     """Scored probes of one workload that were then retired, deleted or edited."""
 
@@ -259,6 +264,12 @@ class Removed(Record):
     """Their mean in production, each in the last audit that had it."""
     others: float | None
     """The same for the scored probes that stay as they were."""
+
+    @property
+    def made_it_easier(self) -> bool:
+        """Mending a wrong gold or two is ordinary upkeep, though those probes scored 0."""
+        enough = len(self.retired) + len(self.edited) >= _FEWEST_REMOVED
+        return enough and self.others is not None and self.others - self.accuracy >= _HARDER
 
 
 class Leaver(Record):

@@ -131,8 +131,9 @@ def _removal(workload: str, removed: Removed) -> str:
     if removed.others is None:
         return f"- {sentence}."
     sentence += f", against {removed.others:.0%} for the rest."
-    easier = removed.accuracy < removed.others
-    return f"- **{sentence}** That makes the pool easier." if easier else f"- {sentence}"
+    if removed.made_it_easier:
+        return f"- **{sentence}** That makes the pool easier."
+    return f"- {sentence}"
 
 
 def _cells(change: Change) -> list[str]:
