@@ -7,6 +7,7 @@ from support.drafts import add_up, between, drafting, enter_new_workspace, evalg
 from support.server import Server, failure
 from support.workspaces import json_lines, write_audit
 
+from evalgap.drafting.provenance import most_dropped
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import InputError, OutsideError, RuleError
 from evalgap.spec.ledger import Seen
@@ -91,6 +92,8 @@ def test_one_item_that_the_server_rejects_is_dropped_and_tried_on_the_next_run(r
     assert "failed or blocked a request (line 4)" in draft(server).stdout
     server.script = model
     assert "Drafted 1 of 6" in draft(server).stdout
+    tags = Registry.at(root).unlock().tags().values()
+    assert sorted(map(most_dropped, tags)) == [0, *[0.17] * 5]
 
 
 def test_a_model_under_audit_is_refused_unless_that_is_meant(root, server):

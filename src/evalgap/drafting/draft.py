@@ -1,5 +1,6 @@
 """`probes draft`: items in, sealed drafts out. The same command again adds and pays nothing."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from evalgap.drafting.drafter import ROLE, announce, drafter
 from evalgap.drafting.dropped import keep_dropped
 from evalgap.drafting.probes import (
     REASONS,
+    RUN_DROPPED,
     TRIPPED,
     UNSOLVED,
     Drafted,
@@ -130,6 +132,9 @@ def draft_probes(
                 kept.append(entry)
         if dealt:
             kept = [_after(thread, entry) for thread, entry in zip(dealt, kept, strict=False)]
+        if dropped:
+            percent = math.ceil(100 * len(dropped) / len(new_items))
+            kept = [_tagged(f"{RUN_DROPPED}{percent}", entry) for entry in kept]
         ids = vault.add(kept, drafted_by=model.model) if kept else []
     _record(registry, vault, model)
     return DraftSummary(
@@ -157,6 +162,10 @@ def _threads(traffic: Path | None, workload: str, count: int) -> list[tuple[Turn
 
 def _after(thread: tuple[Turn, ...], entry: Drafted) -> Drafted:
     return replace(entry, probe=entry.probe.model_copy(update={"thread": thread}))
+
+
+def _tagged(tag: str, entry: Drafted) -> Drafted:
+    return replace(entry, probe=entry.probe.model_copy(update={"tags": (*entry.probe.tags, tag)}))
 
 
 def _not_in_registry(vault: Vault, items: Sequence[Item], settings: DraftSettings) -> list[Item]:

@@ -26,6 +26,8 @@ UNSOLVED = "unsolved"
 """The tag of a draft whose original the drafter did not solve, so nothing confirms its gold."""
 TRIPPED = "tripped"
 """The tag of a draft whose original the drafter solved, and one of whose wordings it did not."""
+RUN_DROPPED = "run-dropped-"
+"""With a percentage, the tag of a draft whose run gave no draft for that share of its items."""
 
 Reason = Literal[
     "no_reply",

@@ -2,10 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from evalgap.drafting.near_copies import near_copies_by_workload
-from evalgap.drafting.probes import TRIPPED, UNSOLVED
+from evalgap.drafting.probes import RUN_DROPPED, TRIPPED, UNSOLVED
 from evalgap.registry.holdout import held_out_draws
 from evalgap.spec.measures import Provenance, RealRequests, Replayed
 from evalgap.spec.probe import Probe
@@ -42,6 +42,7 @@ def provenance(opened: DecryptedDraw) -> Provenance:
         drafted=dict(sorted(drafted.items())),
         unsolved=tags[UNSOLVED],
         tripped=tags[TRIPPED],
+        most_dropped=most_dropped(tags),
         real_requests={
             name: _real_requests(opened, [probe for probe in in_gap if probe.workload == name])
             for name in from_logs
@@ -53,6 +54,12 @@ def provenance(opened: DecryptedDraw) -> Provenance:
         sealed_frames=tuple(pair.id for pair in opened.context.pairs if pair.id in used),
         held_out_draws=held_out_draws(opened.registry.events(), opened.draw),
     )
+
+
+def most_dropped(tags: Iterable[str]) -> float:
+    """The largest share of its items that a drafting run dropped, by its drafts' tags."""
+    percents = (tag.removeprefix(RUN_DROPPED) for tag in tags if tag.startswith(RUN_DROPPED))
+    return max((int(percent) for percent in percents if percent.isdecimal()), default=0) / 100
 
 
 def _real_requests(opened: DecryptedDraw, probes: Sequence[Probe]) -> RealRequests:
