@@ -55,7 +55,7 @@ def test_the_readme_begins_with_a_first_look_that_runs(tmp_path, monkeypatch):
 
 def test_the_quickstart_goes_from_a_first_look_to_a_gate_that_finds_the_gap(tmp_path, monkeypatch):
     assert commands_of(DOCS / "quickstart.md")[0][1] == "quick"
-    monkeypatch.setattr("evalgap.first_look.run.write_report", lambda *_: None)  # PDFs are slow.
+    monkeypatch.setattr("evalgap.report.render.render_pdf", lambda html: b"")  # PDFs are slow.
     with Server(word_problems()) as server:
         failing = ["evalgap gate q1"]
         run_page(

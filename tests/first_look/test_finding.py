@@ -1,6 +1,7 @@
 """One whole first look: its finding, its folder, and the audit that starts from it."""
 
 import json
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -18,9 +19,13 @@ from support.first_looks import (
 )
 from support.registry import decoded, git
 from support.server import MODEL_VERSION, Server
+from typer.testing import CliRunner
 
 from evalgap import Workspace
+from evalgap.cli.app import app
+from evalgap.registry.store import create_example_registry
 from evalgap.scaffold.questions import answer, open_questions
+from evalgap.spec.errors import InputError, OutsideError
 from evalgap.workspace.preflight import load_audit_to_send
 
 
@@ -32,7 +37,9 @@ def look(tmp_path_factory):
     items, log = write_items(inputs), write_log(inputs)
     with Server(model(fails=has_thread)) as server:
         printed = quick(server, items, top / "look", "--traffic", log).stdout
-    return SimpleNamespace(top=top, out=top / "look", printed=printed, url=server.base_url)
+    return SimpleNamespace(
+        top=top, out=top / "look", printed=printed, url=server.base_url, items=items, log=log
+    )
 
 
 def test_the_gap_and_its_cause_are_found(look):
@@ -89,7 +96,29 @@ def test_a_new_audit_carries_over_what_is_known_and_asks_for_the_rest(look, tmp_
     assert workload.failure_cost == typed["failure_cost"]
 
 
+def test_no_traffic_is_carried_to_a_registry_whose_key_is_published(look, tmp_path):
+    create_example_registry(tmp_path, "a phrase")
+    with pytest.raises(InputError, match="evalgap init"):
+        Workspace(tmp_path).new("q1", look.out)
+    assert not (tmp_path / "audits").exists()
+
+
 def test_its_replies_open_from_any_directory(look, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     probe = json.loads(next(look.out.rglob("draw.json")).read_text())["probes"][0]["id"]
     assert CUSTOMER in evalgap("show", look.out, probe, "--wording").stdout
+
+
+def test_a_rerun_needs_no_server_and_prints_the_finding_even_with_no_pdf(
+    look, tmp_path, monkeypatch
+):
+    def no_pango(html):
+        raise OutsideError("Pango is missing.")
+
+    monkeypatch.setattr("evalgap.report.render.render_pdf", no_pango)
+    copy = shutil.copytree(look.out, tmp_path / "look")
+    command = ["quick", look.items, "--model", "sums", "--base-url", look.url, "--out", copy]
+    command += ["--traffic", look.log]
+    rerun = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    assert rerun.exit_code == 3 and "report.html" in rerun.stdout
+    assert accuracy(copy)["delta"] == accuracy(look.out)["delta"]

@@ -8,7 +8,7 @@ import typer
 
 from evalgap.cli.arguments import ColumnOption, SheetOption, column_mapping
 from evalgap.cli.terminal import out, progress
-from evalgap.spec.errors import InputError
+from evalgap.spec.errors import InputError, OutsideError
 
 if TYPE_CHECKING:
     from evalgap.spec.results import Results
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 _MORE, _ASKING, _SERVER = "Measure more", "How the items are asked and graded", "The server"
 
 
-def _option(metavar: str, text: str, panel: str, **limits: int) -> object:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **limits)  # type: ignore[call-overload]
+def _option(
+    metavar: str, text: str, panel: str, min: int | None = None, max: int | None = None
+) -> object:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, min=min, max=max)
 
 
 def quick(
@@ -185,5 +187,8 @@ def _print_finding(results: "Results", folder: Path) -> None:
     out.print(
         f"This is no audit and decides no release. To start one: evalgap new q1 --from {place}"
     )
-    out.print(f"Report: {folder / 'report.pdf'}")
+    has_pdf = (folder / "report.pdf").exists()
+    out.print(f"Report: {folder / ('report.pdf' if has_pdf else 'report.html')}")
     out.print(f"To read the replies: evalgap view {place}")
+    if not has_pdf:
+        raise typer.Exit(OutsideError.exit_status)

@@ -29,7 +29,7 @@ from evalgap.report.data import ReportData
 from evalgap.report.render import write_report
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.draw import Draw
-from evalgap.spec.errors import InputError
+from evalgap.spec.errors import InputError, OutsideError
 from evalgap.spec.first_look import FirstLook, Step
 from evalgap.spec.graders import Judge
 from evalgap.spec.progress import Progress, silent
@@ -123,12 +123,19 @@ def take_first_look(
         write_record(audit.results, with_checksum(results))
         folder.publish(audit, _latest(digest, benchmark, product, tolerance))
         log.info("Writing the report")
-        scores = read_outputs(audit).scores
-        data = ReportData(
-            name=audit.name, results=results, scores=scores, audit=None, measures=None
-        )
-        write_report(data, folder.path)
+        _report(audit, results, folder.path)
     return results
+
+
+def _report(audit: AuditFolder, results: Results, out: Path) -> None:
+    """Without the audit and its measures, which hold the stand-ins."""
+    scores = read_outputs(audit).scores
+    data = ReportData(name=audit.name, results=results, scores=scores, audit=None, measures=None)
+    try:
+        write_report(data, out)
+    except OutsideError as error:
+        # Without Pango only the PDF fails, and the finding is still worth printing.
+        log.warning(str(error))
 
 
 def _prepare(audit: AuditFolder, fields: dict[str, Any], product: Product, pool: Pool) -> None:

@@ -13,6 +13,7 @@ from evalgap.registry.probe_file import open_probe
 from evalgap.registry.store import Registry
 from evalgap.scaffold.rendering import NewAudit, prefilled_audit
 from evalgap.spec.audit import Audit
+from evalgap.spec.errors import InputError
 from evalgap.spec.first_look import FirstLook
 from evalgap.spec.formatting import count
 from evalgap.spec.measures import Measures
@@ -37,6 +38,11 @@ def from_first_look(folder: AuditFolder, source: FirstLookFolder) -> NewAudit:
     if first_look is None or outputs.measures is None:
         raise source.unfinished()
     theirs, ours = Registry.at(earlier.workspace.root), Registry.at(folder.workspace.root)
+    if ours.policy.example:
+        raise InputError(
+            "This is the example's workspace, whose key is published.\n"
+            "Make your own with `evalgap init DIR --name NAME`, and run this there."
+        )
     traffic = folder.path / TRAFFIC_FILE
     if latest.has_traffic and not traffic.exists():
         sample = theirs.unlock().open_file(earlier.path / TRAFFIC_FILE, "traffic")

@@ -194,7 +194,8 @@ def _share(typed: str) -> float:
 
 def _checked(loc: Loc, value: object) -> object:
     field = _RECORDS[str(loc[0]) if len(loc) > 1 else ""].model_fields[str(loc[-1])]
-    adapter: TypeAdapter[Any] = TypeAdapter(Annotated[field.annotation, field])
+    constrained: Any = Annotated[field.annotation, field]
+    adapter: TypeAdapter[Any] = TypeAdapter(constrained)
     try:
         valid = adapter.validate_python(value)
     except ValidationError as error:
