@@ -21,10 +21,6 @@ _CHECK_OF_WARNING = {
 }
 """The warnings that the gate also has a check for. Where that check is raised, it alone stays."""
 
-_FEWEST_REMOVED = 3
-_HARDER = 0.2
-"""How far below the others removed probes must have scored, for page one to say so."""
-
 
 def findings_of(
     results: Results, measures: Measures | None = None, gate: Gate | None = None
@@ -60,7 +56,7 @@ def _side_checks(results: Results, measures: Measures | None) -> Iterator[Findin
                 hint = "Top the pool up from a fresh log."
             yield Finding.caution("unlike-traffic", detail, hint, name)
         removed = measured.removed if measured else None
-        if removed and _made_it_easier(removed):
+        if removed and removed.made_it_easier:
             detail = f"The pool may have become easier. {removed_sentence(removed)}"
             hint = "Check that each was faulty, and not just hard."
             yield Finding.caution("easier-pool", detail, hint, name)
@@ -84,9 +80,3 @@ def removed_sentence(removed: Removed) -> str:
         f"Scored probes since the last draw: {formatting.listed(fates)}. In production's shape "
         f"they had scored {formatting.level(removed.accuracy, 'rate')}{others}."
     )
-
-
-def _made_it_easier(removed: Removed) -> bool:
-    """Mending a wrong gold or two is ordinary upkeep, though those probes scored 0."""
-    enough = len(removed.retired) + len(removed.edited) >= _FEWEST_REMOVED
-    return enough and removed.others is not None and removed.others - removed.accuracy >= _HARDER
