@@ -4,9 +4,13 @@ import asyncio
 import signal
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, TypeVar
 
 from evalgap.spec.errors import EvalgapError
+
+_Result = TypeVar("_Result")
 
 
 class StoppedError(EvalgapError):
@@ -19,11 +23,33 @@ class StoppedError(EvalgapError):
         self.exit_status = 128 + number
 
 
+def run_blocking(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Like `asyncio.run`, but it also works in a notebook, whose thread has a loop already."""
+    if not _in_a_loop():
+        return asyncio.run(work)
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(work)
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+
+
+def _in_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 def run_stoppably(work: Coroutine[Any, Any, None], state: Callable[[], str]) -> None:
     """Like `asyncio.run`. `state` says where things stand, should a signal come."""
     stopped_by = signal.SIGINT
     ours = (
         threading.current_thread() is threading.main_thread()
+        and not _in_a_loop()
         and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     )
 
@@ -43,7 +69,7 @@ def run_stoppably(work: Coroutine[Any, Any, None], state: Callable[[], str]) -> 
         await work
 
     try:
-        asyncio.run(main())
+        run_blocking(main())
     except KeyboardInterrupt:
         pass
     except asyncio.CancelledError:

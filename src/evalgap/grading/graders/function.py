@@ -1,6 +1,5 @@
 """`python`: a team's own function. What it raises or prints may quote a probe, so is withheld."""
 
-import asyncio
 import inspect
 import io
 import json
@@ -14,6 +13,7 @@ from evalgap.grading.case import Case, Grade, Grader
 from evalgap.spec.conversation import Step, ToolCall
 from evalgap.spec.errors import InputError
 from evalgap.spec.graders import GraderSpec
+from evalgap.systems.signals import run_blocking
 from evalgap.systems.user_code import Function, load_function, takes, type_and_place
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def _outcome(function: Function, case: Case) -> Grade | str:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             value = function(_revealed(case))
             if inspect.isawaitable(value):
-                value = asyncio.run(_awaited(value))
+                value = run_blocking(_awaited(value))
         if value is None:
             return Grade(None, "grader_abstained")
         if not isinstance(value, SupportsFloat) or not math.isfinite(value):

@@ -1,5 +1,6 @@
 """`evalgap.Workspace`, as a program uses it."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -16,7 +17,7 @@ def answer(messages, **settings):
 """
 
 
-def test_an_audit_is_planned_run_and_gated_from_another_directory(tmp_path, monkeypatch, capsys):
+def with_audit(tmp_path, monkeypatch):
     act_as(monkeypatch, tmp_path / "home")
     monkeypatch.chdir(tmp_path)
     workspace = evalgap.Workspace.init("work", "lead")
@@ -25,12 +26,16 @@ def test_an_audit_is_planned_run_and_gated_from_another_directory(tmp_path, monk
     text = AUDIT.replace("openai", "python").replace("support-bot", "desk:answer")
     folder = write_audit(workspace.root, "", text=text.replace("  base_url: BASE_URL\n", ""))
     (folder / "desk.py").write_text(AGENT)
-    monkeypatch.chdir("/")
+    return workspace
 
+
+def test_an_audit_is_planned_run_and_gated_from_another_directory(tmp_path, monkeypatch, capsys):
+    workspace = with_audit(tmp_path, monkeypatch)
+    monkeypatch.chdir("/")
     assert workspace.plan("q1").uses == 10
     results = workspace.run("q1")
     assert results.workloads["billing"].dimensions["accuracy"].delta.observed == 0
-    gate = evalgap.Workspace(folder).gate("q1")
+    gate = evalgap.Workspace(workspace.audit("q1").path).gate("q1")
     outcomes = {check.id: check.outcome for check in gate.checks}
     assert outcomes["billing/accuracy/tolerance"] == "fail"  # Ten probes settle nothing.
     assert not gate.passed
@@ -49,3 +54,14 @@ def test_importing_the_class_loads_no_heavy_library():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "evalgap.api.workspace" in done.stdout.split()
     assert not {"pandas", "numpy", "pydantic", "cryptography", "dvc"} & set(done.stdout.split())
+
+
+def test_replies_are_collected_from_a_notebook_whose_loop_is_running(tmp_path, monkeypatch):
+    workspace = with_audit(tmp_path, monkeypatch)
+
+    async def cell():
+        workspace.stages.draw("q1")
+        workspace.stages.collect("q1")
+
+    asyncio.run(cell())
+    assert workspace.plan("q1").costs == ()
