@@ -8,6 +8,7 @@ import pandas as pd
 from calibrating.audits import LEVEL, MOST_DECISIONS, Design, Outcome, advised, run
 from calibrating.pools import Group, Pool
 from calibrating.tables import Sheet
+from calibrating.verdicts import FALSE_PASSES_BY_A_JUDGE
 from evalgap.sequential.forecast import most_to_allow
 
 FALSE_PASSES, GAIN_FAILS, SOUND_PASSES, FORECAST_WITHIN = 0.025, 0.9, 0.8, 0.1
@@ -68,12 +69,14 @@ GLARING = {
 
 def bad_systems(sheet: Sheet, audits: int) -> None:
     """A glaring fault needs only an eighth as many audits. A gap at the tolerance in one wave is
-    worked out exactly, in `verdicts.false_passes`."""
+    worked out exactly, in `verdicts.false_passes`. A grader that hides a gap has a judge's target.
+    """
     table = []
     for seed, (name, design) in enumerate((BORDERLINE | GLARING).items()):
         passed = _passed(run(design, audits if name in BORDERLINE else audits // 8, seed))
         print(f"{name}: {passed.mean():.1%} pass", file=sys.stderr)
-        sheet.at_least(~passed, 1 - FALSE_PASSES, f"failures where {name}")
+        most = FALSE_PASSES_BY_A_JUDGE if design.pool.lenient else FALSE_PASSES
+        sheet.at_least(~passed, 1 - most, f"failures where {name}")
         table.append({"world": name, "audits": str(len(passed)), "pass": f"{passed.mean():.1%}"})
     gain = _passed(run(Design(Pool((Group(_POOL, up=0.15),)), _MOST), audits // 4, seed=20))
     sheet.at_least(~gain, GAIN_FAILS, "failures with a gain of twice the tolerance")
