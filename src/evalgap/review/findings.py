@@ -81,6 +81,6 @@ def sentence(audit: GraderAudit) -> str:
     opening = "The grader errs differently on the two shapes. It" if audit.flagged else "The grader"
     return (
         f"{opening} matches people on {on_eval} of benchmark replies and {on_production} of "
-        f"production ones; corrected, the delta is {formatting.change(delta.mean, 'rate')} "
+        f"production-shaped ones; corrected, the delta is {formatting.change(delta.mean, 'rate')} "
         f"({formatting.interval(delta.low, delta.high, 'rate')})."
     )
