@@ -67,7 +67,7 @@ def made(tmp_path_factory):
         with pytest.raises(InputError, match="evalgap run q1"):
             draw(WorkspaceFolder(root).audit("q2"))
         stages = (draw, collect, grade, measure, fit)
-        for name, run in (("q1", stages), ("tried", stages[:1]), ("q2", stages)):
+        for name, run in (("q1", stages), ("tried", stages[:2]), ("q2", stages)):
             for stage in run:
                 stage(WorkspaceFolder(root).audit(name))
         shutil.rmtree(root / "audits" / "tried")
