@@ -62,6 +62,7 @@ harness:"""
 _MARKED = """\
     dimensions:
       clarity: {grader: clarity, better: higher, gate: false}
+settle_unsure: false
 judge: {provider: python, model: "screens_bot:judge"}
 graders:
   clarity: {kind: judge, rubric: "How clear is the reply?", scale: [1, 5]}

@@ -51,6 +51,7 @@ def judge(messages, **settings):
 _JUDGED = """\
     dimensions:
       polite: {grader: polite, better: higher, gate: false}
+settle_unsure: false
 judge: {provider: python, model: "viewed_bot:judge"}
 graders:
   polite: {kind: judge, rubric: "Is the reply polite?"}
