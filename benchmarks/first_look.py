@@ -115,6 +115,7 @@ def look(model: Model, items: Path, log: Path, cause: str | None, seed: int) -> 
         }.get(cause or "", [])
         CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         results = Results.model_validate_json((out / "results.json").read_bytes())
+    print(f"{cause or 'no gap'}, seed {seed}: {results.headline}", file=sys.stderr)
     (workload,) = results.workloads.values()
     accuracy = workload.dimensions["accuracy"]
     if cause is None:
