@@ -14,7 +14,7 @@ def test_a_bad_line_is_named_cured_and_proved(tmp_path, monkeypatch):
     assert not workspace.gate("q1").passed
 
     culprits = AuditFiles(workspace.audit("q1")).explanation.culprits
-    assert [culprit.part.line for culprit in culprits if culprit.part.line] == [3]
+    assert [culprit.part.line for culprit in culprits if culprit.part.line] == [2]
     *_, tried, proof = printed
     assert printed[tried].splitlines()[-1] == proof
 

@@ -4,10 +4,10 @@ import pytest
 from support.fixes import PROMPT, audited
 from support.workspaces import adds_up, sums
 
+from evalgap.files.git import git_would_take
 from evalgap.fixes.changes import Change
 from evalgap.fixes.experiment import Experiment
 from evalgap.fixes.options import read_fixes
-from evalgap.registry.git import git_would_take
 from evalgap.spec.errors import InputError
 from evalgap.workspace.decrypted import decrypt_draw
 from evalgap.workspace.folders import WorkspaceFolder

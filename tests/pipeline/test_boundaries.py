@@ -12,10 +12,10 @@ from support.workspaces import AUDIT, edit, json_lines, sums, write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
+from evalgap.files.git import Git
 from evalgap.pipeline.collect import collect
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.grade import grade
-from evalgap.registry.git import Git
 from evalgap.registry.store import create_registry
 from evalgap.registry.vault import Vault
 from evalgap.spec.errors import InputError, NoKeyError, RuleError

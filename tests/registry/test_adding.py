@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support.registry import MARKER, commit, decoded, draw, git, offered, share, unlock, uses_left
 
+from evalgap.files.git import Git
 from evalgap.registry import versions
-from evalgap.registry.git import Git
 from evalgap.registry.store import Registry
 from evalgap.sealing.identity import Identity
 from evalgap.spec.errors import InputError

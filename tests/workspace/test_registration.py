@@ -8,11 +8,11 @@ from support.workspaces import AUDIT, User, act_as, edit, sums, write_audit
 from typer.testing import CliRunner
 
 from evalgap.cli.app import app
+from evalgap.files.git import git_would_take
 from evalgap.gate.decision import gate_at_draw
 from evalgap.pipeline.draw import draw
 from evalgap.pipeline.measure import measure
 from evalgap.planning.plan import plan
-from evalgap.registry.git import git_would_take
 from evalgap.releases.compare import compare_audits
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.errors import InputError, RuleError

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from evalgap.ci.diff import merge_base
+from evalgap.files.git import Git
 from evalgap.readers.audit import named_files, read_params
-from evalgap.registry.git import Git
 from evalgap.spec.audit import Audit
 from evalgap.spec.errors import EvalgapError
 from evalgap.systems.own_files import own_files

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from evalgap.files.git import Git, GitError
 from evalgap.files.text import STANDARD_INPUT
 from evalgap.readers.audit import read_audit, read_params
 from evalgap.registry.breaches import breaches
-from evalgap.registry.git import Git, GitError
 from evalgap.registry.leaks.files import Gap
 from evalgap.registry.leaks.index import LeakIndex
 from evalgap.registry.leaks.search import Leak, Search

@@ -3,11 +3,11 @@
 import logging
 from contextlib import suppress
 
+from evalgap.files.git import Git, GitError
 from evalgap.registry.chain import read_chain
 from evalgap.registry.diff.changes import Review, compare
 from evalgap.registry.diff.snapshot import Snapshot, read_snapshot
 from evalgap.registry.diff.words import word_diff
-from evalgap.registry.git import Git, GitError
 from evalgap.registry.policy import read_policy
 from evalgap.registry.pools import read_pools, refuse
 from evalgap.registry.store import Registry

@@ -6,8 +6,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from evalgap.files.git import Git
 from evalgap.files.write import write_whole
-from evalgap.registry.git import Git
 from evalgap.registry.store import Registry
 from evalgap.spec.errors import EvalgapError, RuleError
 from evalgap.workspace.folders import WorkspaceFolder

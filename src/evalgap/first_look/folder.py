@@ -16,10 +16,10 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from evalgap.files.git import Git
 from evalgap.files.records import read_record, write_record
 from evalgap.files.text import name_of
 from evalgap.files.write import write_whole
-from evalgap.registry.git import Git
 from evalgap.registry.policy import POLICY_FILE
 from evalgap.registry.store import create_registry
 from evalgap.sealing.key_file import key_place, own_public_key

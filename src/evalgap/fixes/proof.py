@@ -8,11 +8,11 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from evalgap.files.git import git_would_take
 from evalgap.files.text import read_text
 from evalgap.files.write import write_whole
 from evalgap.fixes.options import Fix, Option, read_fixes
 from evalgap.readers.audit import read_audit
-from evalgap.registry.git import git_would_take
 from evalgap.registry.store import Registry
 from evalgap.scaffold.new import new_audit
 from evalgap.spec.audit import Audit

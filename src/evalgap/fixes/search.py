@@ -86,20 +86,22 @@ class Inquiry:
             if others and not culprits[place]:
                 culprits[place] = self._confirmed(part, without=others)
 
-        associations = []
+        associations: dict[object, Association] = {}
         for association in self._associations():
             part = association.part
             if association.changed and part not in nominees:
                 culprits.append(self._confirmed(part))
             if not any(culprit and culprit.part == part for culprit in culprits):
-                associations.append(association)
+                # Words that always come together are one association.
+                alike = part.name, association.probes, association.p_value
+                associations.setdefault(alike, association)
         return Search(
             workload=self.verdict.dimension.workload,
             dimension=self.verdict.dimension.name,
             flipped=len(self.flipped),
             parts=len(self.parts),
             culprits=tuple(sorted(filter(None, culprits), key=lambda c: -abs(c.effect.mean))),
-            associations=tuple(associations),
+            associations=tuple(associations.values()),
         )
 
     @cached_property

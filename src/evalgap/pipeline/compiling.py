@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from evalgap.sealing.key_file import without_secrets
+from evalgap.spec.environment import without_secrets
 
 _AFTER_S = 10.0
 """A shorter wait would hide little, and finding the model compiled already costs a second."""

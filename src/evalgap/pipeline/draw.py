@@ -7,13 +7,13 @@ from functools import partial
 from evalgap.checks.activations.audit import require_activations
 from evalgap.checks.suite.maintenance import read_suite
 from evalgap.drafting.near_copies import near_copy_warnings
+from evalgap.files.git import git_would_take
 from evalgap.files.records import write_record
 from evalgap.grading.settling import language_warnings, leaves_it_open, settled_by_default
 from evalgap.ladder.twin import twin_offers
 from evalgap.pipeline.baseline import baseline_order
 from evalgap.readers.audit import read_params
 from evalgap.registry.choosing import Design
-from evalgap.registry.git import git_would_take
 from evalgap.registry.history import orders_before
 from evalgap.registry.ledger import Events
 from evalgap.registry.progress import first_waves

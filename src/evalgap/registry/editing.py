@@ -30,7 +30,7 @@ from evalgap.registry.probe_file import (
 )
 from evalgap.registry.usage import pin_of
 from evalgap.registry.vault import Vault
-from evalgap.sealing.key_file import without_secrets
+from evalgap.spec.environment import without_secrets
 from evalgap.spec.errors import InputError
 from evalgap.spec.registry import DRAFT_REVIEW, ProbeHeader
 from evalgap.spec.wording import reveal_plaintext_fields

@@ -15,8 +15,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from evalgap.files.git import Git
 from evalgap.files.write import write_whole
-from evalgap.registry.git import Git
 from evalgap.spec.errors import OutsideError, RuleError
 
 log = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from evalgap.files.git import Git, GitError, home_of
 from evalgap.files.records import write_json
 from evalgap.registry.chain import record_name
-from evalgap.registry.git import Git, GitError, home_of
 from evalgap.registry.trust import KnownLedger
 from evalgap.sealing.encoding import DamageError, parse
 from evalgap.spec.errors import InputError, OutsideError, RuleError

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from evalgap.files.git import Git, GitError, home_of
 from evalgap.files.write import write_whole
 from evalgap.registry.access_log import event_fields
-from evalgap.registry.git import Git, GitError, home_of
 from evalgap.registry.keyholder import Keyholder
 from evalgap.registry.ledger import Events, Ledger
 from evalgap.registry.revocations import require_current_access

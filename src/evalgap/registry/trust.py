@@ -14,9 +14,9 @@ from typing import Literal
 
 from platformdirs import user_state_path
 
+from evalgap.files.git import home_of
 from evalgap.files.write import write_whole
 from evalgap.registry.chain import Chain
-from evalgap.registry.git import home_of
 from evalgap.sealing.encoding import DamageError, parse
 from evalgap.spec.base import Record
 from evalgap.spec.errors import InputError, OutsideError, RuleError

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from evalgap.decisions.keys import ReplyKey
 from evalgap.decisions.records import Opinions, by_grade
+from evalgap.files.git import git_would_take
 from evalgap.files.write import csv_text
 from evalgap.grading.case import Case
 from evalgap.grading.scoring import case_of
-from evalgap.registry.git import git_would_take
 from evalgap.registry.leaks.canary import canary_notice
 from evalgap.review.filled_sheet import read_sheet
 from evalgap.review.grader_audits import grader_audits

@@ -8,11 +8,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from evalgap.files.git import git_would_take
 from evalgap.files.json_fields import as_mapping
 from evalgap.files.text import read_text
 from evalgap.files.write import write_whole
 from evalgap.files.yaml import load_yaml
-from evalgap.registry.git import git_would_take
 from evalgap.scaffold.rendering import NewAudit
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder

@@ -14,9 +14,9 @@ from urllib.request import url2pathname
 from jinja2 import Template
 
 from evalgap.ci.hook import install_hooks
+from evalgap.files.git import Git, GitError, git_would_take
 from evalgap.files.write import write_whole
 from evalgap.registry.folder import keep_pools_in_dvc
-from evalgap.registry.git import Git, GitError, git_would_take
 from evalgap.registry.ledger import BRANCH
 from evalgap.registry.store import create_registry
 from evalgap.spec.errors import InputError, OutsideError, RuleError

@@ -4,10 +4,10 @@ import logging
 import re
 
 from evalgap.ci.hook import install_hooks
+from evalgap.files.git import Git
 from evalgap.files.text import name_of
 from evalgap.files.write import write_whole
 from evalgap.registry.folder import POINTER
-from evalgap.registry.git import Git
 from evalgap.registry.store import Registry
 from evalgap.scaffold.init import own_source, workflow, workflow_place
 from evalgap.spec.errors import EvalgapError, InputError, RuleError

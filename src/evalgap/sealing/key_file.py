@@ -16,12 +16,10 @@ from evalgap.sealing.cipher import KEY_BYTES, Cipher
 from evalgap.sealing.encoding import DamageError, from_base64, parse, to_base64
 from evalgap.sealing.identity import Identity
 from evalgap.spec.base import Record
+from evalgap.spec.environment import PASSPHRASE_VARIABLE, SECRET_VARIABLE
 from evalgap.spec.errors import InputError, NoKeyError
 
 IDENTITY_VARIABLE = "EVALGAP_IDENTITY"
-PASSPHRASE_VARIABLE = "EVALGAP_PASSPHRASE"
-SECRET_VARIABLE = "EVALGAP_KEY"
-"""A key file's content, for CI. It is used in place of any file."""
 _KIND = "evalgap-secret-key"
 _LARGEST_FILE = 16_384
 
@@ -67,12 +65,6 @@ def key_path() -> Path:
 def key_place() -> str:
     """Where the caller's key comes from, for messages."""
     return SECRET_VARIABLE if _given_secret() else str(key_path())
-
-
-def without_secrets() -> dict[str, str]:
-    """The environment for a program that has no use for our key."""
-    hidden = (SECRET_VARIABLE, PASSPHRASE_VARIABLE)
-    return {name: value for name, value in os.environ.items() if name not in hidden}
 
 
 def create_identity(passphrase: str | None = None) -> Identity:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from evalgap.registry.git import git_would_take
+from evalgap.files.git import git_would_take
 from evalgap.spec.conversation import Reply, Request
 from evalgap.spec.system import Endpoint
 from evalgap.systems import opened_files, user_code

@@ -21,9 +21,9 @@ from pydantic import Field, JsonValue, ValidationError
 from socksio import SOCKSError
 
 from evalgap.files.json_fields import as_mapping
-from evalgap.sealing.key_file import PASSPHRASE_VARIABLE, SECRET_VARIABLE
 from evalgap.spec.base import Record
 from evalgap.spec.conversation import Request
+from evalgap.spec.environment import PASSPHRASE_VARIABLE, SECRET_VARIABLE
 from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
 from evalgap.systems.http_errors import Rejection

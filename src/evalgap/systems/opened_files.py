@@ -18,8 +18,8 @@ from types import FrameType
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
+from evalgap.files.git import Git, GitError
 from evalgap.files.records import data_digest, file_digest
-from evalgap.registry.git import Git, GitError
 
 Use = Literal["read", "list", "connect", "write"]
 

@@ -13,8 +13,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from evalgap.files.git import Git
 from evalgap.files.write import write_whole
-from evalgap.registry.git import Git
 from evalgap.registry.replies import backup_of
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder

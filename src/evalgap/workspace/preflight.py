@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from evalgap.files.git import Git, GitError
 from evalgap.files.validation import Loc
 from evalgap.grading.config import judge_errors
 from evalgap.grading.grader_set import graders_of
 from evalgap.readers.audit import Finding, loose_tolerances
-from evalgap.registry.git import Git, GitError
 from evalgap.sealing.key_file import is_key_file
 from evalgap.spec.audit import Audit
 from evalgap.spec.conversation import Call, Request, Tool, ToolCall, Turn

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from evalgap.files.git import git_would_take
 from evalgap.files.headers import spelled_as
 from evalgap.readers.logs.stream import stream_sessions
 from evalgap.readers.traffic import read_traffic
-from evalgap.registry.git import git_would_take
 from evalgap.registry.store import Registry
 from evalgap.sealing.sealed_file import is_sealed
 from evalgap.spec.conversation import Session

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalgap.files.git import Entry, Git
 from evalgap.files.write import write_whole
 from evalgap.registry.chain import Chain, read_chain
 from evalgap.registry.folder import POINTER
-from evalgap.registry.git import Entry, Git
 from evalgap.registry.policy import POLICY_FILE, read_policy
 from evalgap.registry.pools import Pools
 from evalgap.registry.probe_file import ITEM_SUFFIX, SUFFIX, name_of

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from evalgap.registry.git import SUBMODULE, Entry, Git
+from evalgap.files.git import SUBMODULE, Entry, Git
 from evalgap.registry.leaks.files import Gap, read_file
 from evalgap.registry.leaks.index import LeakIndex
 from evalgap.registry.leaks.scan import Match, scan

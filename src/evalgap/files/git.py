@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
-from evalgap.sealing.key_file import without_secrets
+from evalgap.spec.environment import without_secrets
 from evalgap.spec.errors import OutsideError
 
 SUBMODULE = "160000"
