@@ -150,7 +150,8 @@ def sound_audits(sheet: Sheet, audits: int) -> None:
         passed, decisions = _passed(outcomes), max(outcome.decisions for outcome in outcomes)
         if design is not short:
             sheet.at_least(passed, SOUND_PASSES, f"sound audits that pass, {name}")
-        slack = 3 * passed.sem() + 1 / count if sheet.lenient else 0
+        error = passed.sem() if count > 1 else 0
+        slack = 3 * error + 1 / count if sheet.lenient else 0
         is_near = abs(forecast.passes - passed.mean()) <= FORECAST_WITHIN + slack
         sheet.require(is_near, f"the forecast, {name}")
         sheet.require(decisions <= MOST_DECISIONS, f"decisions, {name}")

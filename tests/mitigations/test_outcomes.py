@@ -49,7 +49,7 @@ def test_a_gap_within_tolerance_on_untouched_probes_is_closed():
     (outcome,) = results.mitigations
     assert (outcome.verdict, outcome.mitigations, outcome.narrowed) == (
         "closed",
-        (1, 2, 3, 4),
+        tuple(range(1, len(KINDS) + 1)),
         True,
     )
     assert (outcome.change.shared, outcome.change.delta.mean) == (0, pytest.approx(0.3))

@@ -110,7 +110,8 @@ def test_replies_that_were_graded_cannot_be_bought_again_under_the_same_use(fold
 
 
 def test_a_judge_that_is_under_audit_is_pointed_out(folder, warnings):
-    edit(folder.spec, "seed: 7", "seed: 7\njudge: {provider: python, model: 'own_desk:answer'}")
+    judge = "judge: {provider: python, model: 'own_desk:answer'}\nsettle_unsure: false"
+    edit(folder.spec, "seed: 7", f"seed: 7\n{judge}")
     draw(folder)
     assert 'The judge "own_desk:answer" is under audit' in warnings.text
 

@@ -39,7 +39,7 @@ def test_no_more_uses_are_forecast_than_the_pool_backs():
 
 def test_flips_errors_and_unsure_grades_come_from_the_followed_audit():
     lost = QUIET.assign(accuracy=QUIET["accuracy"].mask(np.arange(800) % 50 == 0))
-    chatty = (QUIET["rung"] == "production") & (np.arange(800) % 8 == 0)
+    chatty = (QUIET["rung"] == "production") & (np.arange(800) % 20 == 0)
     unsure = QUIET.assign(**{UNSURE: np.where(chatty, "accuracy", "")})
     quiet = advised(followed=QUIET)
     assert quiet < advised() < advised(followed=flips(400, down=60, up=60))

@@ -20,12 +20,14 @@ def ids(root):
 
 
 def test_readable_metadata_tells_nothing_of_wording_or_answer(root):
-    secret = {"gold": MARKER, "stratum": MARKER, "tags": [MARKER], "expect": "refuse", "id": None}
+    secret = {"gold": MARKER, "stratum": "vats", "tags": [MARKER], "expect": "refuse", "id": None}
     first, second = unlock(root).add([offered(10, **secret), offered(10_000_000, **secret)])
     draw(root)
     files = [str(decoded(path)) for path in (root / "registry").rglob("*") if path.is_file()]
-    for text in (*files, git(root, "log", "-p", "probe-ledger")):
-        assert MARKER not in text and "refuse" not in text
+    for text in files:
+        assert MARKER not in text and "refuse" not in text and '"vats"' not in text
+    # A draw counts its probes by kind and stratum, as scores.csv does.
+    assert MARKER not in git(root, "log", "-p", "probe-ledger")
     one, other = (Registry.at(root).pools().versions[name][0] for name in (first, second))
     assert one.header.gold_tag != other.header.gold_tag
     assert len(one.to_bytes()) == len(other.to_bytes())

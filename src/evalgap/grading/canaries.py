@@ -63,7 +63,10 @@ def after_a_miss(grading: Grading) -> str:
     """What to do about a missed canary."""
     hint = "Fix the grader, or the canary if it is yours."
     if grading.judge:
-        hint += " A judge that misses needs a stronger model, or more `max_tokens`."
+        hint += (
+            " A judge that misses needs a stronger model, or more `max_tokens`. If it is not meant"
+            " to settle unsure grades, write `settle_unsure: false`."
+        )
     return hint
 
 

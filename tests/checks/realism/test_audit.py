@@ -72,7 +72,8 @@ def audited(tmp_path_factory, judge):
 
 
 def config_of(judge):
-    return f"judge: {{provider: openai, model: referee, base_url: '{judge.base_url}'}}\n"
+    declared = f"judge: {{provider: openai, model: referee, base_url: '{judge.base_url}'}}"
+    return f"{declared}\nsettle_unsure: false\n"
 
 
 def measured(folder):
