@@ -26,8 +26,8 @@ TRAFFIC_FILE = "traffic.jsonl"
 
 _NOT_GIVEN = "not given"
 _STAND_IN_FILE = "stand-in.jsonl"
-_LADDER_CALLS = 330
-"""For the rungs between the two ends. With two waves of 660 items, that is under 700 calls."""
+_LADDER_CALLS = 435
+"""For the rungs between the two ends. With the first wave, that is under 700 calls."""
 _ALWAYS_SENT = ("reworded", "unmarked", "production_marked", "production_twin")
 _FEWEST_LADDERED = 48
 
