@@ -161,7 +161,8 @@ def _judge(
         _CRITICAL,
         carried=bool(earlier),
     ).delta
-    passes = _within(gap_interval(_sample(scores), _CRITICAL)) and _within(found)
+    by_judge = gap_interval(_sample(scores), _CRITICAL)
+    passes = _passes_by_default(by_judge) and _passes_by_default(found)
     return passes, found.low <= gap <= found.high
 
 
