@@ -36,7 +36,7 @@ from evalgap.sealing.identity import Identity
 SIZES = {"small": 2, "large": 20}
 """In workloads."""
 DRAWN = 40
-POOL = 160
+POOL = 200
 MOST_GROWTH = 15
 VERDICTS = {"gate", "monitor", "regressions"}
 """These may exit 1."""
