@@ -86,7 +86,9 @@ def test_a_reviewer_finds_corrects_labels_and_approves_and_leaves_no_plaintext(
         workloads["billing"]["dimensions"]["accuracy"]["production"]["mean"]
         for workloads in (before["workloads"], after["corrections"]["without"], after["workloads"])
     ]
-    assert means[0] == means[1] == pytest.approx(means[2] - after["corrections"]["changed"] / 24)
+    assert means[0] == pytest.approx(means[2] - after["corrections"]["changed"] / 24)
+    # The answer in the Unsure queue fell on a random reply, so only the picked one is undone.
+    assert means[1] == pytest.approx(means[2] - 1 / 24)
     assert "lead corrected" in (folder.out / "report.html").read_text()
     user.commit()
     user.evalgap("check")
