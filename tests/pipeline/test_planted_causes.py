@@ -10,6 +10,8 @@ from evalgap.pipeline.fit import fit
 from evalgap.pipeline.grade import grade
 from evalgap.pipeline.measure import measure
 
+pytestmark = pytest.mark.slow
+
 SEED = 2
 
 

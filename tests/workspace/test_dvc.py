@@ -8,6 +8,8 @@ import pytest
 from support.server import Server
 from support.workspaces import AUDIT, User, adds_up, edit, json_lines, sums, write_audit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
@@ -141,7 +143,6 @@ def test_reset_refuses_a_real_registry(user):
     assert (user.ledger(), bought(user)) == (ledger, before)
 
 
-@pytest.mark.slow
 def test_an_audit_that_names_an_earlier_one_runs_after_it_and_leaves_it_alone(first, user):
     user.evalgap("probes", "hold", "--workload", "billing", "--count", "10")
     follow_up = (
