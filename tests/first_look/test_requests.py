@@ -114,6 +114,27 @@ def test_a_judge_grades_items_that_have_no_gold(tmp_path, server, collect_only):
     assert any("It is polite." in seen.prompt for seen in asked(server, "judge"))
 
 
+def test_a_further_option_pays_the_judge_for_new_replies_only(tmp_path, server, collect_only):
+    rows = [{"question": f"Thank customer {1000 + n}.", "rubric": "It is polite."} for n in (1, 2)]
+    (tmp_path / "notes.jsonl").write_text(json_lines(rows))
+    (tmp_path / "prompt.txt").write_text("You thank people.\n")
+    server.script = knowing(lambda seen: "VERDICT: YES")
+    for more in ([], ["--system-prompt", tmp_path / "prompt.txt"]):
+        with collect_only():
+            quick(server, tmp_path / "notes.jsonl", tmp_path / "look", "--judge", "judge", *more)
+    judged = bodies(seen for seen in asked(server, "judge") if "Thank customer" in seen.prompt)
+    assert judged and len(set(judged)) == len(judged)
+
+
+def test_the_record_that_ci_trusts_for_its_workspace_does_not_bind_a_first_look(
+    tmp_path, server, collect_only, monkeypatch
+):
+    monkeypatch.setenv("EVALGAP_TRUSTED_RECORD", "0" * 64)
+    with collect_only():
+        quick(server, write_items(tmp_path, 4), tmp_path / "look")
+    assert len(asked(server)) == 4 * 6
+
+
 def test_a_writer_is_paid_only_for_the_waves_that_go_out(tmp_path, server, collect_only):
     server.script = model(fails=lambda seen: "hiya" in seen.prompt)
     with collect_only():

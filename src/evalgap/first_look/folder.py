@@ -22,6 +22,7 @@ from evalgap.files.text import name_of
 from evalgap.files.write import write_whole
 from evalgap.registry.policy import POLICY_FILE
 from evalgap.registry.store import create_registry
+from evalgap.registry.trust import mark_private
 from evalgap.sealing.key_file import key_place, own_public_key
 from evalgap.spec.base import Name, Record
 from evalgap.spec.errors import InputError, NoKeyError, OutsideError, RuleError
@@ -132,6 +133,7 @@ def _workspace(root: Path) -> WorkspaceFolder:
     root.mkdir(exist_ok=True)
     if not (root / ".git" / "HEAD").exists():
         Git(root, init=True)
+    mark_private(root)
     if not policy.exists():
         had_key = _has_key()
         create_registry(root, _HOLDER)

@@ -1,6 +1,6 @@
-"""The replies of every run in a folder, by request, so that one more option repeats no call."""
+"""The replies and judgements of every run in a folder, so that one more option repeats no call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evalgap.files.records import data_digest
 from evalgap.registry.store import Registry
@@ -9,33 +9,48 @@ from evalgap.spec.wording import reveal_plaintext_fields
 from evalgap.systems import runner
 from evalgap.workspace.decrypted import DecryptedDraw
 from evalgap.workspace.folders import WorkspaceFolder
+from evalgap.workspace.judging import judge_journal
 
 
 class PaidReplies:
     def __init__(self, store: WorkspaceFolder) -> None:
         holder = Registry.at(store.root).keyholder()
-        path = store.root / "replies.jsonl"
-        self._journal = Journal(path, holder.keyring, "replies", holder.check_may_seal)
+        self._replies, self._judgements = (
+            Journal(store.root / f"{name}.jsonl", holder.keyring, name, holder.check_may_seal)
+            for name in ("replies", "judgements")
+        )
         self._opened: DecryptedDraw | None = None
 
     def reuse(self, opened: DecryptedDraw) -> None:
-        """Puts in the draw's journal each reply that an earlier run got to the same request."""
+        """Puts in the draw's journals what earlier runs were told, for the same requests."""
         self._opened = opened
-        paid, collected = self._journal.read(), opened.journal.read()
-        for key, request in _requests(opened):
-            if key not in collected and request in paid:
-                opened.journal.append(key, paid[request])
+        _copy(self._replies, opened.journal, [(name, key) for key, name in _requests(opened)])
+        if opened.audit.judge:
+            _copy(self._judgements, judge_journal(opened))
 
-    def keep(self) -> None:
-        """Copies what has been collected since `reuse`, but no failure, which is worth a retry."""
+    def close(self) -> None:
+        """Keeps what the draw has been told, for later runs."""
         if self._opened is None:
             return
-        paid, collected = self._journal.read(), self._opened.journal.read()
-        for key, request in _requests(self._opened):
-            payload = collected.get(key)
-            if payload and request not in paid and runner.decode(key, payload).status != "error":
-                self._journal.append(request, payload)
-                paid[request] = payload
+        _copy(self._opened.journal, self._replies, _requests(self._opened))
+        if self._opened.audit.judge:
+            _copy(judge_journal(self._opened), self._judgements)
+
+
+def _copy(source: Journal, target: Journal, keys: Iterable[tuple[str, str]] | None = None) -> None:
+    """Adds what the target lacks, but no failure, which is worth a retry.
+
+    `keys` pairs an entry's key in the source with that in the target. By default, every entry is
+    copied under its own.
+    """
+    payloads, held = source.read(), set(target.read())
+    for source_key, target_key in zip(payloads, payloads, strict=True) if keys is None else keys:
+        payload = payloads.get(source_key)
+        if payload is None or target_key in held:
+            continue
+        if runner.decode(source_key, payload).status != "error":
+            target.append(target_key, payload)
+            held.add(target_key)
 
 
 def _requests(opened: DecryptedDraw) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """A first look: the stages of an audit, on items that need no workspace, key or second model."""
 
 import logging
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -112,11 +113,11 @@ def take_first_look(
         settings = _draft_settings(benchmark, product, model, writer)
         pool = Pool(audit.workspace, store, candidates, settings, writer, progress)
         _prepare(audit, fields, product, pool)
-        with compiling_meanwhile(workloads=1):
-            _collect(audit, pool, PaidReplies(store), progress)
+        with compiling_meanwhile(workloads=1), closing(PaidReplies(store)) as paid:
+            _collect(audit, pool, paid, progress)
+            grade(audit, progress)
         for reason, count in pool.dropped.most_common():
             log.info(f"Items left out: {count:,}, since {reason}.")
-        grade(audit, progress)
         measure(audit, progress)
         log.info("Fitting the model")
         results = as_first_look(fit(audit), _record(benchmark, product, model, steps, writer))
@@ -160,10 +161,7 @@ def _collect(audit: AuditFolder, pool: Pool, paid: PaidReplies, progress: Progre
     """A writer's pool is one wave long at first, and grows whenever the waves run out of it."""
     draw(audit)
     while True:
-        try:
-            collect(audit, progress, before_sending=paid.reuse)
-        finally:
-            paid.keep()
+        collect(audit, progress, before_sending=paid.reuse)
         wanted = _probes_wanted(read_record(audit.draw, Draw))
         if not (wanted and pool.waiting):
             return

@@ -32,7 +32,8 @@ class _Seen(Record):
 class KnownRecords:
     def __init__(self, root: Path, chain: Chain) -> None:
         state = user_state_path("evalgap")
-        place = hashlib.sha256(os.fsencode(home_of(root))).hexdigest()[:32]
+        place = _place(root)
+        self._private_mark = state / "private" / place
         self._of_place = state / "places" / f"{place}.json"
         self._of_registry = state / "registries" / f"{chain.newest.registry}.json"
         self._chain = chain
@@ -41,8 +42,9 @@ class KnownRecords:
         """Refuses a replaced or forked chain. An old checkout passes: it may still be read."""
         digests = self._chain.digests
         trusted = os.environ.get(TRUSTED_VARIABLE, "").strip()
-        # An example guards nothing, and CI sets the variable for the real registry beside it.
-        if trusted and trusted not in digests and not self._chain.newest.example:
+        # CI sets the variable for the team's registry, not for an example or a first look.
+        is_exempt = self._chain.newest.example or self._private_mark.exists()
+        if trusted and trusted not in digests and not is_exempt:
             raise RuleError(
                 f"registry/access lacks the record that {TRUSTED_VARIABLE} names.\n"
                 "Merge the branch that last changed access. If this is that branch, the records "
@@ -86,6 +88,15 @@ class KnownRecords:
                 f"Cannot note the newest access record in {error.filename}: {error.strerror}.\n"
                 "Set XDG_STATE_HOME to a folder that you can write."
             ) from None
+
+
+def mark_private(root: Path) -> None:
+    """Notes that the registry in this folder is this machine's own, which no commit can reach."""
+    write_whole(user_state_path("evalgap") / "private" / _place(root), b"")
+
+
+def _place(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(home_of(root))).hexdigest()[:32]
 
 
 class KnownLedger:

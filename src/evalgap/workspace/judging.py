@@ -40,7 +40,7 @@ def asker(
     opened: DecryptedDraw, judge: Judge, output: str = JUDGEMENTS, progress: Progress = silent
 ) -> Ask:
     """`output` names a folder under out/. DVC gives an output to one stage, so each has its own."""
-    journal = _journal(opened, output)
+    journal = judge_journal(opened, output)
 
     def through_journal(questions: Sequence[Question]) -> list[Answer]:
         opened.vault.record_endpoint(judge, "judge", opened.draw)
@@ -50,20 +50,20 @@ def asker(
     return through_journal
 
 
-def _journal(opened: DecryptedDraw, output: str) -> Journal:
+def judge_journal(opened: DecryptedDraw, output: str = JUDGEMENTS) -> Journal:
     return opened.vault.journal(opened.folder.out / output / f"{opened.draw.id}.jsonl", opened.draw)
 
 
 def judge_edition(opened: DecryptedDraw) -> int:
     """Of the prompts that this draw is judged under."""
-    return edition_of(_journal(opened, JUDGEMENTS).read())
+    return edition_of(judge_journal(opened).read())
 
 
 def recorded_graders(opened: DecryptedDraw) -> GraderSet:
     """They call no model: what the judge said is read from its journal."""
     if not (judge := opened.audit.judge):
         return GraderSet(opened.audit)
-    return GraderSet(opened.audit, partial(recall, judge, recorded(_journal(opened, JUDGEMENTS))))
+    return GraderSet(opened.audit, partial(recall, judge, recorded(judge_journal(opened))))
 
 
 def grader_set(opened: DecryptedDraw, progress: Progress = silent) -> GraderSet:
