@@ -1,15 +1,14 @@
 """The demo's workspace: a stockroom assistant with one cause planted in each workload."""
 
-import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import JsonValue
-from ruamel.yaml import YAML
 
 from evalgap.demo.tasks import sums, traffic
 from evalgap.files.write import write_whole
+from evalgap.files.yaml_editing import write_yaml
 from evalgap.readers.probes import SourcedProbe
 from evalgap.registry.store import Registry, create_example_registry
 from evalgap.scaffold.init import lay_out
@@ -94,9 +93,7 @@ def write_audit(
     folder = AuditFolder(workspace, name)
     rows = [row for workload in CAUSES for row in traffic(workload, 40, seed)]
     write_whole(folder.path / "traffic.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
-    text = io.StringIO()
-    YAML().dump(_audit(endpoint, seed, name == AFTER), text)
-    write_whole(folder.spec, text.getvalue())
+    write_yaml(folder.spec, _audit(endpoint, seed, name == AFTER))
     return folder
 
 

@@ -1,13 +1,11 @@
 """The audit that a first look runs. What only a release decision needs is filled with stand-ins,
 which no output shows and `new --from` does not carry over."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from evalgap.files.write import write_whole
+from evalgap.files.yaml_editing import write_yaml
 from evalgap.first_look.benchmark import Benchmark
 from evalgap.first_look.product import Product
 from evalgap.ladder.twin import draft_twin, lacks_twin
@@ -101,12 +99,7 @@ def describe_audit(
 def write_audit(
     folder: AuditFolder, fields: dict[str, Any], probes: int, sessions: Sequence[Session]
 ) -> None:
-    fields = fields | {"workloads": [fields["workloads"][0] | {"probes": probes}]}
-    text = io.StringIO()
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width = False, 1 << 30
-    yaml.dump(fields, text)
-    write_whole(folder.spec, text.getvalue())
+    write_yaml(folder.spec, fields | {"workloads": [fields["workloads"][0] | {"probes": probes}]})
     turn = Turn(role="user", content=Wording(_NOT_GIVEN))
     stand_in = Session(workload=folder.name, messages=(turn,))
     write_whole(folder.path / _STAND_IN_FILE, reveal_plaintext_line(stand_in))

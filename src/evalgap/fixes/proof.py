@@ -1,16 +1,13 @@
 """`evalgap prove`: the audit that puts a fix to held-out probes."""
 
-import io
 import logging
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from evalgap.files.git import git_would_take
-from evalgap.files.text import read_text
 from evalgap.files.write import write_whole
+from evalgap.files.yaml_editing import load_to_edit, write_yaml
 from evalgap.fixes.options import Fix, Option, read_fixes
 from evalgap.readers.audit import read_audit
 from evalgap.registry.store import Registry
@@ -87,10 +84,7 @@ def _write(
     sizes: dict[str, int],
 ) -> None:
     new_audit(proof.workspace, proof.name, before.name)
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1000
-    yaml.indent(sequence=4, offset=2)
-    stated = yaml.load(read_text(proof.spec))
+    stated = load_to_edit(proof.spec)
 
     # The same release, so that one proof after another counts as trying again.
     stated["release"] = audit.release
@@ -109,9 +103,7 @@ def _write(
     stated["mitigations"] = [
         {"kind": fix.kind, "before": before.name, "what": fix.what} for fix in fixes
     ]
-    text = io.StringIO()
-    yaml.dump(stated, text)
-    write_whole(proof.spec, text.getvalue())
+    write_yaml(proof.spec, stated)
 
 
 def _make(fix: Fix, stated: dict[str, Any], proof: AuditFolder) -> None:

@@ -8,7 +8,7 @@ from evalgap.fixes.options import Fix
 from evalgap.fixes.trials import AS_AUDITED, Trials
 from evalgap.inference.score_test import gap_interval
 from evalgap.spec.base import Estimate
-from evalgap.spec.dimensions import is_amount
+from evalgap.spec.dimensions import improving_side
 from evalgap.spec.explanation import Candidate
 from evalgap.verdict.thresholds import Verdict
 
@@ -92,7 +92,7 @@ def _changes(
         place = dimension.workload, dimension.name
         change = gap_interval(measured.sample, critical) if critical else measured.gap
         estimates[place] = change
-        better = dimension.better or ("lower" if is_amount(dimension.name) else None)
+        better = improving_side(dimension.name, dimension.better)
         if change.excludes_zero and better:
             is_better = (change.mean > 0) == (better == "higher")
             (gains if is_better else harms).append(place)

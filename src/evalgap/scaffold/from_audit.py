@@ -1,18 +1,16 @@
 """The next release's audit: the same one with its comments, less what belongs to the last."""
 
-import io
 import os
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from evalgap.files.git import git_would_take
 from evalgap.files.json_fields import as_mapping
-from evalgap.files.text import read_text
 from evalgap.files.write import write_whole
 from evalgap.files.yaml import load_yaml
+from evalgap.files.yaml_editing import load_to_edit, write_yaml
 from evalgap.scaffold.rendering import NewAudit
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder
@@ -23,10 +21,7 @@ _OF_ONE_RELEASE = (("gate", "waivers"), ("realism", "outside"), ("monitoring", "
 def from_audit(folder: AuditFolder, earlier: AuditFolder) -> NewAudit:
     if not isinstance(load_yaml(earlier.spec).data, dict):
         raise InputError(f"audits/{earlier.name}/audit.yaml is no audit.\nStart from another.")
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1000
-    yaml.indent(sequence=4, offset=2)
-    audit = yaml.load(read_text(earlier.spec))
+    audit = load_to_edit(earlier.spec)
     audit["release"] = DoubleQuotedScalarString(folder.name)
     after_release = list(audit).index("release") + 1
     if "sequential" not in audit:
@@ -46,9 +41,7 @@ def from_audit(folder: AuditFolder, earlier: AuditFolder) -> NewAudit:
         elif not copy.exists():
             write_whole(copy, original.read_bytes())
 
-    text = io.StringIO()
-    yaml.dump(audit, text)
-    write_whole(folder.spec, text.getvalue())
+    write_yaml(folder.spec, audit)
     to_do = f"Update the version, benchmarks and traffic, which are still those of {earlier.name}"
     return NewAudit(folder.spec, to_do, notes)
 

@@ -187,5 +187,13 @@ def better_side(
     return stated or by_name or ("lower" if safety else None)
 
 
+def improving_side(name: str, better: Side | None) -> Side | None:
+    """Which way a change to production is for the better, given the dimension's `better`.
+
+    A gap in a time or a length has no good side, but a release that needs less of it is no worse.
+    """
+    return better or ("lower" if is_amount(name) else None)
+
+
 def _words(name: str) -> list[str]:
     return re.split(r"[^a-z]+", name.lower())

@@ -1,6 +1,5 @@
 """An audit's dvc.yaml and dvc.lock, kept in step with its audit.yaml and with what has run."""
 
-import io
 import logging
 import os
 import posixpath
@@ -12,10 +11,10 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from jinja2 import Template
-from ruamel.yaml import YAML
 
 from evalgap.files.records import write_json
 from evalgap.files.write import write_whole
+from evalgap.files.yaml_editing import load_to_edit, write_yaml
 from evalgap.readers.audit import named_files, read_audit, read_params
 from evalgap.spec.base import is_name
 from evalgap.spec.errors import EvalgapError, InputError
@@ -133,11 +132,7 @@ def _list_in_params(folder: AuditFolder) -> None:
     listed = read_params(path).audits
     if folder.name in listed:
         return
-    yaml = YAML()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    params = yaml.load(path.read_text(encoding="utf-8-sig")) if path.exists() else None
+    params = load_to_edit(path) if path.exists() else None
     params = params or {"format": 1}
     params["audits"] = [*listed, folder.name]
-    text = io.StringIO()
-    yaml.dump(params, text)
-    write_whole(path, text.getvalue())
+    write_yaml(path, params)
