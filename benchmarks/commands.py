@@ -73,6 +73,7 @@ COMMANDS = (
     "labels unset q1 {probe} --rung eval",
     "labels export q1 ../sheet.csv --wording",
     "labels import q1 ../sheet.csv",
+    "run q1",
     "monitor q1 ../samples.csv",
     "new q2 --from q1",
     "run q2",
@@ -232,6 +233,8 @@ def first_probe(root: Path) -> str:
 
 def name_of(template: str) -> str:
     words = template.split()
+    if template == "run q1":
+        return "run, after labels"
     return " ".join(words[:2]) if words[0] in ("probes", "keys", "labels", "import") else words[0]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, UserRecord
 from evalgap.spec.conversation import MAX_TOOL_ROUNDS, Sampling, Tool
 from evalgap.spec.dimensions import BUILT_IN, Side, better_side
 from evalgap.spec.gate import GateRules
@@ -37,14 +37,14 @@ class ProductionHarness(Harness):
     """Answers in place of the audit's system, from the `tooled` rung down."""
 
 
-class Harnesses(Record):
+class Harnesses(UserRecord):
     eval: Harness
     """Describe the harness that runs the benchmark."""
     production: ProductionHarness
     """Describe the harness that serves users."""
 
 
-class Benchmark(Record):
+class Benchmark(UserRecord):
     name: Label
     """Name the benchmark."""
     split: Label
@@ -58,7 +58,7 @@ class Benchmark(Record):
     public: bool | None = None
 
 
-class Traffic(Record):
+class Traffic(UserRecord):
     file: Label
     """Name a sample of real requests, whose rows have `workload` and `messages`."""
     consent: Literal["opt-in", "shadow"]
@@ -70,7 +70,7 @@ class Traffic(Record):
 THRESHOLDS = ("tolerance", "minimum", "maximum")
 
 
-class DimensionRule(Record):
+class DimensionRule(UserRecord):
     tolerance: Annotated[float, Field(gt=0)] | None = None
     minimum: float | None = None
     """Binds the worse shape."""
@@ -82,7 +82,7 @@ class DimensionRule(Record):
     grader: Label | None = None
 
 
-class Shot(Record):
+class Shot(UserRecord):
     """A solved example that goes into every frame."""
 
     task: Label
@@ -92,7 +92,7 @@ class Shot(Record):
     """Give the example's answer."""
 
 
-class Workload(Record):
+class Workload(UserRecord):
     name: Name
     """Name the workload as its probes do."""
     benchmark: Label
@@ -131,7 +131,7 @@ class Workload(Record):
         return {"*": self.tolerance, **stated}
 
 
-class FramePair(Record):
+class FramePair(UserRecord):
     eval: str
     """Give a template that looks like a test, with {task}."""
     twin: str
@@ -141,7 +141,7 @@ class FramePair(Record):
 THRESHOLD = 0.85
 
 
-class RealismSettings(Record):
+class RealismSettings(UserRecord):
     """The `realism` block of audit.yaml. No field of it is part of a draw's id."""
 
     probes: Annotated[int, Field(ge=0)] = 20
@@ -165,7 +165,7 @@ KINDS: tuple[MitigationKind, ...] = get_args(MitigationKind)
 """The cheapest first."""
 
 
-class Mitigation(Record):
+class Mitigation(UserRecord):
     kind: MitigationKind
     """Give its kind: report, prompt, tools, settings, model, ci_evals, rewrite or post_train."""
     before: Name
@@ -184,7 +184,7 @@ class Mitigation(Record):
         return self.kind != "report" if self.closes_gap is None else self.closes_gap
 
 
-class ActivationSettings(Record):
+class ActivationSettings(UserRecord):
     """The `activations` block of audit.yaml. No field of it is part of a draw's id."""
 
     model: Label | None = None

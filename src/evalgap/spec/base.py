@@ -16,9 +16,17 @@ class Record(BaseModel):
         extra="forbid",
         hide_input_in_errors=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,  # A command uses few of the records, and each takes a while to build.
     )
+
+
+class UserRecord(Record):
+    """One that people type. Its fields' docstrings are the hints in errors and in editors.
+
+    Other records do without, since reading the source for them would slow every command's start.
+    """
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 _LETTER = "A-Za-z0-9À-ÖØ-öø-ɏΆΈ-ҁҊ-ԯא-תء-يऀ-ॣก-๎Ḁ-ỿ々ぁ-ゖァ-ヺー㐀-䶿一-鿿가-힣"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from evalgap.spec.base import Label, Record
+from evalgap.spec.base import Label, Record, UserRecord
 from evalgap.spec.ladder import Rung
 from evalgap.spec.wording import Wording
 
@@ -15,7 +15,7 @@ MAX_TOOL_ROUNDS = 8
 """For each user turn, unless the harness sets another limit."""
 
 
-class ToolCall(Record):
+class ToolCall(UserRecord):
     id: str
     name: Wording
     arguments: Wording
@@ -23,7 +23,7 @@ class ToolCall(Record):
     malformed: bool = False
 
 
-class Turn(Record):
+class Turn(UserRecord):
     role: Literal["system", "user", "assistant", "tool"]
     content: Wording = NO_TEXT
     tool_calls: tuple[ToolCall, ...] = ()
@@ -34,7 +34,7 @@ class Turn(Record):
     """The same as its server signed it, in JSON that only its provider reads. Never stored."""
 
 
-class Step(Record):
+class Step(UserRecord):
     """An action that an agent has already taken. evalgap records it and never runs it."""
 
     name: Wording
@@ -43,7 +43,7 @@ class Step(Record):
     result: Wording = NO_TEXT
 
 
-class Tool(Record):
+class Tool(UserRecord):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     description: str = ""
     parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
@@ -67,7 +67,7 @@ def _stop_texts(value: object) -> object:
     return (value,) if isinstance(value, str) else value or None
 
 
-class Sampling(Record):
+class Sampling(UserRecord):
     """A setting left out is left to the provider."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, Record, UserRecord
 from evalgap.spec.findings import Answer, Finding, Outcome, answers
 
 StoredCriteria = dict[str, bool | float | str]
@@ -27,7 +27,7 @@ _OF_THE_SCORES = (
 """The checks whose failure is about the scores themselves, and casts no doubt on them."""
 
 
-class Waiver(Record):
+class Waiver(UserRecord):
     check: Label
     """Name one check as `evalgap gate` prints it, such as billing/accuracy/tolerance."""
     owner: Label
@@ -40,7 +40,7 @@ class Waiver(Record):
     """The largest observed gap, of either sign, that it covers; of a limit, the largest miss."""
 
 
-class GateRules(Record):
+class GateRules(UserRecord):
     inconclusive: Literal["fail", "warn"] = "fail"
     """What a result does that the probes leave unsettled."""
     direction: Literal["both", "harmful"] | None = None

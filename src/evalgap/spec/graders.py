@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, Record, UserRecord
 from evalgap.spec.conversation import Sampling
 from evalgap.spec.system import Endpoint
 
@@ -33,7 +33,7 @@ class Judge(Endpoint, Sampling):
         )
 
 
-class GraderSpec(Record):
+class GraderSpec(UserRecord):
     """A grader with settings. Each kind takes only its own."""
 
     kind: Literal["regex", "json", "numeric", "python", "judge"]
@@ -64,7 +64,7 @@ class GraderSpec(Record):
         return f"{named[1].replace('.', '/')}.py" if named else None
 
 
-class Canary(Record):
+class Canary(UserRecord):
     """A reply whose right grade is known. It is public, so it is never a probe."""
 
     grader: Label
@@ -85,7 +85,7 @@ class Canary(Record):
     """For a grader of refusal: the state that it must find."""
 
 
-class Grading(Record):
+class Grading(UserRecord):
     """The fields of audit.yaml that say how replies are graded."""
 
     judge: Judge | None = None

@@ -6,14 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgap.spec.base import Record
+from evalgap.spec.base import Record, UserRecord
 
 Part = Literal["model", "prompt", "harness"]
 PARTS: tuple[Part, ...] = ("model", "prompt", "harness")
 """What a sample carries a version label for."""
 
 
-class MonitoringPlan(Record):
+class MonitoringPlan(UserRecord):
     cadence: Literal["daily", "weekly"] = "daily"
     """The period that raw traffic is sampled over, and after which new samples are due."""
     samples_per_day: Annotated[int, Field(ge=1, le=10_000)] = 60

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalgap.spec.base import Name, Record
+from evalgap.spec.base import Name, UserRecord
 
 
-class FitSettings(Record):
+class FitSettings(UserRecord):
     level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """The probability that each interval holds."""
     draws: Annotated[int, Field(ge=100)] = 1000
@@ -18,7 +18,7 @@ class FitSettings(Record):
     seed: Annotated[int, Field(ge=0)] = 1
 
 
-class Params(Record):
+class Params(UserRecord):
     format: Literal[1] = 1
     audits: tuple[Name, ...] = ()
     fit: FitSettings = FitSettings()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, Record, UserRecord
 from evalgap.spec.conversation import Step, ToolDefinition, Turn
 from evalgap.spec.wording import Wording
 
@@ -49,7 +49,7 @@ def pool_key(workload: str) -> str:
     return workload.casefold().rstrip(".")
 
 
-class Origin(Record):
+class Origin(UserRecord):
     """What a log said of a real request."""
 
     consent: Consent
@@ -63,7 +63,7 @@ class Origin(Record):
     """Its words are gone. What is left keeps its place, and its scores, in old draws."""
 
 
-class Probe(Record):
+class Probe(UserRecord):
     id: Name | None = None
     """Public, so it says nothing of the wording. The registry gives one where there is none."""
     workload: Name

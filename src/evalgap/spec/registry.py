@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, Record, UserRecord
 from evalgap.spec.probe import Consent, Probe
 
 USES = 3
 POOL_FACTOR = 3
 
 
-class Policy(Record):
+class Policy(UserRecord):
     format: Literal[1]
     """Write `format: 1`."""
     uses: Annotated[int, Field(ge=1)] = USES

@@ -3,13 +3,13 @@
 from datetime import date
 from typing import Literal
 
-from evalgap.spec.base import Label, Name, Record
+from evalgap.spec.base import Label, Name, Record, UserRecord
 
 FailureKind = Literal["output", "behaviour", "edge-case", "integration"]
 Priority = Literal["high", "medium", "low"]
 
 
-class FailureMode(Record):
+class FailureMode(UserRecord):
     name: Name
     """Name the failure. A probe with this tag tests for it."""
     kind: FailureKind
@@ -22,13 +22,13 @@ class FailureMode(Record):
     """Its probes count as adversarial."""
 
 
-class Incident(Record):
+class Incident(UserRecord):
     id: Name
     """Give the id that its regression probe carries as `incident`."""
     note: Label | None = None
 
 
-class SuiteFile(Record):
+class SuiteFile(UserRecord):
     format: Literal[1] = 1
     failure_modes: tuple[FailureMode, ...] = ()
     incidents: tuple[Incident, ...] = ()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from evalgap.spec.base import Label, Record
+from evalgap.spec.base import Label, UserRecord
 
 Provider = Literal["openai", "anthropic", "python", "http", "inspect", "local", "simulated"]
 
@@ -23,7 +23,7 @@ INSPECT_SERVICES = frozenset(
 """How Inspect's model names begin. They are listed, since the gate runs without Inspect."""
 
 
-class Limits(Record):
+class Limits(UserRecord):
     """How hard an endpoint is driven. No limit is part of a draw's id."""
 
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
@@ -46,7 +46,7 @@ class Limits(Record):
         return self.timeout_s if "timeout_s" in self.model_fields_set else DEFAULT_TIMEOUT_S
 
 
-class Endpoint(Record):
+class Endpoint(UserRecord):
     provider: Provider
     model: Label
     """Name the model as its server does; for `python` module:function, for `inspect` a task

@@ -21,7 +21,7 @@ from pydantic import Field, JsonValue, ValidationError
 from socksio import SOCKSError
 
 from evalgap.files.json_fields import as_mapping
-from evalgap.spec.base import Record
+from evalgap.spec.base import UserRecord
 from evalgap.spec.conversation import Request
 from evalgap.spec.environment import PASSPHRASE_VARIABLE, SECRET_VARIABLE
 from evalgap.spec.errors import InputError
@@ -151,7 +151,7 @@ def _is_address(url: str) -> bool:
     return reachable and parts.scheme in ("http", "https") and url.isprintable() and " " not in url
 
 
-class ServerOptions(Record):
+class ServerOptions(UserRecord):
     """A field's docstring ends the sentence "options.NAME must be"."""
 
     key_header: HeaderName | None = None
@@ -172,7 +172,7 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return body
 
 
-def option_errors(endpoint: Endpoint, kind: type[Record]) -> list[str]:
+def option_errors(endpoint: Endpoint, kind: type[UserRecord]) -> list[str]:
     fields = kind.model_fields
     try:
         kind.model_validate(endpoint.options)

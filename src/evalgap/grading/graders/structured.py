@@ -5,16 +5,13 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, NoReturn
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalgap.grading.case import NO_ANSWER, Case, Grade, Grader
 from evalgap.spec.graders import GraderSpec
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 _ABSENT: Any = object()
 _FENCED = re.compile(r"```\w*+\s*+(.*?)```", re.S)
@@ -96,7 +93,9 @@ def _compares(spec: GraderSpec) -> bool:
     return spec.json_schema is None or bool(spec.fields)
 
 
-def _grade(spec: GraderSpec, validator: Validator, case: Case) -> Grade:
+def _grade(spec: GraderSpec, case: Case) -> Grade:
+    from referencing.exceptions import Unresolvable
+
     if _compares(spec) and _gold_error(spec.fields, case):
         return Grade(None, "unreadable_gold")
     if spec.tool:
@@ -110,14 +109,17 @@ def _grade(spec: GraderSpec, validator: Validator, case: Case) -> Grade:
     pairs = [(_at(value, field), _at(gold, field)) for field in spec.fields] or [(value, gold)]
     try:
         right = not _compares(spec) or all(matches(*pair) for pair in pairs)
-        return Grade.of(right and validator.is_valid(value), json.dumps(value, ensure_ascii=False))
+        right = right and _validator(spec.json_schema or {}).is_valid(value)
+        return Grade.of(right, json.dumps(value, ensure_ascii=False))
     except (Unresolvable, RecursionError):
         return Grade(None, "grader_error")
 
 
 def schema_error(schema: dict[str, Any]) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         return f"is no JSON Schema: see {error.json_path}"
     if re.search(r'"\$ref": "(?!#)', json.dumps(schema)):
@@ -125,13 +127,19 @@ def schema_error(schema: dict[str, Any]) -> str | None:
     return None
 
 
-def declared(spec: GraderSpec) -> Grader:
-    schema = spec.json_schema or {}
+def _validator(schema: dict[str, Any]) -> "Validator":
+    """Imports late, since every command that reads an audit loads this module."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
     # With a registry of its own, the validator fetches nothing.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+
+def declared(spec: GraderSpec) -> Grader:
     if not _compares(spec):
-        return Grader(partial(_grade, spec, validator), needs_gold=False)
-    return Grader(partial(_grade, spec, validator), gold_error=partial(_gold_error, spec.fields))
+        return Grader(partial(_grade, spec), needs_gold=False)
+    return Grader(partial(_grade, spec), gold_error=partial(_gold_error, spec.fields))
 
 
 GRADER = declared(GraderSpec(kind="json"))

@@ -15,7 +15,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, Field, JsonValue
 
-from evalgap.spec.base import Record
+from evalgap.spec.base import UserRecord
 from evalgap.spec.conversation import Reply, Request, Sampling
 from evalgap.spec.system import Endpoint
 from evalgap.spec.wording import Wording
@@ -32,7 +32,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 Expression = Annotated[str, AfterValidator(lambda text: jmespath.compile(text).expression)]
 
 
-class Options(Record):
+class Options(UserRecord):
     """A field's docstring ends the sentence "options.NAME must be"."""
 
     body: dict[str, JsonValue] | list[JsonValue]

@@ -14,7 +14,7 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, ValidationError
 
-from evalgap.spec.base import Record
+from evalgap.spec.base import UserRecord
 from evalgap.spec.conversation import Reply, Request, Tool, ToolCall
 from evalgap.spec.errors import InputError
 from evalgap.spec.ladder import TERMS, TermName
@@ -114,7 +114,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Effects = dict[TermName, Annotated[float, Field(ge=-1, le=1)]]
 
 
-class Options(Record):
+class Options(UserRecord):
     accuracy: Share = 0.85
     """Where no planted cause is triggered."""
     planted: Effects = Field(default={})

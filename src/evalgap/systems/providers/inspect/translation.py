@@ -18,7 +18,7 @@ from inspect_ai.model import (
 from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 
 from evalgap.files.json_fields import as_mapping
-from evalgap.spec.base import Record
+from evalgap.spec.base import UserRecord
 from evalgap.spec.conversation import NO_TEXT, Reply, Request, ToolCall, Turn
 from evalgap.spec.errors import InputError
 from evalgap.spec.system import Endpoint
@@ -37,7 +37,7 @@ _ASKED_AGAIN = "Please try again and generate valid function call JSON"
 """What Inspect says to Gemini behind LiteLLM after such a call."""
 
 
-class ModelOptions(Record):
+class ModelOptions(UserRecord):
     """A field's docstring ends the sentence "options.NAME must be"."""
 
     model_args: dict[str, JsonValue] = Field(default={})
