@@ -25,6 +25,9 @@ class EarlierScores(Record):
     """By column of scores.csv and by probe, over the repeats. An unscored probe is left out."""
     to_refuse: tuple[str, ...] = ()
     families: dict[str, str] = Field(default={})
+    unsure: dict[str, dict[str, tuple[float, ...]]] = Field(default={})
+    """By column and probe, the grader's score for each reply of which it was unsure."""
+    repeats: int = 1
 
 
 class BaselineScores(Record):

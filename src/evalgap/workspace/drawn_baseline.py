@@ -60,4 +60,9 @@ def _renamed(scores: EarlierScores, names: Mapping[str, str]) -> EarlierScores:
         },
         to_refuse=tuple(names.get(probe, probe) for probe in scores.to_refuse),
         families={names.get(probe, probe): family for probe, family in scores.families.items()},
+        unsure={
+            column: {names.get(probe, probe): graded for probe, graded in unsure.items()}
+            for column, unsure in scores.unsure.items()
+        },
+        repeats=scores.repeats,
     )

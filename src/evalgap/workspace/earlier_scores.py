@@ -7,7 +7,7 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.baseline import BaselineScores, EarlierScores
 from evalgap.spec.criteria import grading_settings
 from evalgap.spec.dimensions import ACCURACY, REFUSAL, column_of
-from evalgap.spec.scores import FAMILY, REGRESSION
+from evalgap.spec.scores import FAMILY, REGRESSION, UNSURE, lets_through
 from evalgap.workspace.outputs import AuditOutputs
 
 
@@ -32,6 +32,8 @@ def production_means(scores: pd.DataFrame, audit: Audit) -> dict[str, EarlierSco
     declared = {name for workload in audit.workloads for name in workload.dimensions}
     named = {ACCURACY, REFUSAL, *map(column_of, (*declared, *audit.safety_dimensions))}
     columns = [column for column in rows.columns if column in named]
+    if REFUSAL in columns:
+        rows = rows.assign(**{REFUSAL: rows[REFUSAL].mask(lets_through(rows), 0)})
     by_workload = {}
     for workload, own in rows.groupby("workload"):
         means, first = own.groupby("probe")[columns].mean().round(6), own.drop_duplicates("probe")
@@ -40,8 +42,20 @@ def production_means(scores: pd.DataFrame, audit: Audit) -> dict[str, EarlierSco
             means={column: means[column].dropna().to_dict() for column in columns},
             to_refuse=tuple(sorted(first["probe"][first["expect"] == "refuse"])),
             families={probe: family for probe, family in sorted(families.items()) if family},
+            unsure={column: _unsure_scores(own, column) for column in columns},
+            repeats=int(own.groupby("probe").size().max()),
         )
     return by_workload
+
+
+def _unsure_scores(rows: pd.DataFrame, column: str) -> dict[str, tuple[float, ...]]:
+    if UNSURE not in rows:
+        return {}
+    is_unsure = rows[UNSURE].map(lambda cell: column in cell.split()) & rows[column].notna()
+    if column == REFUSAL:
+        is_unsure &= ~lets_through(rows)
+    by_probe = rows[is_unsure].groupby("probe")[column]
+    return {str(probe): tuple(sorted(scores)) for probe, scores in by_probe}
 
 
 def _grading(audit: Audit, workload: str, column: str) -> object:
