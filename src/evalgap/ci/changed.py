@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from evalgap.ci.diff import merge_base
+from evalgap.ci.proofs import proofs_by_audit
 from evalgap.files.git import Git
 from evalgap.readers.audit import named_files, read_params
 from evalgap.spec.audit import Audit
@@ -26,7 +27,19 @@ log = logging.getLogger(__name__)
 _BOOKKEEPING = ("dvc.yaml", "dvc.lock", "journals.dvc", "collected.json", "inputs.json")
 
 
-def changed_audits(workspace: WorkspaceFolder, revision: str) -> Iterator[str]:
+def changed_audits(workspace: WorkspaceFolder, revision: str | None) -> list[str]:
+    """The audits to gate for the changes since `revision`, or for the whole workspace if none."""
+    touched = workspace.audits() if revision is None else _touched(workspace, revision)
+    proofs = proofs_by_audit(workspace)
+    gated = set()
+    for name in touched:
+        if name in proofs:
+            log.info(f"{name} is left out: {proofs[name]} proved a fix, and is gated in its place.")
+        gated.add(proofs.get(name, name))
+    return sorted(gated)
+
+
+def _touched(workspace: WorkspaceFolder, revision: str) -> Iterator[str]:
     """An audit that is touched only from outside is left out once a later one stands in for it."""
     git, base = merge_base(workspace, revision)
     names = git.rows("diff", "--name-only", "--no-renames", base, "--")
