@@ -10,6 +10,7 @@ within 700 calls 9 times in 10, and a model with no gap is given one at most 5% 
 
 import argparse
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -109,10 +110,12 @@ def look(model: Model, items: Path, log: Path, cause: str | None, seed: int) -> 
         prompt.write_text("You help people with everyday sums.")
         arguments = ["quick", items, "--model", "planted", "--traffic", log, "--out", out]
         arguments += ["--base-url", f"http://127.0.0.1:{model.server_port}/v1", "--seed", seed]
+        # A cause needs the option that exposes it. A model with no gap meets each in turn.
+        exposed = cause or list(CAUSES)[seed % len(CAUSES)]
         arguments += {
             "tool": ["--system-prompt", prompt],
             "residual": ["--frame", TEST_FRAME],
-        }.get(cause or "", [])
+        }.get(exposed, [])
         CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         results = Results.model_validate_json((out / "results.json").read_bytes())
     print(f"{cause or 'no gap'}, seed {seed}: {results.headline}", file=sys.stderr)
@@ -133,7 +136,7 @@ def look(model: Model, items: Path, log: Path, cause: str | None, seed: int) -> 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of reference data")
-    parser.add_argument("--runs", type=int, default=10, help="for each cause")
+    parser.add_argument("--runs", type=int, default=15, help="for each cause")
     parser.add_argument("--clean-runs", type=int, default=60, help="with no gap")
     options = parser.parse_args()
     items = options.data / "gsm8k" / "test.first660.jsonl"
@@ -149,8 +152,9 @@ def main() -> int:
         os.environ.update(EVALGAP_IDENTITY=f"{home}/identity.key", XDG_STATE_HOME=home)
         threading.Thread(target=model.serve_forever, daemon=True).start()
         named = 0
+        seeds = itertools.count(100)
         for cause in CAUSES if options.runs else ():
-            outcomes = [look(model, items, log, cause, seed) for seed in range(options.runs)]
+            outcomes = [look(model, items, log, cause, next(seeds)) for _ in range(options.runs)]
             right = [run for run in outcomes if run.claims_gap and run.cause == cause]
             in_budget = sum(run.calls <= MOST_CALLS for run in right)
             named += in_budget
@@ -160,7 +164,7 @@ def main() -> int:
                 f"{MOST_CALLS} calls; median {statistics.median(calls):g} calls, most {max(calls)}",
                 flush=True,
             )
-        clean = [look(model, items, log, None, 1000 + seed) for seed in range(options.clean_runs)]
+        clean = [look(model, items, log, None, next(seeds)) for _ in range(options.clean_runs)]
         model.shutdown()
     made_up = sum(run.claims_gap for run in clean)
     if clean:
