@@ -121,6 +121,17 @@ def test_a_new_owner_spends_nothing_and_a_new_version_spends_a_use(first, user):
     assert user.ledger() != ledger
 
 
+def test_a_run_mends_what_two_clones_runs_left_in_conflict(first, user):
+    files = [out(user, name) for name in ("scores.csv", "measures.json", "results.json")]
+    merged = {file: file.read_text() for file in files}
+    for file in (*files, user.root / "audits/q1/dvc.lock"):
+        file.write_text(f"<<<<<<< HEAD\n{file.read_text()}=======\n>>>>>>> theirs\n")
+    user.evalgap("run", "q1")
+    assert {file: file.read_text() for file in files} == merged
+    assert "Running stage" not in user.run("dvc", "repro", "audits/q1/dvc.yaml").stdout
+    assert first.server.requests == []
+
+
 def test_the_gate_notices_edited_scores(user):
     edit(out(user, "scores.csv"), "billing,", "billing ,")
     assert "older than a change to scores.csv" in user.evalgap("gate", "q1", status=1).stdout

@@ -33,7 +33,7 @@ def read_record(path: Path, kind: type[Stored]) -> Stored:
     if newer:
         raise InputError(f"{name_of(path)} has a format that this evalgap lacks.\nUpgrade evalgap.")
     raise InputError(
-        f"{name_of(path)} is damaged, or comes from a newer evalgap.\n"
+        f"{name_of(path)} is damaged, holds a merge conflict, or comes from a newer evalgap.\n"
         "Restore it from git, or write it again with `evalgap run`."
     )
 

@@ -68,6 +68,8 @@ def record_run(folder: AuditFolder) -> None:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    # A merge may have left conflict markers in it, which DVC cannot read past.
+    _file(folder).with_suffix(".lock").unlink(missing_ok=True)
     try:
         with Repo(str(folder.workspace.root)) as repo:
             repo.scm_context.quiet = True
