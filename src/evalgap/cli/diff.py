@@ -31,7 +31,10 @@ def diff(
 
 
 def changed(
-    revision: Annotated[str, typer.Argument(metavar="REV", help="A branch, tag or commit.")],
+    revision: Annotated[
+        str | None,
+        typer.Argument(metavar="[REV]", help="A branch, tag or commit. Without one, all is new."),
+    ] = None,
 ) -> None:
     """Name the audits that the changes since a git revision touch, for CI to gate."""
     from evalgap.ci.changed import changed_audits
