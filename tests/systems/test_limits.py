@@ -110,5 +110,7 @@ def test_the_time_left_comes_from_this_runs_speed_alone(clock):
     clock.now = 60
     assert lines.line(520, 1000) == "Collecting: 520 of 1000, about 24 min left"
     clock.now = 61
+    assert lines.line(700, 1000) is None
+    clock.now = 62
     assert lines.line(900, 1000) == "Collecting: 900 of 1000, about 16 s left"
     assert lines.line(1000, 1000) == "Collecting: 1000 of 1000"

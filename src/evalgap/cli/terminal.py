@@ -12,16 +12,18 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 QUIET_S = 60.0
 """A CI job that prints nothing for long is taken for hung."""
+BRIEF_S = 2.0
+"""No line but the last comes sooner than this after another."""
 
 
 class ProgressLines:
-    """A line for each tenth of the work and at least one a minute, with the time left."""
+    """A line for each tenth of slow work and at least one a minute, with the time left."""
 
     def __init__(self, label: str) -> None:
         self._label = label
         self._first: int | None = None
         self._tenth = -1
-        self._began = self._printed = 0.0
+        self._began, self._printed = 0.0, -math.inf
 
     def line(self, done: int, total: int) -> str | None:
         if not total:
@@ -30,7 +32,10 @@ class ProgressLines:
         if self._first is None:
             # What an earlier run did says nothing of this one's speed.
             self._first, self._began = done, now
-        if 10 * done // total <= self._tenth and now - self._printed < QUIET_S:
+        silent_for = now - self._printed
+        if done < total and silent_for < BRIEF_S:
+            return None
+        if 10 * done // total <= self._tenth and silent_for < QUIET_S:
             return None
         self._tenth, self._printed = 10 * done // total, now
         line = f"{self._label}: {done} of {total}"

@@ -44,6 +44,8 @@ def race(trials: Trials, fixes: Sequence[Fix], workloads: Sequence[str]) -> list
     while running:
         probes = [probe for pool in drawn for probe in pool[:size]]
         last = all(size >= len(pool) for pool in drawn)
+        for fix in running.values():
+            trials.pairs(AS_AUDITED, fix.change, probes, f"Trying {fix.name}")
         rivals = [AS_AUDITED, *(fix.change for fix in running.values())]
         for place, fix in list(running.items()):
             dropped = not last and any(
