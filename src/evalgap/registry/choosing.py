@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 from evalgap.registry.ledger import Events
 from evalgap.registry.progress import first_waves, strata_sent, waves_of
 from evalgap.registry.rotation import ProbeUsage, capped, drawable, require_pools
-from evalgap.registry.sampling import Candidate, effective_size, parts_of, pick, split
+from evalgap.registry.sampling import (
+    Candidate,
+    effective_size,
+    notable_strata,
+    parts_of,
+    pick,
+    split,
+)
 from evalgap.spec.base import is_name
 from evalgap.spec.draw import DrawOrder
 from evalgap.spec.errors import RuleError
@@ -20,8 +27,6 @@ from evalgap.spec.sequential import Boundaries, looks_of
 
 _LEAST_WORTH = 0.25
 """A wave goes out only if, weighted to the traffic, it is worth this share of its probes."""
-_NOTABLE_SHARE = 0.05
-_NOTABLE_ROWS = 3
 """A traffic label on fewer rows may be a user's own words, and is never printed."""
 
 
@@ -213,7 +218,7 @@ class Chooser:
         rotated = (self.open_probe(p.header) for p in capped(self.pools[workload], self.policy))
         in_pool = {p.stratum.casefold() for p in rotated if p.stratum and p.expect == "answer"}
         left = {c.stratum.casefold() for c in candidates if c.expect == "answer"}
-        for label, count in _notable(traffic).items():
+        for label, count in notable_strata(traffic).items():
             if label.casefold() in in_pool - left:
                 raise RuleError(
                     f'Pool "{workload}" has probes {_in_stratum(label)}, which is '
@@ -267,7 +272,7 @@ def _shortfalls(
     if part.expect == "refuse" or NO_STRATUM in available:
         return
     probed, rows = {label.casefold() for label in available}, sum(traffic.values())
-    for label, count in _notable(traffic).items():
+    for label, count in notable_strata(traffic).items():
         if label.casefold() not in probed:
             stratum = _in_stratum(label) if is_name(label) else "under one label"
             yield (
@@ -275,13 +280,6 @@ def _shortfalls(
                 f"audit will say nothing of that.\nAdd {math.ceil(count / rows * part.most):,} "
                 "with `evalgap probes add`."
             )
-
-
-def _notable(traffic: Mapping[str, int]) -> dict[str, int]:
-    """The rows of each stratum that is common enough to need probes."""
-    fewest = max(_NOTABLE_ROWS, _NOTABLE_SHARE * sum(traffic.values()))
-    labels = sorted(traffic.keys() - {NO_STRATUM})
-    return {label: traffic[label] for label in labels if traffic[label] >= fewest}
 
 
 def _in_stratum(label: str) -> str:

@@ -19,6 +19,8 @@ PAIRED_SHARE = 2 / 3
 """Of a wave that is compared with stored scores, the part that the earlier draw had too. With
 three uses a probe, that can go on release after release."""
 
+_NOTABLE_SHARE = 0.05
+_NOTABLE_ROWS = 3
 _MOST_ASSUMED_ROWS = 5
 _NEXT_TO_NOTHING = 1e-9
 
@@ -66,8 +68,27 @@ def parts_of(
             pool_share=round(available[expect] / len(candidates), 6),
             shares=shares,
             traffic_rows=rows,
+            unprobed=_unprobed(traffic, candidates) if expect == "answer" else 0,
         )
     return parts
+
+
+def notable_strata(traffic: Mapping[str, int]) -> dict[str, int]:
+    """The rows of each stratum that is common enough to need probes."""
+    fewest = max(_NOTABLE_ROWS, _NOTABLE_SHARE * sum(traffic.values()))
+    labels = sorted(traffic.keys() - {NO_STRATUM})
+    return {label: traffic[label] for label in labels if traffic[label] >= fewest}
+
+
+def _unprobed(traffic: Mapping[str, int], candidates: Sequence[Candidate]) -> float:
+    """Probes with no label stand for any stratum. So do those whose labels are of another sort
+    than the traffic's, as far as anyone can tell."""
+    probed = {c.stratum.casefold() for c in candidates if c.stratum or c.expect == "answer"}
+    if NO_STRATUM in probed or probed.isdisjoint(label.casefold() for label in traffic):
+        return 0
+    notable = notable_strata(traffic)
+    rows = sum(count for label, count in notable.items() if label.casefold() not in probed)
+    return round(rows / sum(traffic.values()), 6)
 
 
 def split(total: int, available: Mapping[Expect, int]) -> dict[Expect, int]:

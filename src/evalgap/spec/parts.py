@@ -30,6 +30,8 @@ class Part(Record):
     """By stratum, the share of traffic that it stands for. Empty where nothing is weighted."""
     traffic_rows: int = 0
     """How many rows of the traffic sample `shares` rests on."""
+    unprobed: float = 0.0
+    """The share of traffic in common strata for which the pool has no probe."""
 
 
 def refusal_key(workload: str) -> str:
