@@ -22,7 +22,8 @@ def compare_audits(workspace: WorkspaceFolder, names: Sequence[str]) -> Comparis
     audits = {name: read_as_run(folder) for name, folder in folders.items()}
     sides = []
     for name, finished in audits.items():
-        systems = sides_of(finished.scores, finished.results)
+        parts = finished.measures.parts if finished.measures else {}
+        systems = sides_of(finished.scores, finished.results, parts)
         for system, its_sides in systems.items():
             label = f"{name}/{system}" if len(systems) > 1 else name
             sides += [replace(side, name=label) for side in its_sides]

@@ -102,7 +102,8 @@ def assess(
     results = Results(**dict(systems[0]), settings=settings, other_systems=others)
     if others:
         results = results.model_copy(update={"headline": headline_of_several(systems)})
-    return Assessment(with_comparisons(with_readings(results, rules), scores), tuple(fits))
+    results = with_comparisons(with_readings(results, rules), scores, rules.parts)
+    return Assessment(results, tuple(fits))
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ expectation.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import pandas as pd
@@ -19,7 +19,10 @@ from evalgap.spec.base import Estimate
 from evalgap.spec.comparison import Comparison, Difference, SystemScores
 from evalgap.spec.criteria import grading_settings
 from evalgap.spec.dimensions import column_of
+from evalgap.spec.ladder import PAIR, Rung
+from evalgap.spec.parts import Part
 from evalgap.spec.results import DimensionResult, Results
+from evalgap.verdict.strata import weighted
 
 _SURE = 0.995
 
@@ -39,7 +42,17 @@ class Side:
 
     @property
     def deltas(self) -> Values:
-        return values_of(self.series, "production", "eval")
+        return self.values("production", less="eval")
+
+    def values(self, shape: Rung, less: Rung | None = None) -> Values:
+        """Where the probes are weighted, each value's distance from the weighted mean is scaled by
+        its weight. The plain mean of those is the weighted mean, and their spread is its error."""
+        plain, sample = values_of(self.series, shape, less), self.series.sample
+        if sample.mix is None:
+            return plain
+        mean, relative = sample.weights @ plain.values, sample.weights * len(plain.values)
+        noise = plain.noise * float((relative**2).mean())
+        return replace(plain, values=mean + relative * (plain.values - mean), noise=noise)
 
     @property
     def reading(self) -> SystemScores:
@@ -47,30 +60,37 @@ class Side:
         return SystemScores(
             name=self.name,
             probes=result.probes,
-            eval=result.eval.mean,
-            production=result.production.mean,
+            eval=result.shapes[0],
+            production=result.shapes[1],
             delta=result.observed,
             residual=_residual(result),
         )
 
 
-def sides_of(scores: pd.DataFrame, results: Results) -> dict[str, list[Side]]:
-    """By system, the one that decides the release first."""
+def sides_of(
+    scores: pd.DataFrame, results: Results, parts: Mapping[str, Part] | None = None
+) -> dict[str, list[Side]]:
+    """By system, the one that decides the release first. With the `parts` that the draw
+    registered, the probes are weighted as they are in the results."""
     systems = {results.system or "": results, **results.other_systems}
     sides: dict[str, list[Side]] = {name: [] for name in systems}
     for system in by_system(scores):
         for series in system.series():
             workload = systems[system.name].workloads[series.workload]
             if result := workload.dimensions.get(series.dimension):
-                sides[system.name].append(Side(system.name, series, result))
+                part = parts.get(series.workload) if parts else None
+                sample = weighted(series, part) if part else series.sample
+                sides[system.name].append(Side(system.name, replace(series, sample=sample), result))
     return sides
 
 
-def with_comparisons(results: Results, scores: pd.DataFrame) -> Results:
+def with_comparisons(
+    results: Results, scores: pd.DataFrame, parts: Mapping[str, Part] | None = None
+) -> Results:
     """Of the systems on one draw."""
     if not results.other_systems:
         return results
-    sides = [side for of_system in sides_of(scores, results).values() for side in of_system]
+    sides = [side for of_system in sides_of(scores, results, parts).values() for side in of_system]
     return results.model_copy(update={"comparisons": compare(sides, results.settings.level)})
 
 
@@ -89,10 +109,7 @@ def compare(sides: Sequence[Side], level: float) -> tuple[Comparison, ...]:
 
 def difference(first: Side, second: Side, level: float) -> Difference:
     level = max(side.series.sample.widened(level) for side in (first, second))
-    benchmark, production = (
-        contrast(values_of(first.series, rung), values_of(second.series, rung))
-        for rung in ("eval", "production")
-    )
+    benchmark, production = (contrast(first.values(shape), second.values(shape)) for shape in PAIR)
     delta = contrast(first.deltas, second.deltas)
     most = 1.0 if first.result.unit == "rate" else math.inf
     return Difference(
