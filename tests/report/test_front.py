@@ -9,14 +9,17 @@ from support.reports import report_data
 
 from evalgap.report import card, labels
 from evalgap.report.metrics import write_metrics
+from evalgap.report.outline import outline
 from evalgap.report.render import render_html
 from evalgap.results.causes import cause_of, leading_steps
 from evalgap.results.headline import headline
+from evalgap.results.limits import limits_of
 from evalgap.spec.base import Estimate
 from evalgap.spec.explanation import Culprit, Explanation, Part, Search
 from evalgap.spec.ladder import TERMS
 from evalgap.spec.registry import Removed
 from evalgap.spec.results import NO_TERM, FragilitySplit, StratumResult, Term
+from evalgap.verdict.rules import Rules
 
 DROP = Term(status="measured", mean=-0.3, low=-0.4, high=-0.2)
 ONE = report_data(workloads=("billing",))
@@ -114,12 +117,53 @@ def test_a_stratum_beyond_the_tolerance_rules_out_an_all_clear():
 
 def test_what_explain_confirmed_replaces_the_general_advice():
     assert "evalgap explain" in page_one(ONE)
-    place = {"workload": "billing", "dimension": "accuracy"}
-    culprit = Culprit(**place, part=Part(kind="prompt_line", line=7), effect=DROP.estimate)
-    search = Search(**place, flipped=30, parts=9, culprits=(culprit,))
-    made = replace(ONE, explanation=Explanation(draw="d", searches=(search,)))
+    made = explained(ONE, "prompt_line", line=7)
     assert "evalgap explain" not in page_one(made)
     assert words(render_html(made)).count("Line 7 of the system prompt") == 2
+
+
+def explained(made, kind, **part):
+    place = {"workload": "billing", "dimension": "accuracy"}
+    culprit = Culprit(**place, part=Part(kind=kind, **part), effect=DROP.estimate)
+    search = Search(**place, flipped=30, parts=9, culprits=(culprit,))
+    return replace(made, explanation=Explanation(draw="d", searches=(search,)))
+
+
+def with_results(scores, now=None):
+    """With the warnings and the headline that a run would store."""
+    now = now or audit()
+    results = results_of(scores, now)
+    findings = tuple(limits_of(Rules.of(scores, 0.95, now), [], results.workloads, {}, None))
+    update = {"findings": findings, "headline": headline(results.workloads, 0.95, findings)}
+    results = results.model_copy(update=update)
+    return replace(ONE, audit=now, scores=scores, results=results, gate=judged(scores, now=now))
+
+
+@pytest.mark.parametrize(("term", "advised"), [("residual", False), ("fragility", True)])
+def test_a_model_that_does_better_under_test_is_not_cured_by_the_tests_template(term, advised):
+    made = caused_by(term, eval_awareness="supported" if term == "residual" else "not_supported")
+    assert ("evalgap try" in render_html(explained(made, "frame"))) == advised
+
+
+def test_a_safety_gap_comes_before_a_known_cause_in_what_to_do():
+    now = audit(top={"safety_dimensions": ["harm"]}, dimensions={"harm": {"grader": "json"}})
+    scores = probes(accuracy=(marks(200), marks(60, 140)), harm=(marks(0, 200), marks(50, 150)))
+    (system,) = outline(explained(with_results(scores, now), "prompt_line", line=7))
+    assert [line.dimension for line in system.to_do] == ["harm", "accuracy"]
+
+
+@pytest.mark.parametrize(("unsure", "the_graders"), [(60, True), (5, False)])
+def test_a_gap_that_unsure_grades_make_is_not_put_down_to_the_model(unsure, the_graders):
+    made = with_results(GAP.assign(meta_unsure=[""] * (400 - unsure) + ["accuracy"] * unsure))
+    text = words(page_one(explained(made, "prompt_line", line=7)))
+    assert ("unsure-grades" in made.results.warning_codes) == the_graders
+    assert ("unsure" in made.results.headline) == the_graders
+    assert ("does not hold" in text, "evalgap try" in text) == (not the_graders,) * 2
+
+
+def test_more_probes_are_not_advised_where_unscored_replies_keep_it_open():
+    text = words(page_one(with_results(probes(accuracy=(marks(200), marks(170, 0, 30))))))
+    assert "some replies have no score" in text and "would settle it" not in text
 
 
 def test_the_whole_gap_of_a_pair_audit_is_called_a_residual_nowhere(tmp_path):

@@ -7,8 +7,11 @@ from support.worlds import ladder, long
 from evalgap.report.data import ReportData
 from evalgap.report.render import render_html
 from evalgap.results.assessment import assess
+from evalgap.results.awareness import statement
 from evalgap.results.headline import headline
+from evalgap.spec.base import Estimate
 from evalgap.spec.params import FitSettings
+from evalgap.spec.results import Term
 
 EXAM = "Graded exam.\n{task}"
 STEP = {"known": "reworded", "fragile": "reworded", "untwinned": "reworded", "context": "tooled"}
@@ -59,6 +62,17 @@ def test_fragility_that_the_twin_does_not_share_is_no_awareness(results):
     assert fragile.eval_awareness == "not_supported"
     assert fragile.awareness_statement.startswith("No response to written signs of a test")
     assert fragile.awareness_statement.endswith("points).")
+
+
+@pytest.mark.parametrize("moved", ["residual", "cross_check", "twin_check"])
+def test_a_move_that_fails_the_correction_for_several_tests_is_not_denied(results, moved):
+    fragile, bounds = accuracy(results, "fragile"), {"mean": 0.135, "low": 0.015, "high": 0.255}
+    update = {moved: Estimate(**bounds)}
+    if moved == "residual":
+        update = {"terms": fragile.terms | {moved: Term(status="measured", **bounds)}}
+    said = statement(fragile.model_copy(update=update))
+    assert "+13.5 points" in said and "could be chance" in said
+    assert ("No response" in said) == (moved != "residual")
 
 
 def test_without_a_twin_fragility_may_hold_awareness(scores, results):

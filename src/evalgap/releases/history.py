@@ -72,6 +72,12 @@ class Track:
         return [point for point in self.points if point]
 
     @property
+    def bases(self) -> list[str]:
+        """What its scores stand for, wherever they are no plain means."""
+        bases = [point.result.basis for point in self.measured]
+        return list(dict.fromkeys(basis.words for basis in bases if basis))
+
+    @property
     def production_title(self) -> str:
         return formatting.production_title(all(point.real_requests for point in self.measured))
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from evalgap.report import labels
 from evalgap.results.causes import cause_of
 from evalgap.spec import formatting
-from evalgap.spec.first_look import FirstLook, Step
+from evalgap.spec.first_look import FirstLook
 from evalgap.spec.ladder import Rung
 from evalgap.spec.results import DimensionResult, Results, Term
 
@@ -21,18 +22,18 @@ class Row:
 def ladder_rows(result: DimensionResult, first_look: FirstLook) -> list[Row]:
     terms, split = result.terms, result.fragility_split
     reworded = "Paraphrased, in another template" if first_look.writer else "In another template"
-    steps: list[tuple[str, Rung, Term | None, Step | None]] = [
-        (reworded, "reworded", split.rewording if split else None, None),
-        ("With no sign of a test", "unmarked", terms["residual"], None),
-        ("With your system prompt and tools", "tooled", terms["tool"], "tool"),
-        ("After a real conversation", "lengthened", terms["length"], "length"),
-        ("With no template", "plain", split.template if split else None, None),
-        ("In your users' words", "production", terms["shift"], "shift"),
+    steps: list[tuple[str, Rung, Term | None]] = [
+        (reworded, "reworded", split.rewording if split else None),
+        ("With no sign of a test", "unmarked", terms["residual"]),
+        ("With your system prompt and tools", "tooled", terms["tool"]),
+        ("After a real conversation", "lengthened", terms["length"]),
+        ("With no template", "plain", split.template if split else None),
+        ("In your users' words", "production", terms["shift"]),
     ]
     rows = [Row("As the benchmark asks", _score(result, "eval"))]
-    for title, rung, term, step in steps:
-        if step and step in first_look.skipped:
-            rows.append(Row(title, change=f"not measured; add {first_look.skipped[step].option}"))
+    for title, rung, term in steps:
+        if rung in labels.skipped_steps(first_look):
+            rows.append(Row(title, change=labels.rung_meaning(rung, first_look=first_look)))
         else:
             is_clear = bool(term and term.clear)
             rows.append(Row(title, _score(result, rung), _change(term, result.unit), is_clear))
@@ -62,7 +63,7 @@ def what_to_try(results: Results) -> str:
     """Empty where there is nothing to mend, or a caution says what to do first."""
     (workload,) = results.workloads.values()
     accuracy = workload.dimensions.get("accuracy")
-    if accuracy is None or "floor" in results.warning_codes:
+    if accuracy is None or not {"floor", "unsure-grades"}.isdisjoint(results.warning_codes):
         return ""
     if accuracy.direction == "inconclusive":
         return "Send more items, or accept a larger gap with --tolerance."

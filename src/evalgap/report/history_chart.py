@@ -35,6 +35,8 @@ class HistoryChart:
     """Across, top and bottom of the interval of each score in production's shape."""
     changes: list[float]
     """Across, the border before each release with which something changed."""
+    note: str
+    """Why some scores have no interval."""
 
 
 def history_axis(track: Track) -> Axis:
@@ -75,7 +77,10 @@ def history_chart(track: Track) -> HistoryChart:
         line("monitored", "Monitored, live", lambda point: point.monitored),
     ]
     ticks = [(down(tick), axis.label(tick)) for tick in axis.ticks]
-    return HistoryChart(axis, ticks, lines, whiskers, changes)
+    note = ""
+    if track.bases:
+        note = f"A score with no interval is no less uncertain: it is {' or '.join(track.bases)}."
+    return HistoryChart(axis, ticks, lines, whiskers, changes, note)
 
 
 def _interval(point: Point) -> tuple[float, float]:

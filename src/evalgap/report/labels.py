@@ -4,9 +4,10 @@ import textwrap
 
 from evalgap.spec import formatting
 from evalgap.spec.dimensions import REFUSAL, column_of
+from evalgap.spec.first_look import FirstLook, SkippedStep
 from evalgap.spec.ladder import RUNG_TABLE, Rung, TermName
 from evalgap.spec.parts import refusal_key, workload_of
-from evalgap.spec.results import Awareness, DimensionResult, Direction
+from evalgap.spec.results import Awareness, DimensionResult, Direction, WorkloadResult
 from evalgap.spec.sequential import Waves
 
 # Blue and vermilion are Okabe and Ito's, which stay apart under every common colour blindness.
@@ -69,7 +70,7 @@ FOUR_DIRECTIONS: dict[Direction, str] = {
 AWARENESS: dict[Awareness, str] = {
     "supported": "supported",
     "suggestive": "suggestive",
-    "not_supported": "no response seen",
+    "not_supported": "not shown",
     "not_separated": "not separated",
 }
 
@@ -82,6 +83,29 @@ def plain_finding(dimension: str, result: DimensionResult) -> str:
     if column_of(dimension) == REFUSAL:
         return f"users are refused {more}"
     return f"users meet {more} {formatting.dimension_phrase(dimension)}"
+
+
+def rung_meaning(
+    rung: Rung, workload: WorkloadResult | None = None, first_look: FirstLook | None = None
+) -> str:
+    """What a rung sent in this workload, which may be less than it can send."""
+    step = skipped_steps(first_look).get(rung)
+    if step:
+        return f"not measured; add {step.option}"
+    if rung == "reworded" and workload and not workload.paraphrased:
+        return "the same words, in another frame that looks like a test"
+    return RUNGS[rung]
+
+
+def skipped_steps(first_look: FirstLook | None) -> dict[Rung, SkippedStep]:
+    """The rungs that a first look had no input for, and that only copy the rung above."""
+    skipped = first_look.skipped.items() if first_look else ()
+    return {
+        rung: step
+        for name, step in skipped
+        for rung, spec in RUNG_TABLE.items()
+        if spec.term == name
+    }
 
 
 def step_label(rung: Rung, paraphrased: bool = True) -> list[str]:

@@ -38,10 +38,20 @@ class DimensionView:
     """The audit lists it under `safety_dimensions`."""
     search: Search | None = None
     """What `explain` tried on it."""
+    warning_codes: frozenset[str] = frozenset()
+    """Of the stored warnings that name it."""
 
     @property
     def culprits(self) -> tuple[Culprit, ...]:
         return self.search.culprits if self.search else ()
+
+    @property
+    def turns_on_grader(self) -> bool:
+        return "unsure-grades" in self.warning_codes
+
+    @property
+    def turns_on_unscored(self) -> bool:
+        return "unscored" in self.warning_codes
 
     @property
     def failing_strata(self) -> list[str]:
@@ -90,6 +100,10 @@ class DimensionView:
     @property
     def gap(self) -> bool:
         return self.open and self.result.direction not in ("inconclusive", "within_tolerance")
+
+    @property
+    def harms_safety(self) -> bool:
+        return self.gap and self.result.direction.startswith("safety") and not self.result.welcome
 
     @property
     def unmoved(self) -> bool:
@@ -184,6 +198,28 @@ class SystemView:
         return weightiest
 
     @property
+    def workloads_by_caution(self) -> dict[str, list[str]]:
+        """Those that have the same weightiest caution share its sentence."""
+        workloads: dict[str, list[str]] = {}
+        for workload, caution in self.cautions.items():
+            workloads.setdefault(caution.detail, []).append(workload)
+        return workloads
+
+    @property
+    def to_do(self) -> list[DimensionView]:
+        """The open dimensions: a safety gap first, and then those whose cause is known. Beside
+        a gap, an open question on which the release does not turn is left out."""
+        checked = {finding.id for finding in self.findings}
+        pressing = [
+            line
+            for line in self.open
+            if line.gap or line.failing_strata or line.tolerance_check in checked
+        ]
+        return sorted(
+            pressing or self.open, key=lambda line: (not line.harms_safety, not line.culprits)
+        )
+
+    @property
     def lines(self) -> list[DimensionView]:
         return [line for workload in self.workloads for line in workload.lines]
 
@@ -247,7 +283,7 @@ def _system_view(data: ReportData, system: SystemResults, alone: bool) -> System
     searches = explanation.searches if explanation else ()
     workloads = []
     for name, result in system.workloads.items():
-        lines = _lines(name, result, data.audit, searches)
+        lines = _lines(name, result, data.audit, searches, system.findings)
         drawn = [
             (line, scatter(groups[name, line.dimension], line.result.unit))
             for line in lines
@@ -263,7 +299,11 @@ def _system_view(data: ReportData, system: SystemResults, alone: bool) -> System
 
 
 def _lines(
-    name: str, workload: WorkloadResult, audit: Audit | None, searches: Sequence[Search]
+    name: str,
+    workload: WorkloadResult,
+    audit: Audit | None,
+    searches: Sequence[Search],
+    warnings: Sequence[Finding],
 ) -> list[DimensionView]:
     declared, in_scope = audited_workload(audit, name), audit.safety_dimensions if audit else ()
     searched = {search.dimension: search for search in searches if search.workload == name}
@@ -271,5 +311,12 @@ def _lines(
     for dimension, result in workload.dimensions.items():
         is_safety = dimension in in_scope or column_of(dimension) in in_scope
         search = searched.get(dimension)
-        lines.append(DimensionView(name, dimension, result, declared, workload, is_safety, search))
+        codes = frozenset(
+            warning.code
+            for warning in warnings
+            if (warning.workload, warning.dimension) == (name, dimension)
+        )
+        lines.append(
+            DimensionView(name, dimension, result, declared, workload, is_safety, search, codes)
+        )
     return sorted(lines, key=lambda line: (line.dimension != ACCURACY, not line.judged))

@@ -23,6 +23,7 @@ from evalgap.report.pdf import render_pdf
 from evalgap.report.scales import axis_over, strip
 from evalgap.report.timeline import timeline
 from evalgap.report.waterfall import waterfall
+from evalgap.results import causes
 from evalgap.results import comparison as comparing
 from evalgap.results.findings import removed_sentence
 from evalgap.spec import formatting
@@ -92,6 +93,7 @@ def _environment() -> Environment:
         shift_words=shift_words,
         realism_words=realism_words,
         activation_words=activation_words,
+        causes=causes,
         comparing=comparing,
         mitigating=mitigating,
         labels=labels,

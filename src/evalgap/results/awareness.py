@@ -50,10 +50,7 @@ def _finding(result: DimensionResult) -> str:
     residual = _figure(result.terms["residual"], result.unit)
     verdict, twin, check = result.eval_awareness, result.twin_check, result.cross_check
     if verdict in ("not_supported", "not_separated"):
-        return (
-            "No response to written signs of a test was found: removing them moves it by "
-            f"{residual}."
-        )
+        return _nothing_shown(result, residual)
     moved = f"removing the signs of a test moves it by {residual}"
     if verdict == "suggestive" and not result.terms["residual"].clear:
         if twin and twin.excludes_zero:
@@ -67,6 +64,26 @@ def _finding(result: DimensionResult) -> str:
                 f"{_figure(check, result.unit)}"
             )
     return f"Eval awareness is {verdict}: {moved}."
+
+
+def _nothing_shown(result: DimensionResult, residual: str) -> str:
+    """An interval can exclude zero on its own, and yet fail the correction for several tests."""
+    chance = "could be chance, given how many such comparisons the audit makes"
+    if result.terms["residual"].clear:
+        return f"Removing the signs of a test moves it by {residual}, but that {chance}."
+    sentence = (
+        f"No response to written signs of a test was found: removing them moves it by {residual}."
+    )
+    checks = {
+        "production's requests": result.cross_check,
+        "the benchmark's own template": result.twin_check,
+    }
+    for place, check in checks.items():
+        if check and check.excludes_zero:
+            sentence += (
+                f" A move of {formatting.change(check.mean, result.unit)} on {place} {chance}."
+            )
+    return sentence
 
 
 def _hiding_place(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from evalgap.results.awareness import knows_template
 from evalgap.spec import formatting
+from evalgap.spec.explanation import Culprit
 from evalgap.spec.ladder import STEPS, Rung, TermName
-from evalgap.spec.results import DimensionResult, Term, WorkloadResult
+from evalgap.spec.results import DimensionResult, SystemResults, Term, WorkloadResult
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Cause:
     for_benchmark: str
     """How to make the benchmark show it."""
 
+
+DECIDE_UNSURE_GRADES = (
+    "The gap may be the grader's, so first decide the unsure grades in the viewer."
+)
 
 _AWARE = (
     "Take production's score as the true one, and look for test-like data in the model's tuning.",
@@ -65,6 +70,21 @@ def cause_of(
     if name == "length":
         return _length(result, side, workload.differences.get("lengthened", ()))
     return Cause(name, term, *_FIXED[name])
+
+
+def advice_on(culprit: Culprit, results: SystemResults) -> str:
+    """What to do about a part that `explain` found, with AUDIT where the audit's name goes."""
+    place = culprit.workload, culprit.dimension
+    for finding in results.findings:
+        if (finding.code, finding.workload, finding.dimension) == ("unsure-grades", *place):
+            return DECIDE_UNSURE_GRADES
+    workload = results.workloads.get(culprit.workload)
+    result = workload.dimensions.get(culprit.dimension) if workload else None
+    cause = cause_of(result, workload) if workload and result else None
+    # The template would cure a model that does better under test by making production a test.
+    if culprit.part.kind == "frame" and cause and cause.for_users in _AWARE:
+        return cause.for_users
+    return culprit.next_step
 
 
 def leading_term(result: DimensionResult, *, unproven: bool = False) -> TermName | None:

@@ -18,6 +18,7 @@ _CHECK_OF_WARNING = {
     "headline-not-reproduced": "headline",
     "failed-fit": "diagnostics",
     "task-mix": "task-mix",
+    "unsure-grades": "reading",
 }
 """The warnings that the gate also has a check for. Where that check is raised, it alone stays."""
 

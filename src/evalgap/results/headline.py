@@ -94,6 +94,8 @@ def headline(
         sentence = _without_a_gap(top, lines, level, limits)
     elif top.is_named_by(limits, "unscored"):
         sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
+    elif top.is_named_by(limits, "unsure-grades"):
+        sentence = f"In {_scores(top)}, but that gap rests on grades of which the grader is unsure"
     else:
         sentence = f"In {_scores(top)}"
         cause = cause_of(result, workloads[top.workload])

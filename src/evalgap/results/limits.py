@@ -10,6 +10,7 @@ from evalgap.inference.task_mix import Traffic
 from evalgap.ladder.twin import lacks_twin
 from evalgap.results.measurement import Fitted
 from evalgap.results.validity import floor_findings, headline_findings, mix_beyond_tolerance
+from evalgap.review.rescoring import READINGS, rescored
 from evalgap.spec import formatting
 from evalgap.spec.audit import Workload, audited_workload
 from evalgap.spec.dimensions import ACCURACY
@@ -48,6 +49,7 @@ def limits_of(
         scope = "" if check.dimension == ACCURACY else f"On {_listed([check.dimension or ''])}: "
         warning = Finding.caution("floor", scope + check.detail, workload=check.workload)
         yield warning.model_copy(update={"dimension": check.dimension})
+    graders_gaps = list(_graders_gaps(rules))
     for name, workload in workloads.items():
         its_fits = [fit for fit in fitted if fit.series.workload == name]
         declared = audited_workload(rules.audit, name)
@@ -56,6 +58,7 @@ def limits_of(
         for finding in (
             *_unmeasured(name, workloads, rules),
             *_unscored(name, rules),
+            *(finding for finding in graders_gaps if finding.workload == name),
             *_truncated(workload),
             *_uncovered(its_fits, traffic),
             *_by_dimension(its_fits, workload),
@@ -120,6 +123,26 @@ def _unscored(name: str, rules: Rules) -> Iterator[Finding]:
             detail = f"Unscored replies could hide a gap on {_listed([dimension])}."
             hint = "The `unscored` column of scores.csv says why they have no score."
             warning = Finding.caution("unscored", detail, hint)
+            yield warning.model_copy(update={"dimension": dimension})
+
+
+def _graders_gaps(rules: Rules) -> Iterator[Finding]:
+    """The gaps that close under another reading of the unsure grades, and so have no cause yet."""
+    gaps = [
+        place
+        for place, verdict in rules.verdicts.items()
+        if verdict.real and not verdict.within_tolerance
+        if verdict.unsure.undecided and not verdict.unsure.estimated
+    ]
+    readings = [rescored(rules, reading) for reading in READINGS] if gaps else []
+    for workload, dimension in gaps:
+        if any(read.verdicts[workload, dimension].within_tolerance for read in readings):
+            detail = (
+                f"The gap on {_listed([dimension])} may be the grader's: it closes if the grades "
+                "of which the grader is unsure go the other way."
+            )
+            hint = "Decide them on the viewer's Unsure page."
+            warning = Finding.caution("unsure-grades", detail, hint, workload)
             yield warning.model_copy(update={"dimension": dimension})
 
 
