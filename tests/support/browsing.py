@@ -62,6 +62,10 @@ def viewing(user, command, profile):
     assert not any(MARKER in url for url in seen.addresses)
 
 
+def visit(page, address):
+    page.goto(re.match(r"http://[^/]+", page.url)[0] + address)
+
+
 def press(page, *keys):
     """The last of them leads to a new page."""
     with page.expect_navigation():

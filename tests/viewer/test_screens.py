@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect
-from support.browsing import IN_CHROMIUM, go, press, serving, viewing
+from support.browsing import IN_CHROMIUM, go, press, serving, viewing, visit
 from support.drafts import evalgap, scores_of
 from support.screens import screens_workspace
 from support.viewing import add_drafts, colleague, merge, work_in
@@ -40,10 +40,6 @@ def no_decisions(workspace):
     for saves in ("corrections", "labels"):
         for folder in workspace.root.glob(f"audits/*/{saves}"):
             shutil.rmtree(folder)
-
-
-def visit(page, address):
-    page.goto(re.match(r"http://[^/]+", page.url)[0] + address)
 
 
 def probe_of_kind(folder, kind, laddered=True):
@@ -190,6 +186,25 @@ def test_a_probe_with_two_rungs_blames_no_one_step_and_next_never_fails(workspac
     visit(page, f"/probes/{two_rungs}?audit=waves&compare=tooled")
     expect(page.get_by_text("was not sent on tooled")).to_be_visible()
     assert page.locator(".reply").count() == 2
+
+
+def test_compare_then_next_walks_over_probes_that_lack_the_rung(workspace, page):
+    first = probe_of_kind(workspace.audit("waves"), 0)
+    visit(page, f"/probes/{first}?audit=waves&compare=tooled")
+    while not page.get_by_text("was not sent on tooled").count():
+        press(page, "j")
+    assert page.locator(".reply").count() == 2
+
+
+def test_a_list_of_marked_replies_opens_on_the_reply_that_has_the_mark(workspace, page):
+    name = probe_of_kind(workspace.audit("fixed"), 1)
+    which = ("--rung", "tooled", "--repeat", "1", "--score", "0", "--reason", "It is rude")
+    evalgap("labels", "set", "fixed", name, *which)
+    visit(page, "/probes?only=corrected")
+    press(page, "j", "Enter")
+    expect(page.locator(".reply.chosen")).to_contain_text("It is rude")
+    expect(page.locator(".reply.chosen h2")).to_contain_text("tooled")
+    expect(page.locator(".reply.chosen > header")).to_be_in_viewport(ratio=1)
 
 
 def test_a_probe_opens_on_the_repeat_that_flipped_and_no_score_is_no_flip(workspace, page):

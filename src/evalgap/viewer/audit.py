@@ -1,6 +1,6 @@
 """An audit that is being viewed, with people's decisions as they are now."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +12,14 @@ from evalgap.decisions.corrections import as_graded, corrections_by_grade, with_
 from evalgap.decisions.records import GradeKey, Opinions, by_grade
 from evalgap.grading.grader_set import graders_of
 from evalgap.registry.store import Vault
+from evalgap.report.labels import rung_meaning, skipped_steps
 from evalgap.review.correcting import Corrector
 from evalgap.review.questions import YES_OR_NO, question
 from evalgap.spec.audit import Audit
 from evalgap.spec.base import today
 from evalgap.spec.errors import EvalgapError, InputError
 from evalgap.spec.gate import Gate
+from evalgap.spec.ladder import Rung
 from evalgap.viewer.flips import ProbeTable
 from evalgap.viewer.transcripts import Transcripts
 from evalgap.workspace.decrypted import decrypt_draw
@@ -61,6 +63,17 @@ class ViewedAudit:
     def first_look(self) -> bool:
         """`evalgap quick` made it, so it has no gate, and nothing of it is committed."""
         return bool(self.outputs and self.outputs.results.first_look)
+
+    @property
+    def skipped_rungs(self) -> Collection[Rung]:
+        """The steps that a first look did not take."""
+        return skipped_steps(self.outputs.results.first_look if self.outputs else None).keys()
+
+    def rung_meaning(self, rung: Rung, workload: str) -> str:
+        if not self.outputs:
+            return rung_meaning(rung)
+        results = self.outputs.results
+        return rung_meaning(rung, results.workloads.get(workload), results.first_look)
 
     @property
     def how_to_update(self) -> str:

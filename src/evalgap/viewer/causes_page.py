@@ -7,6 +7,7 @@ from flask import abort, render_template
 from evalgap.fixes.evidence import evidence_for, word_of
 from evalgap.fixes.experiment import Experiment
 from evalgap.fixes.parts import line_numbers
+from evalgap.results.causes import advice_on
 from evalgap.spec.wording import Wording
 from evalgap.viewer.page import Page, Response
 from evalgap.viewer.session import Session
@@ -24,12 +25,14 @@ def show(session: Session) -> Response:
     if viewed.transcripts:
         trials = Experiment(viewed.folder, vault=session.vault, sends=False).trials
         evidence, word = partial(evidence_for, trials), partial(word_of, trials)
+    results = viewed.outputs.results if viewed.outputs else None
     prompt = viewed.audit.harness.production.system_prompt or ""
     return render_template(
         "causes.html",
         explanation=explanation,
         prompt=[Wording(line) for line in prompt.split("\n")],
         line_numbers=line_numbers,
+        advice=lambda culprit: advice_on(culprit, results) if results else culprit.next_step,
         evidence=evidence,
         word=word,
         at_first=_EXAMPLES,

@@ -27,6 +27,25 @@ class Flips:
         return self.lower + self.higher
 
 
+def marks_of(rows: pd.DataFrame) -> pd.DataFrame:
+    """What is true of each reply."""
+
+    def text(column: str) -> pd.Series:
+        return rows[column] if column in rows else pd.Series("", rows.index)
+
+    marks = {
+        "unsure": text(UNSURE) != "",
+        "refused": rows[REFUSAL] == 1,
+        "cut_off": text(TRUNCATED) == "1",
+        "unscored": rows["unscored"] != "",
+        "corrected": text(CORRECTED) != "",
+        "disputed": text(DISPUTED) != "",
+        "laddered": ~rows["rung"].isin(PAIR),
+        "regression": text(REGRESSION) == "1",
+    }
+    return pd.DataFrame(marks)
+
+
 class ProbeTable:
     """One system's scores."""
 
@@ -39,22 +58,8 @@ class ProbeTable:
     def probes(self) -> pd.DataFrame:
         """By id: the workload, the stratum, and what is true of any of its replies."""
         rows = self._rows
-
-        def text(column: str) -> pd.Series:
-            return rows[column] if column in rows else pd.Series("", rows.index)
-
-        marks = {
-            "unsure": text(UNSURE) != "",
-            "refused": rows[REFUSAL] == 1,
-            "cut_off": text(TRUNCATED) == "1",
-            "unscored": rows["unscored"] != "",
-            "corrected": text(CORRECTED) != "",
-            "disputed": text(DISPUTED) != "",
-            "laddered": ~rows["rung"].isin(PAIR),
-            "regression": text(REGRESSION) == "1",
-        }
         labels = rows.groupby("probe")[["workload", "stratum"]].first()
-        return labels.join(pd.DataFrame(marks).groupby(rows["probe"]).any())
+        return labels.join(marks_of(rows).groupby(rows["probe"]).any())
 
     @cached_property
     def series(self) -> dict[tuple[str, str], Series]:

@@ -1,4 +1,4 @@
-"""Which repeat and which reply a probe's page opens on: the flip that the reader came to see."""
+"""Which repeat and which reply a probe's page opens on: the one that the list was about."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalgap.spec.dimensions import column_of
 from evalgap.spec.ladder import LADDER, PAIR, RUNGS, STEPS, Rung, rung_before
-from evalgap.viewer.flips import GAP
+from evalgap.viewer.flips import GAP, marks_of
 from evalgap.viewer.listing import Query
 from evalgap.viewer.probe import ShownReply
 
@@ -19,6 +19,9 @@ def completed(query: Query, rows: pd.DataFrame) -> Query:
     if query.repeat is not None:
         return query
     of_system = rows[rows["system"] == (query.system or rows["system"].iloc[0])]
+    marked = _marked(of_system, query)
+    if marked:
+        return query.model_copy(update=marked)
     column = column_of(query.dimension)
     moves = {}
     for repeat in of_system["repeat"].unique():
@@ -28,6 +31,15 @@ def completed(query: Query, rows: pd.DataFrame) -> Query:
     direction = -1 if sum(moves.values()) <= 0 else 1
     repeat = max(moves, key=lambda repeat: direction * moves[repeat], default=0)
     return query.model_copy(update={"repeat": repeat})
+
+
+def _marked(rows: pd.DataFrame, query: Query) -> dict[str, object] | None:
+    """The place of a reply with the mark that the list was filtered by, production's if it has."""
+    if not query.only or query.flipped or query.rung or query.compare:
+        return None
+    replies = rows[marks_of(rows)[query.only[0]]].to_dict("records")
+    reply = max(replies, key=lambda reply: reply["rung"] == "production", default=None)
+    return {"repeat": int(reply["repeat"]), "rung": reply["rung"]} if reply else None
 
 
 def _move(scores: Mapping[Rung, float], on: str | None) -> float:

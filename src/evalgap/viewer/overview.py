@@ -3,11 +3,13 @@
 Positions are percentages of a figure's width, so that it can take any.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
 from evalgap.report.scales import Axis, axis_over
 from evalgap.report.waterfall import WaterfallRow, waterfall
+from evalgap.results.headline import urgency
 from evalgap.spec.gate import Gate
 from evalgap.spec.ladder import LADDER, Rung
 from evalgap.spec.results import DimensionResult, WorkloadResult
@@ -17,8 +19,9 @@ from evalgap.viewer.flips import GAP, Flips, ProbeTable
 @dataclass(frozen=True)
 class Point:
     rung: Rung
-    score: float
-    at: float
+    score: float | None
+    """None for a step that was not taken."""
+    at: float | None
     flips: Flips
 
 
@@ -28,6 +31,15 @@ class Bar:
     on: str
     """What the probes that it links to flipped on."""
     flips: Flips
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Measured from where the bar starts, which is the sum of the terms below it."""
+        estimate, bar = self.step.estimate, self.step.bar
+        if not (estimate and bar):
+            return None
+        start = 0 if self.step.kind == "delta" else bar[1]
+        return start + estimate.low, start + estimate.high
 
 
 @dataclass(frozen=True)
@@ -53,23 +65,39 @@ def place(axis: Axis, value: float) -> float:
 
 
 def leading_dimension(name: str, workload: WorkloadResult, gate: Gate | None) -> str:
-    """The first that fails the gate, or else the first."""
+    """The most urgent that fails the gate, as on the report's first page, or else the first."""
     failures = gate.having("fail") if gate else []
     failed = {check.dimension for check in failures if check.workload == name}
-    return min(workload.dimensions, key=lambda dimension: dimension not in failed)
+    failing = [dimension for dimension in workload.dimensions if dimension in failed]
+    return max(
+        failing,
+        key=lambda dimension: urgency(workload.dimensions[dimension]),
+        default=next(iter(workload.dimensions)),
+    )
 
 
-def figures(table: ProbeTable, workload: str, dimension: str, result: DimensionResult) -> Figures:
+def figures(
+    table: ProbeTable,
+    workload: str,
+    dimension: str,
+    result: DimensionResult,
+    skipped: Collection[Rung] = (),
+) -> Figures:
+    """`skipped` are the steps that a first look did not take."""
     flips = partial(table.flips, workload, dimension)
     means = {rung: result.rung_means[rung] for rung in LADDER if rung in result.rung_means}
     levels = axis_over([0, 1] if result.unit == "rate" else [0, *means.values()], result.unit, 4)
-    points = [Point(rung, mean, place(levels, mean), flips(rung)) for rung, mean in means.items()]
+    points = []
+    for rung in LADDER:
+        if rung in skipped:
+            points.append(Point(rung, None, None, Flips(0, 0)))
+        elif rung in means:
+            points.append(Point(rung, means[rung], place(levels, means[rung]), flips(rung)))
     bars, reach = [], [0.0]
     for step in waterfall(result).steps:
         if step.term or step.kind == "delta":
             bars.append(Bar(step, step.term or GAP, flips(step.term or GAP)))
-            if step.estimate and step.bar:
-                reach += [*step.bar, step.estimate.low, step.estimate.high]
+            reach += [*(step.bar or ()), *(bars[-1].interval or ())]
     if result.tolerance:
         reach += [-result.tolerance, result.tolerance]
     changes = axis_over(reach, result.unit, 4).cut_to(min(reach), max(reach))

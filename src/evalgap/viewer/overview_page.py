@@ -26,7 +26,8 @@ def show(session: Session) -> Response:
             dimension = overview.leading_dimension(name, workload, gate)
         else:
             continue
-        shown[name] = overview.figures(table, name, dimension, workload.dimensions[dimension])
+        result = workload.dimensions[dimension]
+        shown[name] = overview.figures(table, name, dimension, result, viewed.skipped_rungs)
     deciding = table_for(viewed, Query())
     findings = findings_of(first, viewed.outputs.measures, gate)
     return render_template(

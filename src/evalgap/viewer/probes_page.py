@@ -34,7 +34,9 @@ def show(session: Session) -> Response:
         rows=rows.to_dict("index"),
         means=means.loc[rows.index].to_dict("index"),
         sent=table.rungs_sent(list(rows.index)),
-        rungs=[rung for rung in LADDER if rung in means],
+        rungs=[
+            rung for rung in LADDER if rung in means and rung not in session.viewed.skipped_rungs
+        ],
         searched=session.searches.get(query.search or ""),
     )
 
