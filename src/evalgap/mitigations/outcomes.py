@@ -44,7 +44,7 @@ class Audited:
 
     @cached_property
     def sides(self) -> dict[Subject, Side]:
-        first = sides_of(self.scores, self.results)[self.results.system or ""]
+        first = sides_of(self.scores, self.results, self.rules.parts)[self.results.system or ""]
         return {(side.series.workload, side.series.dimension): side for side in first}
 
     @property
