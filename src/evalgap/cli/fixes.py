@@ -157,7 +157,7 @@ def _print_explained(explained: "Explained", audit: str) -> None:
         for culprit in search.culprits:
             out.print(culprit.sentence)
             _print_quoted(culprit.part, explained)
-            out.print(f"  {culprit.next_step.replace('AUDIT', audit)}", style="dim")
+            out.print(f"  {explained.advice(culprit).replace('AUDIT', audit)}", style="dim")
         if not search.culprits:
             out.print(
                 f"Nothing was found: none of the {formatting.count(search.parts, 'part')} that "

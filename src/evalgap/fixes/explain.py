@@ -7,9 +7,11 @@ from evalgap.files.records import write_record
 from evalgap.fixes import screening
 from evalgap.fixes.experiment import Experiment, Notice
 from evalgap.fixes.search import MOST_ROUNDS, Inquiry, inquiries
+from evalgap.results.causes import advice_on
 from evalgap.spec import formatting
-from evalgap.spec.explanation import Explanation, Part, Search
+from evalgap.spec.explanation import Culprit, Explanation, Part, Search
 from evalgap.spec.progress import Progress
+from evalgap.spec.results import Results
 from evalgap.spec.wording import Wording
 from evalgap.workspace.folders import AuditFolder
 
@@ -26,6 +28,12 @@ class Explained:
     """Production's system prompt, as it was audited."""
     words: dict[str, Wording]
     """By tag, the words that were found. Empty unless they were asked for."""
+    results: Results | None
+    """The audit's, once it is fitted."""
+
+    def advice(self, culprit: Culprit) -> str:
+        """What to do about a finding, with AUDIT where the audit's name goes."""
+        return advice_on(culprit, self.results) if self.results else culprit.next_step
 
 
 def explain(
@@ -59,7 +67,8 @@ def explain(
     if words:
         experiment.record_words_shown("explain", workloads)
     lines = tuple((audit.harness.production.system_prompt or "").split("\n"))
-    return Explained(explanation, experiment.calls, lines, words)
+    results = experiment.files.results if folder.results.exists() else None
+    return Explained(explanation, experiment.calls, lines, words, results)
 
 
 def _cost(inquiry: Inquiry) -> str:

@@ -51,8 +51,13 @@ def baseline_order(folder: AuditFolder, audit: Audit, vault: Vault) -> BaselineO
     then = earlier_audit(earlier, vault)
     system = earlier_system(then, audit) if then else None
     resent = bool(then and system and _still_answers(earlier, then, system, serving(audit)))
-    how = "its system gets each probe too" if resent else "this draw takes its probes again"
-    log.info(f"Production is compared with that of {earlier.name}, so {how}.")
+    if resent:
+        how = "so its system gets each probe too"
+    elif audit.held_out:
+        how = "on other probes"
+    else:
+        how = "so this draw takes its probes again"
+    log.info(f"Production is compared with that of {earlier.name}, {how}.")
     return BaselineOrder(audit=earlier.name, draw=AuditFiles(earlier).draw.id, resent=resent)
 
 

@@ -44,7 +44,7 @@ class Part(Record):
             "tool": f"the tool {self.name}",
             "setting": f"production's {self.name}",
             "thread": "the thread of earlier turns",
-            "frame": "the benchmark's frame",
+            "frame": "the benchmark's template",
             "words": "a word that users write",
         }[self.kind]
 

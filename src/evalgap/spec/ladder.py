@@ -121,7 +121,7 @@ RUNG_TABLE: dict[Rung, RungSpec] = {
         shape=Shape("long_paraphrase", frame="twin", harness="production", thread="production"),
         label="the thread and production's output budget",
         term="length",
-        short_label="thread and budget",
+        short_label="earlier turns, reply limit",
     ),
     "plain": RungSpec(
         parent="lengthened",

@@ -9,7 +9,7 @@ from evalgap.spec.base import Estimate, Record
 from evalgap.spec.comparison import Comparison, MitigationOutcome
 from evalgap.spec.findings import Finding
 from evalgap.spec.first_look import FirstLook
-from evalgap.spec.formatting import count
+from evalgap.spec.formatting import count, listed
 from evalgap.spec.ladder import Rung, TermName
 from evalgap.spec.params import FitSettings
 from evalgap.spec.probe import Expect
@@ -65,7 +65,8 @@ class PeoplesAgreement(Record):
                 f"{count(self.compared, 'time')} ({self.agreed / self.compared:.0%})."
             )
         if self.open:
-            sentences.append(f"Nobody has settled {count(self.open, 'disagreement')}.")
+            verb = "is" if self.open == 1 else "are"
+            sentences.append(f"{count(self.open, 'disagreement')} {verb} still open.")
         return " ".join(sentences)
 
 
@@ -322,7 +323,7 @@ class CorrectedGrades(Record):
     @property
     def sentence(self) -> str:
         confirmed = f" and confirmed {self.confirmed:,}" if self.confirmed else ""
-        counted = f"{', '.join(self.by)} corrected {count(self.changed, 'grade')}{confirmed}."
+        counted = f"{listed(self.by)} corrected {count(self.changed, 'grade')}{confirmed}."
         return f"{counted} {self.people.sentence}" if self.people else counted
 
 
