@@ -27,7 +27,6 @@ from evalgap.spec.sequential import Boundaries, looks_of
 
 _LEAST_WORTH = 0.25
 """A wave goes out only if, weighted to the traffic, it is worth this share of its probes."""
-"""A traffic label on fewer rows may be a user's own words, and is never printed."""
 
 
 @dataclass(frozen=True)

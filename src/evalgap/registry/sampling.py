@@ -21,6 +21,7 @@ three uses a probe, that can go on release after release."""
 
 _NOTABLE_SHARE = 0.05
 _NOTABLE_ROWS = 3
+"""A traffic label on fewer rows may be a user's own words, and is never printed."""
 _MOST_ASSUMED_ROWS = 5
 _NEXT_TO_NOTHING = 1e-9
 
