@@ -2,8 +2,9 @@
 
 A 100-probe audit, a tolerance of 5 points and 90 days, at 60 and 1,000 samples a day. Exits 1
 unless at most 5% of runs alarm in each harmless world, and a later drop of 15 points is caught in a
-median of at most 7 days in each, and within 7 days in 90% of steady runs. `--targets` makes fewer
-runs, and leaves out the rows that have no target.
+median of at most 7 days in each, and within 7 days in 90% of steady runs. Where neighbouring days
+move together, at most 7% may alarm at 1,000 samples a day; 60 are too few to tell that from a drop.
+`--targets` makes fewer runs, and leaves out the rows that have no target.
 """
 
 import sys
@@ -85,8 +86,9 @@ def main():
     for title, world in WORLDS.items():
         false, (median, in_time) = alarms(title, **world), delays(title, **world)
         met &= false.max() <= 0.05 and median.max() <= 7 and bool(world or in_time.min() >= 0.9)
+    false = alarms("days vary by 5 points, correlation 0.5", swing=0.05, memory=0.5)
+    met &= false[[size == 1000 for _, size in CELLS]].max() <= 0.07
     if not QUICK:
-        alarms("days vary by 5 points, correlation 0.5", swing=0.05, memory=0.5)
         alarms("a lasting drop of 2.5 points", drop=0.025, start=30)
         alarms("5 steady workloads", workloads=5)
         delays("steady", 0.1, (30,), 28)

@@ -24,6 +24,9 @@ BASELINE_DAYS = 28
 WEEK = 7
 WINDOWS = {1: 4.6, 3: 3.9, WEEK: 3.0, 14: 3.4, 28: 3.4}
 """Each window's length, and the standard errors from the baseline at which it trips."""
+_SWINGS = 4.0
+"""The least by which a rate trips, in standard errors of the days' own variation. With many
+samples that is all the error there is, and a run of bad days would reach the values above."""
 AUDIT_WINDOWS = (28, 90)
 """The lengths of the windows that are held against the audit alone."""
 _AUDIT_FEWEST_DAYS = 14
@@ -70,6 +73,10 @@ class Expectation:
     def leeway(self) -> float:
         """The largest difference from production that the audit's own error can excuse."""
         return max(_MOST_LEEWAY * self.tolerance, _MOST_RATE_LEEWAY if self.rate else 0)
+
+    def shared(self, z: float) -> float:
+        """The z that one workload must reach, for all together to reach this one."""
+        return float(-ndtri(ndtr(-z) / self.workloads))
 
 
 @dataclass(frozen=True)
@@ -144,7 +151,13 @@ def windows(expected: Expectation, days: Sums, calm: Any = True, since: int = 0)
     for length, z in WINDOWS.items():
         start = np.clip(stop - length, np.minimum(since, stop), None)
         recent, baseline = series.average(start, stop), series.baseline(start, pooled)
-        every_window.append(series.window(recent, baseline, series.day_variance(start, calm), z))
+        day_variance = series.day_variance(start, calm)
+        window = series.window(recent, baseline, day_variance, z)
+        if expected.rate:
+            swings = np.sqrt(day_variance * (recent.swing_share + baseline.swing_share))
+            stands_out = np.abs(recent.mean - baseline.mean) > expected.shared(_SWINGS) * swings
+            window = replace(window, trips=window.trips & stands_out)
+        every_window.append(window)
     for length in AUDIT_WINDOWS:
         start = np.clip(stop - length, np.minimum(since, stop), None)
         every_window.append(series.against_audit(start, stop, calm))
@@ -293,7 +306,7 @@ class _Series:
             # The likelihood ratio stays honest near 0 and 1, where a normal tail does not.
             sampling = change**2 / np.maximum(_deviance(recent, baseline), _TINY)
         variance = sampling + day_variance * (recent.swing_share + baseline.swing_share)
-        rare = change**2 > ndtri(ndtr(-z) / expected.workloads) ** 2 * variance
+        rare = change**2 > expected.shared(z) ** 2 * variance
         trips = rare & beyond & self._has_variance & (recent.weight > _TINY)
         return Window(recent.mean, error, baseline.mean, baseline_error, trips)
 
