@@ -104,6 +104,13 @@ def test_labels_carry_over_for_the_same_judge_and_no_other():
     assert ids(gate_with(100, elsewhere=judged_audit(model="older"))) == [JUDGE]
 
 
+@pytest.mark.parametrize("wrong", [0, 6])
+def test_labels_on_a_release_with_hardly_a_wrong_reply_do_not_carry_over(wrong):
+    scores = [marks(200 - wrong, wrong)] * 2
+    assert gate_with(200, scores=scores).passed
+    assert ids(gate_with(200, scores=scores, elsewhere=judged_audit())) == [JUDGE]
+
+
 def test_a_waived_gap_needs_no_second_waiver_for_a_judge_that_shows_it():
     spec = judged_audit({"waivers": [waiver(TOLERANCE)]})
     assert gate_with(100, spec=spec, scores=(SCORES, marks(100, 100))).passed

@@ -12,6 +12,8 @@ from evalgap.spec.results import Correction
 
 REPLY = ["workload", "probe", "rung", "repeat"]
 """Within the first system, whose replies are the ones that people label."""
+_FEWEST_OF_A_KIND = 10
+"""The replies labelled yes, and those labelled no, that each shape needs for labels to carry."""
 
 
 def beside_scores(series: Series, scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
@@ -43,12 +45,18 @@ def corrected_by(series: Series, errors: pd.DataFrame, level: float) -> Correcti
 def carried_over(
     series: Series, labels: pd.DataFrame, judge: str, level: float
 ) -> Correction | None:
-    """By the labels of any audit in which this judge scored this workload's dimension."""
+    """By the labels of any audit in which this judge scored this workload's dimension.
+
+    None unless they have enough of both answers: labels on a release with no wrong reply cannot
+    show whether the judge would notice one.
+    """
     rows = labels_of(series, labels).dropna(subset="score")
     rows = rows[(rows["judge"] == judge) & (rows["expect"] == (series.expect or rows["expect"]))]
     rows = rows.assign(family=rows["family"].where(rows["family"] != "", rows["probe"]))
     scores = _by_probe(rows, ["family", "probe", "draw"], "score")
     given = _by_probe(rows, ["family", "probe", "draw"], "label")
+    if min(*given.sum(), *(1 - given).sum()) < _FEWEST_OF_A_KIND:
+        return None
     families = np.unique(scores.index.get_level_values("family"), return_inverse=True)[1]
     labelled = LabelledPairs(scores.to_numpy(), families, given.to_numpy())
     return correct(_graded(series), labelled, critical_value(level), carried=True)
