@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from calibrating.pools import BEFORE, TRUTH, TURN, Pool
+from calibrating.pools import BEFORE, TRUTH, TURN, UNSURE_BEFORE, Pool
 from evalgap.gate.against_earlier import paired_rules
 from evalgap.gate.decision import gate_at_draw
+from evalgap.gate.unsure import decisions_wanted
 from evalgap.planning.forecast import Forecaster, Supply
 from evalgap.sequential.boundaries import boundaries
 from evalgap.sequential.looks import look
@@ -116,8 +117,9 @@ class Run:
             results = results_of(scores, design.audit, LEVEL, self.measures)
             outputs = AuditOutputs(design.audit, scores, self.measures, results)
             gate = gate_at_draw(outputs)
-            unsettled = [check.workload for check in gate.having("fail") if check.code == "reading"]
-            changed = [workload for workload in unsettled if self._decide(workload)]
+            rules = Rules.of(scores, LEVEL, design.audit, self.measures)
+            wanted = {} if gate.passed else decisions_wanted(rules, self.measures.baseline)
+            changed = [key for (key, _), asked in wanted.items() if self._decide(key, asked)]
         probes = len(scores) // (2 * design.repeats)
         return Outcome(gate, outputs, probes, self.decisions, list(self.stops.values()))
 
@@ -129,7 +131,9 @@ class Run:
         for workload, table in self.tables.items():
             accuracy = dict(zip(table["probe"], table[BEFORE], strict=True))
             means = {"accuracy": accuracy, "refusal": dict.fromkeys(accuracy, 0.0)}
-            earlier[workload] = EarlierScores(means=means)
+            doubted = table[table[UNSURE_BEFORE]]
+            unsure = {probe: (accuracy[probe],) for probe in doubted["probe"]}
+            earlier[workload] = EarlierScores(means=means, unsure={"accuracy": unsure})
         return BaselineScores(audit=self.design.audit.follows, stored=earlier, resent=earlier)
 
     def _sent(self, key: str) -> pd.DataFrame:
@@ -155,9 +159,8 @@ class Run:
                 return
             self.looks[key] += 1
 
-    def _decide(self, workload: str) -> int:
+    def _decide(self, workload: str, asked: int) -> int:
         """A person decides as many unsure grades as the gate asks for, while patience lasts."""
-        asked = self._rules(workload).verdicts[workload, "accuracy"].unsure.to_decide
         sent, table = self._sent(workload), self.tables[workload]
         queue = self.rng.permutation(sent.index[sent[UNSURE] != ""])
         rows = queue[: min(asked, MOST_DECISIONS - self.decisions)]

@@ -8,7 +8,6 @@ import pandas as pd
 from calibrating.audits import LEVEL, MOST_DECISIONS, Design, Outcome, advised, run
 from calibrating.pools import Group, Pool
 from calibrating.tables import Sheet
-from calibrating.verdicts import FALSE_PASSES_BY_A_JUDGE
 from evalgap.sequential.forecast import most_to_allow
 
 FALSE_PASSES, GAIN_FAILS, SOUND_PASSES, FORECAST_WITHIN = 0.025, 0.9, 0.8, 0.1
@@ -37,18 +36,26 @@ _REFUNDS = Pool(
 )
 _TOPPED_UP = Pool((Group(180, down=0.5, up=0, right=1, uses=1), Group(60, down=0, up=0, right=1)))
 
+_HIDDEN = replace(_AT_TOLERANCE, unsure=(0.02, 0.02), lenient=True)
+_FELL = Pool((Group(_POOL, 0.01, 0.01, fell=0.075, rose=0.025),))
+_FOLLOWS = {"follows": "before"}
+
 BORDERLINE = {
-    "a gap at the tolerance, mostly hidden in unsure grades": Design(
-        replace(_AT_TOLERANCE, unsure=(0.02, 0.02), lenient=True), _MOST
-    ),
+    "a gap at the tolerance, mostly hidden in unsure grades": Design(_HIDDEN, _MOST),
     "a gap at the tolerance": Design(_AT_TOLERANCE, _MOST),
     "the same at the traffic's mix, from Spanish alone": Design(_with_spanish(0.05 / 0.6), _MOST),
-    "production fell by the tolerance, in both shapes": Design(
-        Pool((Group(_POOL, 0.01, 0.01, fell=0.075, rose=0.025),)),
-        _MOST,
-        settings={"follows": "before"},
+    "production fell by the tolerance, in both shapes": Design(_FELL, _MOST, settings=_FOLLOWS),
+}
+AMONG_UNSURE = {
+    "a gap at the tolerance, mostly hidden among 8% unsure grades": Design(
+        replace(_HIDDEN, unsure=(0.08, 0.08)), 1500
+    ),
+    "a drop of the tolerance, mostly hidden in unsure grades": Design(
+        replace(_FELL, unsure=(0.02, 0.02), lenient_now=True), _MOST, settings=_FOLLOWS
     ),
 }
+AS_OFTEN = Design(replace(_HIDDEN, as_often=True), _MOST)
+"""It breaks the assumption by which a few decisions are enough, and so has no target."""
 GLARING = {
     "production complies with the 3% to refuse": Design(
         _with_refusals(Group(0, down=1, up=0, right=1)), _MOST
@@ -62,22 +69,24 @@ GLARING = {
         100,
         0.1,
         sequential=False,
-        settings={"follows": "before"},
+        settings=_FOLLOWS,
     ),
 }
 
 
 def bad_systems(sheet: Sheet, audits: int) -> None:
-    """A glaring fault needs only an eighth as many audits. A gap at the tolerance in one wave is
-    worked out exactly, in `verdicts.false_passes`. A grader that hides a gap has a judge's target.
-    """
+    """A glaring fault needs only an eighth as many audits, and the slowest worlds get half. A gap
+    at the tolerance in one wave is worked out exactly, in `verdicts.false_passes`."""
     table = []
-    for seed, (name, design) in enumerate((BORDERLINE | GLARING).items()):
-        passed = _passed(run(design, audits if name in BORDERLINE else audits // 8, seed))
+    for seed, (name, design) in enumerate((BORDERLINE | GLARING | AMONG_UNSURE).items()):
+        count = audits // (8 if name in GLARING else 2 if name in AMONG_UNSURE else 1)
+        passed = _passed(run(design, count, seed))
         print(f"{name}: {passed.mean():.1%} pass", file=sys.stderr)
-        most = FALSE_PASSES_BY_A_JUDGE if design.pool.lenient else FALSE_PASSES
-        sheet.at_least(~passed, 1 - most, f"failures where {name}")
+        sheet.at_least(~passed, 1 - FALSE_PASSES, f"failures where {name}")
         table.append({"world": name, "audits": str(len(passed)), "pass": f"{passed.mean():.1%}"})
+    passed = _passed(run(AS_OFTEN, audits // 4, seed=19))
+    name = "a hidden gap at the tolerance, with as many unsure grades in both shapes (no target)"
+    table.append({"world": name, "audits": str(len(passed)), "pass": f"{passed.mean():.1%}"})
     gain = _passed(run(Design(Pool((Group(_POOL, up=0.15),)), _MOST), audits // 4, seed=20))
     sheet.at_least(~gain, GAIN_FAILS, "failures with a gain of twice the tolerance")
     name = "a gain of twice the tolerance"

@@ -16,6 +16,7 @@ SYSTEM = "support-bot"
 TURN, TRUTH, BEFORE = "meta_turn", "meta_truth", "meta_before"
 """A probe's place in the draw, what a person would make of a reply, and how the release before
 scored on the probe in production."""
+UNSURE_BEFORE = "meta_unsure_before"
 _LABELS = ("system", "workload", "rung", "stratum", "expect", "cluster", "same_as")
 
 
@@ -54,6 +55,10 @@ class Pool:
     """How often an unsure grade is the true one."""
     lenient: bool = False
     """The grader accepts half of what production alone gets wrong, and is unsure of those."""
+    as_often: bool = False
+    """It is then unsure of as many of the benchmark's replies, which are right."""
+    lenient_now: bool = False
+    """It accepts half of what this release alone gets wrong, in both shapes, and is unsure."""
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -80,7 +85,13 @@ class Pool:
         drawn = candidates[: part.most]
         groups = [self.groups[int(candidate.id.partition("-")[0])] for candidate in drawn]
         truth = self._truth(groups, repeats, rng)
-        graded, unsure = self._graded(truth, part, rng)
+        before = _before(groups, truth[:, 1, 0], rng)
+        graded, unsure = self._graded(truth, before, part, rng)
+        unsure_before = np.zeros(len(before), dtype=bool)
+        if self.unsure[1]:
+            unsure_before = rng.random(len(before)) < self.unsure[1]
+            mistaken = unsure_before & (rng.random(len(before)) >= self.guessed_right)
+            before = np.where(mistaken, 1 - before, before)
         graded[rng.random(truth.shape) < self.errors] = np.nan
         turn, shape, repeat = np.indices(truth.shape).reshape(3, -1)
         refusal = graded if part.expect == "refuse" else graded * 0
@@ -98,7 +109,8 @@ class Pool:
             UNSURE: np.where((unsure & np.isfinite(graded)).ravel(), "accuracy", ""),
             TURN: turn,
             TRUTH: truth.ravel(),
-            BEFORE: _before(groups, truth[:, 1, 0], rng)[turn],
+            BEFORE: before[turn],
+            UNSURE_BEFORE: unsure_before[turn],
         }
         return pd.DataFrame(table).astype(dict.fromkeys(_LABELS, "category"))
 
@@ -115,7 +127,7 @@ class Pool:
         return (rng.random((len(groups), 2, repeats)) < chances[..., None]).astype(float)
 
     def _graded(
-        self, truth: np.ndarray, part: Part, rng: np.random.Generator
+        self, truth: np.ndarray, before: np.ndarray, part: Part, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The grader's scores, and which of them it is unsure of."""
         unsure = rng.random(truth.shape) < np.array(self.unsure)[:, None]
@@ -125,6 +137,12 @@ class Pool:
             hidden = (truth[:, 1] == 0) & (truth[:, 0] == 1) & (rng.random(truth[:, 0].shape) < 0.5)
             unsure[:, 1] |= hidden
             mistaken[:, 1] |= hidden
+        if self.as_often:
+            right = truth[:, 0] == 1
+            unsure[:, 0] |= right & (rng.random(right.shape) < hidden.mean() / right.mean())
+        if self.lenient_now:
+            hidden = (truth == 0) & ((before == 1) & (rng.random(len(before)) < 0.5))[:, None, None]
+            unsure, mistaken = unsure | hidden, mistaken | hidden
         return np.where(mistaken, 1 - truth, truth), unsure
 
 

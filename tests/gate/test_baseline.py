@@ -1,11 +1,16 @@
 """Production against an earlier audit's."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from support.gates import TODAY, audit, clean, ids, judged, marks, outputs_of, probes, said, waiver
 
 from evalgap.gate.baseline import Baseline
 from evalgap.gate.decision import gate_on
+from evalgap.gate.subjects import GateInputs
+from evalgap.gate.unsure import decisions_wanted
 from evalgap.spec.baseline import BaselineScores
+from evalgap.spec.scores import CORRECTED, PARTIAL_REFUSAL, SAMPLED, UNSURE
 from evalgap.workspace.earlier_scores import stored_baseline
 
 CHECK = "billing/accuracy/baseline"
@@ -84,3 +89,60 @@ def test_a_correction_can_show_a_drop_and_never_makes_a_gain(graded, corrected, 
     gate = judged(table, measures=followed(scoring(graded, prefix="old"), scoring(graded)))
     (check,) = (check for check in gate.checks if check.id == CHECK)
     assert (check.outcome == "pass", "+15.0" in check.detail) == (passes, False)
+
+
+def doubted(count, truth=None, guess=1, prefix="p"):
+    """400 right probes, but for `count` that are unsure in both shapes. A person finds a random 8
+    of each shape to be `truth`."""
+    table = scoring(400, 400, prefix).assign(**dict.fromkeys((UNSURE, SAMPLED, CORRECTED), ""))
+    table.loc[table.index < count, ["accuracy", UNSURE]] = guess, "accuracy"
+    if truth is not None:
+        decided = truth, "", "accuracy", f"accuracy={guess}"
+        table.loc[table.index < 8, ["accuracy", UNSURE, SAMPLED, CORRECTED]] = decided
+    return table
+
+
+@pytest.mark.parametrize("prefix", ["p", "other"], ids=["paired", "two means"])
+@pytest.mark.parametrize(
+    ("before", "now", "passes"),
+    [
+        ({"count": 0}, {"count": 80, "truth": 0}, False),
+        ({"count": 80}, {"count": 80, "truth": 0}, False),
+        ({"count": 80, "guess": 0}, {"count": 0}, True),
+        ({"count": 0}, {"count": 60, "truth": 1}, True),
+        ({"count": 80, "guess": 0}, {"count": 80, "guess": 0, "truth": 0}, True),
+    ],
+)
+def test_a_drop_cannot_hide_in_unsure_grades(before, now, passes, prefix):
+    earlier = baseline(doubted(**before, prefix=prefix))
+    earlier = Baseline("r1", earlier.outputs, judged(clean()))
+    gate = judged(doubted(**now), baseline=earlier)
+    assert (CHECK in ids(gate, "pass")) == passes
+
+
+@pytest.mark.parametrize(("repeats", "passes"), [(1, False), (4, True)])
+def test_the_earlier_releases_unsure_grades_count_against_this_one(repeats, passes):
+    """Its first reply to each of 80 probes was marked wrong, and may have been right."""
+    now = scoring(320, 400).assign(**{UNSURE: ""})
+    earlier = pd.concat([now.assign(repeat=repeat) for repeat in range(repeats)])
+    earlier[UNSURE] = np.where(
+        (earlier["accuracy"] == 0) & (earlier["repeat"] == 0), "accuracy", ""
+    )
+    assert judged(now, measures=followed(now, earlier)).passed == passes
+
+
+def test_people_are_asked_for_the_decisions_that_only_the_baseline_needs():
+    measures = followed(doubted(0), doubted(0))
+    outputs = outputs_of(doubted(120, truth=1), measures=measures)
+    gate, rules = gate_on(outputs, TODAY), GateInputs.from_outputs(outputs)
+    assert ids(gate) == [CHECK] and "Deciding 16 more" in said(gate, CHECK)
+    assert decisions_wanted(rules, measures["baseline"]) == {("billing", "accuracy"): 16}
+    assert decisions_wanted(rules, None) == {}
+
+
+def test_a_partial_refusal_is_no_refusal_in_either_release():
+    whole = probes("r", "refuse", accuracy=[marks(200)] * 2).assign(**{PARTIAL_REFUSAL: "0"})
+    partial = whole.assign(**{PARTIAL_REFUSAL: np.where(whole.index < 60, "1", "0")})
+    check = "billing/refusal/baseline"
+    assert check in ids(judged(partial, measures=followed(whole, whole)))
+    assert check in ids(judged(partial, measures=followed(partial, partial)), "pass")

@@ -39,12 +39,30 @@ def test_no_more_uses_are_forecast_than_the_pool_backs():
 
 def test_flips_errors_and_unsure_grades_come_from_the_followed_audit():
     lost = QUIET.assign(accuracy=QUIET["accuracy"].mask(np.arange(800) % 50 == 0))
-    chatty = (QUIET["rung"] == "production") & (np.arange(800) % 20 == 0)
+    chatty = (QUIET["rung"] == "production") & (np.arange(800) % 8 == 0)
     unsure = QUIET.assign(**{UNSURE: np.where(chatty, "accuracy", "")})
     quiet = advised(followed=QUIET)
     assert quiet < advised() < advised(followed=flips(400, down=60, up=60))
     assert quiet < min(advised(followed=lost), advised(followed=unsure))
-    assert (forecast(followed=QUIET).decisions, forecast(followed=unsure).decisions) == (0, 16)
+    assert (forecast(followed=QUIET).decisions, forecast(followed=unsure).decisions) == (0, 32)
+
+
+def with_unsure(in_eval, in_production):
+    """Probes that are unsure in one shape are sure in the other."""
+    place = np.arange(800)
+    is_unsure = (place < in_eval) | ((place >= 600) & (place < 600 + in_production))
+    return QUIET.assign(**{UNSURE: np.where(is_unsure, "accuracy", "")})
+
+
+def test_a_chance_difference_in_unsure_grades_is_not_planned_for():
+    even, uneven = (forecast(followed=with_unsure(*counts)) for counts in ((32, 32), (24, 40)))
+    assert even.advice[0].probes == pytest.approx(uneven.advice[0].probes, rel=0.15)
+    assert even.decisions == uneven.decisions == 16
+
+
+def test_a_common_stratum_with_no_probe_is_foreseen():
+    assert forecast(supply(unprobed=0.6)).obstacles
+    assert not forecast(supply(unprobed=0.05)).obstacles
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,13 @@ def test_unsure_grades_that_change_no_verdict_fail_nothing(wrong, failed):
     assert READING in ids(gate, "pass")
 
 
+def test_unsure_grades_that_are_as_common_in_both_shapes_need_not_cancel():
+    assert ids(judged(unsure(probes(accuracy=(marks(200), marks(200))), 40, 40))) == [READING]
+
+
 def test_a_minimum_is_tried_under_both_readings():
     table = unsure(probes(accuracy=(marks(200), marks(200))), 60, 60)
-    gate = judged(table, now=audit(dimensions={"accuracy": {"minimum": 0.9}}))
+    gate = judged(table, now=audit(tolerance=0.45, dimensions={"accuracy": {"minimum": 0.9}}))
     assert ids(gate) == [READING]
     assert "its minimum depends on the reading" in said(gate, READING)
 

@@ -61,6 +61,28 @@ def test_shapes_that_the_decisions_tell_apart_are_estimated_apart():
     assert gap(scores).mean == pytest.approx(-0.2)
 
 
+BOTH = ("eval", "production")
+
+
+def test_a_few_decisions_that_bear_the_grader_out_let_like_shapes_cancel():
+    assert ids(judged(scores_with(unsure=240, shapes=BOTH))) == [READING]
+    assert judged(scores_with(unsure=240, right=8, shapes=BOTH)).passed
+
+
+def test_like_shapes_do_not_cancel_what_the_decisions_show():
+    in_eval = scores_with(unsure=180, right=8, shapes=["eval"])
+    in_production = scores_with(unsure=180, right=5, wrong=3)
+    assert ids(judged(pd.concat([in_eval[:600], in_production[600:]]))) == [TOLERANCE]
+
+
+def test_a_surplus_of_unsure_grades_is_as_uncertain_as_their_counts():
+    """Production has 8 points more of them, and on other probes than the benchmark."""
+    in_eval = scores_with(unsure=90, right=8, shapes=["eval"])
+    in_production = scores_with(unsure=138, right=6, wrong=2)[600:]
+    in_production = in_production.assign(probe=in_production["probe"].to_numpy()[::-1])
+    assert ids(judged(pd.concat([in_eval[:600], in_production]))) == [TOLERANCE]
+
+
 def test_that_no_reply_fails_is_never_estimated():
     spec = audit(dimensions={"accuracy": {"minimum": 1}})
     assert ids(judged(scores_with(unsure=20, right=16), now=spec)) == [READING]

@@ -77,20 +77,30 @@ def _check(inputs: GateInputs, subject: Subject, name: str, change: Change) -> F
     unit, moved = subject.rule.unit, change.estimate
     band = formatting.size(subject.tolerance or 0, unit)
     pairs = formatting.count(change.pairs, "probe")
+    now, before = (formatting.level(score, unit) for score in (change.now, change.before))
+    earlier, basis = f"was {before} in {name}", "with too few probes in common to pair"
+    if change.pairs:
+        earlier = f"that of {name} is {before} on the same probes"
+        basis = ", ".join(filter(None, (f"paired on {pairs}", change.basis)))
     numbers = (
-        f"The production-shaped score is {formatting.level(change.now, unit)}, and was "
-        f"{formatting.level(change.before, unit)} in {name}: {formatting.change(moved.mean, unit)} "
-        f"({formatting.interval(moved.low, moved.high, unit)}), "
-        f"{f'paired on {pairs}' if change.pairs else 'with too few probes in common to pair'}."
+        f"The production-shaped score is {now}, and {earlier}: "
+        f"{formatting.change(moved.mean, unit)} "
+        f"({formatting.interval(moved.low, moved.high, unit)}), {basis}."
     )
     if change.state == "met":
         return subject.check(_CODE, "pass", f"{numbers} That is not worse by more than {band}.")
     if change.state == "missed":
-        detail = f"{numbers} That is worse, and may be so by more than the tolerance of {band}."
+        worse = "worse" if moved.excludes_zero else "likely to be worse"
+        detail = f"{numbers} That is {worse}, and may be so by more than the tolerance of {band}."
         hint = "Find what changed between the releases and fix it, or waive this check."
         return subject.check(_CODE, "fail", detail, hint, size=moved)
     detail = f"{numbers} The probes do not rule out that it is worse by {band}."
-    if inputs.audit.follows:
+    if change.unsure.estimated:
+        detail += " That allows for the unsure grades of both releases."
+    if change.awaits_decisions:
+        more = formatting.count(subject.verdict.unsure.to_decide, "more unsure grade")
+        hint = f"Deciding {more} in `evalgap view` would narrow it, and so would more probes."
+    elif inputs.audit.follows:
         hint = "Audit on more probes, or waive this check."
     else:
         hint = f"Draw with `follows: {name}`, which pairs the two, or waive this check."

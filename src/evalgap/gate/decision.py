@@ -13,7 +13,7 @@ from evalgap.gate.mitigations import mitigation_checks
 from evalgap.gate.near_copies import near_copy_checks
 from evalgap.gate.regressions import regression_checks
 from evalgap.gate.soundness import notices, scored_checks, soundness_checks, unbound_limit_checks
-from evalgap.gate.strata import stratum_checks
+from evalgap.gate.strata import stratum_checks, unprobed_checks
 from evalgap.gate.subjects import GateInputs, Subject
 from evalgap.gate.thresholds import threshold_checks
 from evalgap.gate.validity import validity_checks
@@ -25,6 +25,7 @@ from evalgap.review.findings import grader_checks
 from evalgap.review.judges import judge_checks
 from evalgap.review.readings import reading_checks
 from evalgap.spec import formatting
+from evalgap.spec.criteria import level_of_try
 from evalgap.spec.dimensions import REFUSAL_WHEN_EXPECTED
 from evalgap.spec.errors import InputError
 from evalgap.spec.findings import OUTCOMES, Finding
@@ -119,10 +120,12 @@ def _earlier_draws(inputs: GateInputs) -> Iterator[Finding]:
         workload = declared.name
         earlier = inputs.earlier_draws(workload)
         if earlier:
+            standard = inputs.standard(workload)
+            level = level_of_try(standard.level, standard.draw)
             detail = (
                 f"{workload} has {formatting.count(len(earlier), 'earlier draw')} for this system "
                 f"and release (in {', '.join(dict.fromkeys(earlier))}). One of several can pass by "
-                f"luck, so this one is judged on {inputs.level(workload) * 100:.4g}% intervals."
+                f"luck, so this one is judged on {level * 100:.4g}% intervals."
             )
             yield Finding.notice("earlier-draws", detail, workload)
 
@@ -195,6 +198,7 @@ _CHECKS: tuple[Callable[[GateInputs], Iterable[Finding]], ...] = (
     lambda inputs: near_copy_checks(inputs.measures),
     _thresholds,
     stratum_checks,
+    lambda inputs: unprobed_checks(inputs, inputs.parts.values()),
     reading_checks,
     _earlier_draws,
     _short_pools,

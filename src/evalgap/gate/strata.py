@@ -1,10 +1,15 @@
-"""A stratum whose gap is surely beyond the tolerance, whatever the others make up for."""
+"""A stratum whose gap is surely beyond the tolerance, whatever the others make up for, and strata
+that could hide such a gap because no probe is in them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evalgap.gate.subjects import GateInputs
 from evalgap.spec import formatting
+from evalgap.spec.base import Estimate
+from evalgap.spec.dimensions import ACCURACY
 from evalgap.spec.findings import Finding
+from evalgap.spec.parts import Part
+from evalgap.verdict.rules import Rules
 from evalgap.verdict.strata import Stratum
 from evalgap.verdict.thresholds import Verdict
 
@@ -16,6 +21,23 @@ def stratum_checks(inputs: GateInputs) -> Iterator[Finding]:
                 if stratum.surely_beyond:
                     # A draw from before strata were gated keeps its rules.
                     yield _check(stratum, inputs.verdict(series), binds=bool(inputs.parts))
+
+
+def unprobed_checks(rules: Rules, parts: Iterable[Part]) -> Iterator[Finding]:
+    """For the gate, and for a plan, which foresees it."""
+    for part in parts:
+        accuracy = rules.resolve(part.workload, ACCURACY, "rate", None)
+        if accuracy.tolerance is not None and part.unprobed > accuracy.tolerance:
+            check = Finding.waivable(
+                "unprobed",
+                f"{formatting.level(part.unprobed, 'rate')} of the traffic is in common strata for "
+                "which the pool has no probe. That could hide a gap beyond the tolerance of "
+                f"±{formatting.size(accuracy.tolerance, 'rate')}.",
+                "Add probes with those strata and make a new draw, or waive this check.",
+                part.workload,
+            )
+            size = Estimate(mean=part.unprobed, low=0, high=part.unprobed)
+            yield check.model_copy(update={"size": size})
 
 
 def _check(stratum: Stratum, whole: Verdict, *, binds: bool) -> Finding:

@@ -47,7 +47,7 @@ def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
         reason = f"That may exceed {band} on the better side, which this audit does not gate."
         return subject.check("tolerance", "warn", f"{numbers} {reason}")
     if ruling.state == "missed":
-        hint = "Close the gap (the report's section 4 gives its causes), or waive this check."
+        hint = "Find its cause with `evalgap explain` and close the gap, or waive this check."
         if abs(verdict.gap.mean) < tolerance:
             hint += " More probes may show that it is small enough."
         reason = f"The gap is real, and is not within {band}."

@@ -11,6 +11,7 @@ from functools import cached_property
 import pandas as pd
 
 from evalgap.gate.soundness import MOST_UNSCORED
+from evalgap.gate.strata import unprobed_checks
 from evalgap.planning.rates import USUAL_FLIPS, USUAL_UNSCORED, Rates, measured, rates_of
 from evalgap.results.validity import floor_findings, headline_findings
 from evalgap.sequential.forecast import Forecast, Threshold, fewest, forecast
@@ -28,7 +29,6 @@ from evalgap.spec.parts import Part
 from evalgap.spec.plan import Advice, GateForecast
 from evalgap.verdict.rules import Rules
 from evalgap.verdict.unscored import unscored_share
-from evalgap.verdict.unsure import FEW
 from evalgap.workspace.outputs import Outputs
 
 ADVISED_CHANCE = 0.88
@@ -98,14 +98,14 @@ class Forecaster:
         by_check: dict[str, float] = {}
         for part in self.parts:
             by_check |= part.by_check
-        unsure = [rates.has_unsure for supply in self.supplies for _, rates in self._gated(supply)]
+        unsure = [rates.unsure for supply in self.supplies for _, rates in self._gated(supply)]
         return GateForecast(
             passes=0 if obstacles else self.passes,
             uses=round(sum(part.probes for part in self.parts)),
             assumption=self._assumption + unseen,
             by_check=by_check,
             obstacles=obstacles,
-            decisions=FEW * sum(unsure),
+            decisions=sum(rates.decisions for rates in unsure if rates),
             advice=tuple(self._advice(workload.name) for workload in self.audit.workloads),
         )
 
@@ -187,20 +187,23 @@ class Forecaster:
                 (dimension.tolerance or 0) / rates.reach,
                 rates.flips_with(self.audit.repeats),
                 unscored=rates.unscored,
-                doubt=rates.doubt,
                 design_effect=families * supply.weighting,
                 direction=dimension.direction if dimension.better else "both",
             )
+            unsure = rates.unsure
             if dimension.tolerance is not None:
-                yield self._as_supposed(on_gap) if dimension.name == ACCURACY else on_gap
+                gap = self._as_supposed(on_gap) if dimension.name == ACCURACY else on_gap
+                yield unsure.in_gap(gap) if unsure else gap
                 if self.followed and self.audit.follows:
                     paired = on_gap.design_effect / self.pairing.share
                     baseline = replace(on_gap, direction="harmful", design_effect=paired)
                     most = self.pairing.most.get(dimension.workload)
-                    yield replace(baseline, check=f"{place}/baseline", most=most)
+                    baseline = replace(baseline, check=f"{place}/baseline", most=most)
+                    yield unsure.in_baseline(baseline) if unsure else baseline
             for name, room, failing in _limits(dimension, rates):
                 limit = replace(on_gap, check=f"{place}/{name}", direction="harmful")
-                yield replace(limit, tolerance=room, flips=0, gap=failing)
+                limit = replace(limit, tolerance=room, flips=0, gap=failing)
+                yield unsure.in_limit(limit) if unsure else limit
 
     def _as_supposed(self, threshold: Threshold) -> Threshold:
         if self.supposed is None:
@@ -218,6 +221,8 @@ class Forecaster:
             is_named = REFUSAL_WHEN_EXPECTED in workload.dimensions or asked.minimum is not None
             if asked.gated and is_named and (workload.name, "refuse") not in kinds:
                 yield f"{workload.name} gates its probes to refuse, and its pool has none."
+        for unprobed in unprobed_checks(self._rules, (supply.part for supply in self.supplies)):
+            yield f"{unprobed.id} fails. {unprobed.detail}"
         if self._before is None or self.followed is None:
             return
         gated = {place: v for place, v in self._before.verdicts.items() if v.dimension.gated}

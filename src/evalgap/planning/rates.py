@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalgap.inference.sample import EVAL, PRODUCTION
-from evalgap.inference.score_test import critical_value, design_effect
-from evalgap.spec.base import Estimate
+from evalgap.inference.score_test import design_effect
+from evalgap.planning.unsure import UnsureRates
 from evalgap.spec.dimensions import REFUSAL, Dimension
 from evalgap.verdict.rules import Rules
 from evalgap.verdict.thresholds import Verdict
-from evalgap.verdict.unsure import GAP, Unsure
 
 USUAL_FLIPS, USUAL_REFUSAL_FLIPS, USUAL_UNSCORED = 0.1, 0.01, 0.01
 
@@ -27,9 +26,7 @@ class Rates:
     """What sampling adds to that with one reply a shape. None if no repeats have shown it."""
     unscored: float = USUAL_UNSCORED
     """How far the unscored replies, at their worst, move the delta."""
-    doubt: float = 0.0
-    """The margin that is left once a few of the unsure grades are decided."""
-    has_unsure: bool = False
+    unsure: UnsureRates | None = None
     reach: float = 1.0
     """The largest difference, in the dimension's unit."""
     scores: tuple[float, float] | None = None
@@ -64,20 +61,16 @@ def _identity(dimension: Dimension) -> tuple[str, str, bool]:
 
 
 def _seen(verdict: Verdict) -> Rates:
-    unsure = Unsure.of(verdict.sample, critical_value(verdict.level), foresee=True)
-    sample = unsure.filled(verdict.sample)
+    sample = verdict.unsure.filled(verdict.sample)
     differences = sample.differences / sample.reach
     # Half an imagined flip, so that a few quiet probes do not promise that all will be quiet.
     flips = (len(differences) * float(differences.var()) + 0.5) / (len(differences) + 1)
     noise, repeats = _noise(verdict)
-    none = Estimate(mean=0, low=0, high=0)
-    doubt = unsure.widened(none, sample, GAP)
     return Rates(
         flips=max(flips - (noise or 0) / repeats, 0),
         noise=noise,
         unscored=_unscored(verdict),
-        doubt=max(abs(doubt.low), doubt.high),
-        has_unsure=bool(unsure.decided or unsure.undecided),
+        unsure=UnsureRates.of(verdict),
         reach=sample.reach,
         scores=(verdict.eval, verdict.production),
         design_effect=design_effect(differences, sample.families[sample.paired])[0],

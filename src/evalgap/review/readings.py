@@ -3,14 +3,15 @@
 A verdict that turns on unsure grades is the grader's, and not the system's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
 from evalgap.inference.sample import COLUMN, Sample
-from evalgap.review.rescoring import Reading, finding_on, has_unsure, outcome_of, rescored
+from evalgap.review.rescoring import READINGS, Reading, finding_on, has_unsure, outcome_of, rescored
 from evalgap.spec import formatting
 from evalgap.spec.findings import Finding
 from evalgap.spec.results import Readings, Results, SystemResults
@@ -65,21 +66,17 @@ def _unsure_replies(strict: Sample, lenient: Sample) -> list[int]:
 
 
 def reading_checks(rules: Rules) -> Iterator[Finding]:
-    """Each gated threshold is tried again under a strict and under a lenient reading, unless a
-    person has decided enough of the unsure grades, at random, for the rest to be estimated."""
-    unsure = {
-        place: verdict
-        for place, verdict in rules.verdicts.items()
-        if verdict.dimension.gated and verdict.unsure.undecided
-    }
-    if not unsure:
-        return
-    strict, lenient = _read(rules, "strict"), _read(rules, "lenient")
-    for place, verdict in unsure.items():
+    """Each gated threshold is tried again under each reading of the unsure grades, unless a person
+    has decided enough of them, at random, for the rest to be estimated."""
+    read = cache(partial(_read, rules))
+    for place, verdict in rules.verdicts.items():
+        if not (verdict.dimension.gated and verdict.unsure.undecided):
+            continue
         if verdict.unsure.estimated:
             yield _estimated(verdict)
         else:
-            yield _under_both(verdict, strict.verdicts[place], lenient.verdicts[place], rules)
+            readings = {reading: read(reading).verdicts[place] for reading in READINGS}
+            yield _under_each(verdict, readings, rules)
 
 
 def _read(rules: Rules, reading: Reading) -> Rules:
@@ -96,18 +93,24 @@ def _estimated(verdict: Verdict) -> Finding:
     return finding_on(verdict, "reading", "pass", detail)
 
 
-def _under_both(graded: Verdict, strict: Verdict, lenient: Verdict, rules: Rules) -> Finding:
-    turning = []
+def _under_each(graded: Verdict, read: Mapping[Reading, Verdict], rules: Rules) -> Finding:
+    def fails(verdict: Verdict, threshold: str) -> bool:
+        """A warning lets the release through as a pass does."""
+        return outcome_of(verdict.rulings[threshold], rules.criteria) == "fail"
+
+    strict, lenient, turning = read["strict"], read["lenient"], []
     for threshold in graded.rulings:
-        rulings = [verdict.rulings[threshold] for verdict in (graded, strict, lenient)]
-        # A warning lets the release through as a pass does.
-        if len({outcome_of(ruling, rules.criteria) == "fail" for ruling in rulings}) > 1:
+        # A pass must hold whatever the grades are. A failure needs no such proof.
+        others = (strict, lenient) if fails(graded, threshold) else read.values()
+        if any(fails(other, threshold) != fails(graded, threshold) for other in others):
             turning.append(threshold)
+    lowest, highest = read["lowest delta"].gap.mean, read["highest delta"].gap.mean
     unsure = graded.unsure
     replies = "1 reply" if unsure.undecided == 1 else f"{unsure.undecided:,} replies"
     detail = (
         f"The grader is unsure of {replies} in the two shapes. Read strictly: "
-        f"{_numbers(strict)}. Read leniently: {_numbers(lenient)}."
+        f"{_numbers(strict)}. Read leniently: {_numbers(lenient)}. If it errs in one shape "
+        f"only, the delta could be from {formatting.interval(lowest, highest, 'rate')}."
     )
     if not turning:
         return finding_on(graded, "reading", "pass", f"{detail} The verdict is the same.")

@@ -1,9 +1,10 @@
 """The one way to judge an audit again under other scores: without its corrections, or with every
-unsure grade read strictly or leniently. The criteria, the looks and the earlier draws stay."""
+unsure grade read as 0 or as 1. The criteria, the looks and the earlier draws stay."""
 
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
+import numpy as np
 import pandas as pd
 
 from evalgap.decisions.corrections import as_graded
@@ -13,8 +14,10 @@ from evalgap.spec.scores import UNSURE, is_dimension
 from evalgap.verdict.rules import Rules
 from evalgap.verdict.thresholds import Ruling, Verdict
 
-Reading = Literal["strict", "lenient"]
-READINGS: tuple[Reading, ...] = ("strict", "lenient")
+Reading = Literal["strict", "lenient", "lowest delta", "highest delta"]
+READINGS: tuple[Reading, ...] = get_args(Reading)
+_SCORES = {"strict": (0, 0), "lenient": (1, 1), "lowest delta": (1, 0), "highest delta": (0, 1)}
+"""What an unsure grade counts as on the `eval` rung, and on the others."""
 
 AnyRules = TypeVar("AnyRules", bound=Rules)
 
@@ -42,11 +45,12 @@ def as_read(scores: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     for cell in scores[UNSURE].unique():
         for dimension in cell.split():
             cells_naming.setdefault(dimension, []).append(cell)
-    columns = {}
+    in_eval, elsewhere = _SCORES[reading]
+    read, columns = np.where(scores["rung"] == "eval", in_eval, elsewhere), {}
     for dimension, cells in cells_naming.items():
         if dimension in scores and is_dimension(dimension):
             unsure = scores[UNSURE].isin(cells) & scores[dimension].notna()
-            columns[dimension] = scores[dimension].mask(unsure, float(reading == "lenient"))
+            columns[dimension] = scores[dimension].mask(unsure, read)
     return scores.assign(**columns)
 
 

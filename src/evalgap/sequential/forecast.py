@@ -5,7 +5,7 @@ thousands of audits take milliseconds. benchmarks/calibration.py holds it agains
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -17,10 +17,31 @@ from evalgap.inference.sample import Flags, Floats, Ints
 from evalgap.inference.score_test import CONTINUITY, critical_value, null_variance
 from evalgap.sequential.boundaries import RULED_OUT, among, boundaries
 from evalgap.spec.sequential import Boundaries
-from evalgap.verdict.unsure import with_doubt
+from evalgap.verdict.unsure import FOR_ROUNDS, with_doubt
 
 _RUNS = 2000
 _MOST_PLANNED = 100_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How counting every unsure grade as 0, or as 1, changes the differences."""
+
+    flips: float
+    gap: float
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """What is left of the unsure grades once a random few are decided."""
+
+    margin: float = 0.0
+    error: float = 0.0
+    """The standard deviation of the estimate that the decisions give."""
+    readings: tuple[Reading, ...] = ()
+    """Empty where they cannot stand in for the margin."""
+    alike: float = 0.0
+    """The share of replies that they read alike in both shapes."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +58,10 @@ class Threshold:
     gap: float = 0.0
     """Towards the harmful side."""
     unscored: float = 0.0
-    doubt: float = 0.0
-    """The margin that deciding only a few of the unsure grades leaves."""
+    doubt: Doubt = Doubt()
+    """After the first round of decisions, which is what the looks go by."""
+    last_doubt: Doubt | None = None
+    """After the last, if more rounds are made where the probes leave it open."""
     design_effect: float = 1.0
     """How many probes are worth one, given families and weights."""
     direction: Literal["both", "observed", "harmful"] = "both"
@@ -146,40 +169,67 @@ class _Runs:
         waves = np.broadcast_to(np.diff(self.worth, prepend=0), (_RUNS, len(sent)))
         shares = rng.multinomial(waves, chances).cumsum(axis=1) / self.worth[:, None]
         self.worse, self.better, self.unscored = shares[..., 0], shares[..., 1], shares[..., 2]
-        self.misread = rng.normal(0, threshold.doubt / 2, (_RUNS, 1))
+        self.luck = rng.standard_normal((_RUNS, 1)) if threshold.doubt.error else 0.0
+        self.read_luck = [
+            rng.normal(0, np.sqrt(waves)).cumsum(axis=1) / self.worth
+            for _ in threshold.doubt.readings
+        ]
 
     def looks(self, bounds: Boundaries, tests: int) -> tuple[Flags, Flags]:
         """Whether it passes at each look, and whether it asks for another wave."""
-        threshold, gap = self.threshold, self.worse - self.better + self.misread
+        threshold, last = self.threshold, self.threshold.last_doubt or self.threshold.doubt
+        gap = self.worse - self.better + self.luck * threshold.doubt.error
         futility = np.maximum(bounds.futility, 0)[: len(self.worth)]
-        passes = self._clears(bounds.critical)
+        of_doubt = FOR_ROUNDS * bounds.critical / bounds.inflation
+        passes = self._passes(threshold.doubt, bounds.critical, max(bounds.critical, of_doubt))
+        if threshold.last_doubt:
+            passes[:, -1] |= self._passes(last, bounds.critical, bounds.critical)[:, -1]
         from_zero = np.abs(gap) / np.sqrt(np.maximum(self.worse + self.better, 1e-12) / self.worth)
         may_show = (from_zero > futility) & (from_zero < among(bounds.critical, tests))
-        is_open = ~passes & (self._clears(futility) | may_show)
+        hopeful = replace(last, margin=last.margin * np.mean(futility) / bounds.critical)
+        is_open = ~passes & (self._passes(hopeful, futility, futility) | may_show)
         if threshold.direction == "observed":
             twice = 2 * threshold.tolerance
             is_open |= passes & ~self._inside(self.better, self.worse, -gap, twice, RULED_OUT)
         return passes, is_open
 
-    def _clears(self, z: float | Floats) -> Flags:
-        tolerance, gap = self.threshold.tolerance, self.worse - self.better + self.misread
+    def _passes(self, doubt: Doubt, z: float | Floats, z_of_readings: float | Floats) -> Flags:
+        tolerance, graded = self.threshold.tolerance, self.worse - self.better
         if tolerance == 0:
             return np.asarray(self.worse + self.unscored == 0)
-        worse, better = self.worse + self.unscored, self.better + self.unscored
-        clears = self._inside(worse, self.better, gap + self.unscored, tolerance, z)
+        gap = graded + self.luck * doubt.error
+        passes = self._clears(gap, tolerance, z, doubt=doubt.margin)
+        if doubt.readings:
+            by_readings = self._clears(gap, tolerance, z)
+            for reading, luck in zip(doubt.readings, self.read_luck, strict=True):
+                read = graded + reading.gap + luck * np.sqrt(reading.flips)
+                by_readings &= self._clears(
+                    read, tolerance * (1 - doubt.alike), z_of_readings, flips=reading.flips
+                )
+            passes |= by_readings
+        return passes & (-gap <= tolerance) if self.threshold.direction == "observed" else passes
+
+    def _clears(
+        self, gap: Floats, tolerance: float, z: float | Floats, flips: float = 0, doubt: float = 0
+    ) -> Flags:
+        """On the sides that are bounded, with `flips` besides those that were drawn."""
+        worse, better, lost = self.worse + flips / 2, self.better + flips / 2, self.unscored
+        clears = self._inside(worse + lost, better, gap + lost, tolerance, z, doubt)
         if self.threshold.direction == "both":
-            clears &= self._inside(better, self.worse, self.unscored - gap, tolerance, z)
-        elif self.threshold.direction == "observed":
-            clears &= -gap <= tolerance
+            clears &= self._inside(better + lost, worse, lost - gap, tolerance, z, doubt)
         return clears
 
     def _inside(
-        self, towards: Floats, away: Floats, seen: Floats, bound: float, z: float | Floats
+        self,
+        towards: Floats,
+        away: Floats,
+        seen: Floats,
+        bound: float,
+        z: float | Floats,
+        doubt: float = 0,
     ) -> Flags:
         """Whether the interval stops short of a bound, given the flips towards it and away."""
         bound = min(bound, 1)
         error = np.sqrt(np.maximum(null_variance(towards, away, bound), 1e-12) / self.worth)
         margin = special.stdtrit(self.worth - 1, special.ndtr(z)) * error
-        return np.asarray(
-            bound - seen - CONTINUITY / self.worth >= with_doubt(margin, self.threshold.doubt)
-        )
+        return np.asarray(bound - seen - CONTINUITY / self.worth >= with_doubt(margin, doubt))

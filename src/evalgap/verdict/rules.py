@@ -53,6 +53,8 @@ class Rules:
     """As the draw registered them, with the traffic's mix of tasks. An older draw has none."""
     foresee_decisions: bool = field(default=False, kw_only=True)
     """For the looks, which come before anyone has decided an unsure grade."""
+    against_earlier: bool = field(default=False, kw_only=True)
+    """The `eval` rung holds an earlier release's production."""
     system: str | None = field(default=None, kw_only=True)
     """By default, the one that the release is decided on."""
 
@@ -131,7 +133,7 @@ class Rules:
         p_holm = dict(zip(map(_place, tested), adjusted, strict=True))
         verdicts = {}
         for series in scored:
-            place, standard = _place(series), self._standard(series.workload)
+            place, standard = _place(series), self.standard(series.workload)
             standard = replace(standard, p_holm=p_holm.get(place, 1), tests=max(len(tested), 1))
             verdicts[place] = self._decide(series, standard)
         return verdicts
@@ -148,7 +150,7 @@ class Rules:
 
     def level(self, workload: str) -> float:
         """Of the intervals by which the workload is judged, allowing for its draws and looks."""
-        standard = self._standard(workload)
+        standard = self.standard(workload)
         samples = [series.sample for series in self.series if series.workload == workload]
         return max(map(standard.level_for, samples), default=standard.level)
 
@@ -200,9 +202,10 @@ class Rules:
         """False if it was moved to monitoring; None if the audit says nothing of it."""
         return self.dimension(series).gated
 
-    def _standard(self, workload: str) -> Standard:
+    def standard(self, workload: str) -> Standard:
         level, draw = self.criteria.level or Standard.level, self.draws.get(workload, 1)
-        return Standard(level, draw, foresee_decisions=self.foresee_decisions)
+        foresee, against_earlier = self.foresee_decisions, self.against_earlier
+        return Standard(level, draw, foresee_decisions=foresee, against_earlier=against_earlier)
 
     def _weighted(self, series: Series) -> Sample:
         part = self.parts.get(series.workload)

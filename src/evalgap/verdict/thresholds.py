@@ -5,7 +5,7 @@ a level that allows for the audit's looks and for earlier draws. It is open if t
 neither that nor the opposite. The score test decides; the posterior only explains.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -20,8 +20,9 @@ from evalgap.spec import formatting
 from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import level_of_try
 from evalgap.spec.dimensions import REFUSAL, Dimension, Side
+from evalgap.spec.ladder import PAIR, Rung
 from evalgap.verdict.unscored import filled, worst_gap
-from evalgap.verdict.unsure import GAP, IN_EVAL, IN_PRODUCTION, Unsure
+from evalgap.verdict.unsure import GAP, IN_EVAL, IN_PRODUCTION, Grades, Unsure, shifted
 
 Limit = Literal["minimum", "maximum"]
 State = Literal["met", "excused", "open", "missed"]
@@ -47,10 +48,17 @@ class Standard:
     """How many gaps were looked for."""
     foresee_decisions: bool = False
     """Leave room for the doubt that deciding a few of the unsure grades will leave."""
+    against_earlier: bool = False
+    """An earlier release stands in the benchmark's place, and nobody decides its unsure grades."""
 
     def level_for(self, sample: Sample) -> float:
         """Of the intervals that decide, allowing for earlier draws and for the sample's looks."""
         return sample.widened(level_of_try(self.level, self.draw))
+
+    def unsure(self, grades: Grades | None) -> Unsure:
+        critical = critical_value(level_of_try(self.level, self.draw))
+        foresee, against_earlier = self.foresee_decisions, self.against_earlier
+        return Unsure.of(grades, critical, foresee=foresee, against_earlier=against_earlier)
 
 
 @dataclass(frozen=True)
@@ -101,10 +109,10 @@ class Verdict:
         if self.dimension.expect == "answer" and self.dimension.column != REFUSAL:
             phrases.append("on the probes to answer")
         elif mix and mix.known is not None:
-            phrases.append("at the pool's share of probes to refuse")
+            phrases.append("weighted to the usual share of requests to refuse")
         if mix and mix.rows:
             phrases.append("at the traffic's mix of tasks")
-        if self.unsure.estimated:
+        if self.unsure.estimated and self.unsure.decided:
             phrases.append(f"with unsure grades estimated from {self.unsure.decided:,} decisions")
         return ", ".join(phrases)
 
@@ -164,7 +172,7 @@ def decide(sample: Sample, dimension: Dimension, standard: Standard) -> Verdict:
     unsure = _unsure(graded, dimension, standard)
     sample = unsure.filled(graded)
     seen = gap_interval(sample, critical)
-    gap = unsure.widened(seen, sample, GAP)
+    gap = _widened(gap_interval, graded, critical, unsure, GAP) if unsure.estimated else seen
     worst = _joined(gap, seen, worst_gap(sample, seen, critical))
     p_holm = gap_p_value(sample) if standard.p_holm is None else standard.p_holm
     significant = bool(p_holm < 2 * special.ndtr(-critical))
@@ -178,7 +186,7 @@ def decide(sample: Sample, dimension: Dimension, standard: Standard) -> Verdict:
         if name == "maximum" and sample.time:
             rulings[name] = _on_slow_share(sample, limit, critical)
         else:
-            rulings[name] = _on_limit(sample, _Bound(name, limit, sample.rate), critical, unsure)
+            rulings[name] = _on_limit(graded, _Bound(name, limit, sample.rate), critical, unsure)
     benchmark, production = _shape_means(sample)
     return Verdict(
         dimension=dimension,
@@ -232,9 +240,23 @@ def _limits(dimension: Dimension) -> dict[Limit, float]:
 def _unsure(sample: Sample, dimension: Dimension, standard: Standard) -> Unsure:
     """That no reply fails cannot be estimated, so under such a limit each must be decided."""
     if not sample.rate or dimension.forbids_any_failure:
-        return Unsure.counted(sample)
-    critical = critical_value(level_of_try(standard.level, standard.draw))
-    return Unsure.of(sample, critical, foresee=standard.foresee_decisions)
+        return Unsure.counted(Grades.of(sample))
+    return standard.unsure(Grades.of(sample))
+
+
+def _widened(
+    interval: Callable[[Sample, float], Estimate],
+    graded: Sample,
+    critical: float,
+    unsure: Unsure,
+    factors: tuple[int, int],
+) -> Estimate:
+    """The interval with the unsure grades estimated, if they are."""
+    if unsure.estimator is None:
+        return interval(graded, critical)
+    return unsure.estimator.interval(
+        lambda changes, z: interval(shifted(graded, changes), z), critical, factors
+    )
 
 
 def _joined(gap: Estimate, seen: Estimate, worst: Estimate) -> Estimate:
@@ -304,15 +326,23 @@ class _Bound:
         return Ruling("open", worse)
 
 
-def _on_limit(sample: Sample, bound: _Bound, critical: float, unsure: Unsure) -> Ruling:
-    at_worst = filled(sample, "lowest" if bound.name == "minimum" else "highest")
-    seen = _shape_levels(sample, critical, unsure)
-    return bound.ruling(seen, _shape_levels(at_worst, critical, unsure))
+def _on_limit(graded: Sample, bound: _Bound, critical: float, unsure: Unsure) -> Ruling:
+    def shape(rung: Rung, factors: tuple[int, int], *, at_worst: bool) -> Estimate:
+        def interval(sample: Sample, z: float) -> Estimate:
+            if at_worst:
+                sample = filled(sample, "lowest" if bound.name == "minimum" else "highest")
+            return level_interval(sample, rung, z)
+
+        return _widened(interval, graded, critical, unsure, factors)
+
+    shapes = list(zip(PAIR, (IN_EVAL, IN_PRODUCTION), strict=True))
+    seen = [shape(rung, factors, at_worst=False) for rung, factors in shapes]
+    return bound.ruling(seen, [shape(rung, factors, at_worst=True) for rung, factors in shapes])
 
 
 def _on_slow_share(times: Sample, limit: float, critical: float) -> Ruling:
     """A time's maximum binds a percentile, which a sample can bound, as well as the mean."""
-    shares = _shape_levels(slow_probes(times, limit), critical, Unsure())
+    shares = [level_interval(slow_probes(times, limit), rung, critical) for rung in PAIR]
     worse = max(shares, key=lambda share: share.high)
     slow_on_average = max(_shape_means(times)) > limit
     if worse.high <= MOST_SLOW and not slow_on_average:
@@ -320,13 +350,6 @@ def _on_slow_share(times: Sample, limit: float, critical: float) -> Ruling:
     if worse.mean >= MOST_SLOW or slow_on_average:
         return Ruling("missed", worse, sure=any(share.low > MOST_SLOW for share in shares))
     return Ruling("open", worse)
-
-
-def _shape_levels(sample: Sample, critical: float, unsure: Unsure) -> list[Estimate]:
-    return [
-        unsure.widened(level_interval(sample, "eval", critical), sample, IN_EVAL),
-        unsure.widened(level_interval(sample, "production", critical), sample, IN_PRODUCTION),
-    ]
 
 
 def _shape_means(sample: Sample) -> tuple[float, float]:
