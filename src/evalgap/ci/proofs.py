@@ -1,6 +1,5 @@
 """A failed audit stays in the repository. Once a fix is proved, the proof decides in its place."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from evalgap.readers.audit import read_audit
@@ -17,7 +16,7 @@ def proofs_by_audit(workspace: WorkspaceFolder) -> dict[str, str]:
     That proof also stands for the attempts on the same gap that were drawn before it, and refused.
     """
     audits: dict[str, Audit] = {}
-    proved: dict[str, Sequence[MitigationOutcome]] = {}
+    proved: dict[str, tuple[MitigationOutcome, ...]] = {}
     for name in workspace.audits():
         with suppress(EvalgapError):  # One that is unreadable or unfinished proves nothing.
             folder = workspace.audit(name)
