@@ -7,7 +7,7 @@ import pytest
 from support.gates import GAP, audit, clean, judged, marks, probes, results_of
 from support.reports import report_data
 
-from evalgap.report import card, labels
+from evalgap.report import card, first_look, labels
 from evalgap.report.metrics import write_metrics
 from evalgap.report.outline import outline
 from evalgap.report.render import render_html
@@ -159,6 +159,16 @@ def test_a_gap_that_unsure_grades_make_is_not_put_down_to_the_model(unsure, the_
     assert ("unsure-grades" in made.results.warning_codes) == the_graders
     assert ("unsure" in made.results.headline) == the_graders
     assert ("does not hold" in text, "evalgap try" in text) == (not the_graders,) * 2
+
+
+@pytest.mark.parametrize(
+    ("term", "high", "start"),
+    [("length", -0.2, "Trim"), ("length", 0.1, "The likeliest"), ("residual", 0.1, "No one step")],
+)
+def test_a_first_look_with_a_gap_always_has_something_to_try(term, high, start):
+    terms = dict.fromkeys(TERMS, NO_TERM) | {term: DROP.model_copy(update={"high": high})}
+    made = changed(ONE, terms=terms, eval_awareness="not_supported")
+    assert first_look.what_to_try(made.results).startswith(start)
 
 
 def test_more_probes_are_not_advised_where_unscored_replies_keep_it_open():

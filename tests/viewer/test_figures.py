@@ -60,13 +60,14 @@ def test_a_sequential_audit_says_that_its_ladder_has_fewer_probes_and_marks_the_
     expect(page.locator(".row:has(svg.leading) b")).to_have_text("Length")
 
 
-def test_an_interval_lies_around_the_end_of_its_own_bar(page):
+def test_an_interval_lies_on_its_own_bar_and_a_term_that_may_be_zero_has_none(page):
     visit(page, "/")
-    for title in ("Pooled delta", "Distribution shift", "Length", "Residual"):
+    for title in ("Pooled delta", "Length"):
         bar, line = (
             row(page, title).locator(part).bounding_box() for part in ("rect", ".interval")
         )
         assert line["x"] < bar["x"] + bar["width"] and bar["x"] < line["x"] + line["width"]
+    assert page.locator(".interval").count() == 2
 
 
 def test_releases_charts_each_score_over_its_audit_marks_the_change_and_leads_back(page):

@@ -67,8 +67,16 @@ def what_to_try(results: Results) -> str:
         return ""
     if accuracy.direction == "inconclusive":
         return "Send more items, or accept a larger gap with --tolerance."
+    if accuracy.direction != "capability_overstatement":
+        return ""
     cause = cause_of(accuracy, workload)
-    return cause.for_users if cause and accuracy.direction == "capability_overstatement" else ""
+    if cause:
+        return cause.for_users
+    likeliest = cause_of(accuracy, workload, unproven=True)
+    if likeliest:
+        doubt = f"The likeliest cause is {likeliest.name}, though these items do not prove it."
+        return f"{doubt} {likeliest.for_users}"
+    return "No one step stands out. Read the replies that flipped."
 
 
 def _score(result: DimensionResult, rung: Rung) -> str:

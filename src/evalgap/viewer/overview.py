@@ -34,9 +34,10 @@ class Bar:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Measured from where the bar starts, which is the sum of the terms below it."""
+        """Measured from where the bar starts, which is the sum of the terms below it. A term that
+        may be zero has none, since a line far from zero would look like an effect."""
         estimate, bar = self.step.estimate, self.step.bar
-        if not (estimate and bar):
+        if not (estimate and bar and (self.step.clear or self.step.kind == "delta")):
             return None
         start = 0 if self.step.kind == "delta" else bar[1]
         return start + estimate.low, start + estimate.high
