@@ -10,6 +10,9 @@ import pandas as pd
 from evalgap.api.workspace import Workspace
 from evalgap.decisions.corrections import as_graded, corrections_by_grade, with_corrections
 from evalgap.decisions.records import GradeKey, Opinions, by_grade
+from evalgap.fixes.evidence import Evidence, evidence_for
+from evalgap.fixes.experiment import Experiment
+from evalgap.fixes.trials import Trials
 from evalgap.grading.grader_set import graders_of
 from evalgap.registry.store import Vault
 from evalgap.report.labels import rung_meaning, skipped_steps
@@ -18,6 +21,7 @@ from evalgap.review.questions import YES_OR_NO, question
 from evalgap.spec.audit import Audit
 from evalgap.spec.base import today
 from evalgap.spec.errors import EvalgapError, InputError
+from evalgap.spec.explanation import Culprit
 from evalgap.spec.gate import Gate
 from evalgap.spec.ladder import Rung
 from evalgap.viewer.flips import ProbeTable
@@ -52,6 +56,7 @@ class ViewedAudit:
         """Why there are no transcripts."""
         self._vault: Vault | None = None
         self._gate: Gate | None = None
+        self._evidence: dict[Culprit, Evidence] = {}
         self._scores: tuple[object, Scores] | None = None
         self._labels: tuple[object, dict[GradeKey, Opinions]] | None = None
 
@@ -136,6 +141,17 @@ class ViewedAudit:
         if not self._labels or self._labels[0] != version:
             self._labels = version, by_grade(self.files.labels)
         return self._labels[1]
+
+    @cached_property
+    def trials(self) -> Trials:
+        """The replies that `explain` kept. Only for someone who can open the transcripts."""
+        return Experiment(self.folder, vault=self._vault, sends=False).trials
+
+    def evidence(self, culprit: Culprit) -> Evidence:
+        """Kept, since it grades the whole draw twice."""
+        if culprit not in self._evidence:
+            self._evidence[culprit] = evidence_for(self.trials, culprit)
+        return self._evidence[culprit]
 
     @property
     def corrector(self) -> Corrector:

@@ -4,8 +4,7 @@ from functools import partial
 
 from flask import abort, render_template
 
-from evalgap.fixes.evidence import evidence_for, word_of
-from evalgap.fixes.experiment import Experiment
+from evalgap.fixes.evidence import word_of
 from evalgap.fixes.parts import line_numbers
 from evalgap.results.causes import advice_on
 from evalgap.spec.wording import Wording
@@ -23,8 +22,7 @@ def show(session: Session) -> Response:
         abort(404, f"No cause was looked for yet.\nRun `evalgap explain {viewed.folder.name}`.")
     evidence = word = None
     if viewed.transcripts:
-        trials = Experiment(viewed.folder, vault=session.vault, sends=False).trials
-        evidence, word = partial(evidence_for, trials), partial(word_of, trials)
+        evidence, word = viewed.evidence, partial(word_of, viewed.trials)
     results = viewed.outputs.results if viewed.outputs else None
     prompt = viewed.audit.harness.production.system_prompt or ""
     return render_template(
