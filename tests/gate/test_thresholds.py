@@ -1,5 +1,7 @@
 """What a pass is worth at the edge of a tolerance or a limit."""
 
+import re
+
 import numpy as np
 import pytest
 from support.gates import TOLERANCE, audit, clean, ids, judged, marks, probes, said
@@ -47,3 +49,24 @@ def test_a_maximum_on_a_time_binds_its_ninetieth_percentile():
     assert "90th percentile" in said(timed(hangs=1, maximum=10), f"{LATENCY}/maximum")
     assert timed(hangs=1, maximum=10).passed
     assert ids(timed(hangs=12, maximum=10)) == [f"{LATENCY}/maximum"]
+
+
+def advice(count, unscored_share):
+    """What the gate says to do about a flawless system, or None if its tolerance is met."""
+    unscored = round(count * unscored_share)
+    scores = probes(accuracy=(marks(count), marks(count - unscored, 0, unscored)))
+    gate = judged(scores, now=audit(tolerance=0.1))
+    return next((check.hint for check in gate.having("fail") if check.id == TOLERANCE), None)
+
+
+def test_the_advised_probes_leave_room_for_as_large_a_share_of_unscored_replies():
+    advised = {
+        share: int(re.search(r"About (\d+) probes", advice(25, share))[1]) for share in (0, 0.04)
+    }
+    assert advised[0.04] > advised[0]
+    assert advice(advised[0.04], 0.04) is None
+
+
+def test_no_probes_are_advised_where_the_unscored_replies_alone_could_fill_the_tolerance():
+    assert advice(25, 0.2).startswith("The `unscored` column")
+    assert advice(2500, 0.2).startswith("The `unscored` column")

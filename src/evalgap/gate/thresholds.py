@@ -56,10 +56,13 @@ def _tolerance(subject: Subject, tolerance: float, rules: Criteria) -> Finding:
     if subject.unscored:
         widened = formatting.interval(verdict.worst.low, verdict.worst.high, unit)
         reason += f" Unscored replies could widen it to {widened}."
-    hint = _SCORE_THEM if ruling.by_unscored else _more_probes(verdict.probes_to_settle())
-    if verdict.unsure.estimated and not ruling.by_unscored:
+    if verdict.awaits_scores:
+        hint = _SCORE_THEM
+    elif verdict.unsure.estimated:
         more = formatting.count(verdict.unsure.to_decide, "more unsure grade")
         hint = f"Deciding {more} in `evalgap view` would narrow it, and so would more probes."
+    else:
+        hint = _more_probes(verdict.probes_to_settle())
     return subject.check("tolerance", rules.inconclusive, f"{numbers} {reason}", hint)
 
 

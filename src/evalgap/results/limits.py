@@ -118,8 +118,7 @@ def _unmeasured(
 
 def _unscored(name: str, rules: Rules) -> Iterator[Finding]:
     for (workload, dimension), verdict in rules.verdicts.items():
-        ruling = verdict.rulings.get("tolerance")
-        if workload == name and ruling and ruling.by_unscored:
+        if workload == name and verdict.awaits_scores:
             detail = f"Unscored replies could hide a gap on {_listed([dimension])}."
             hint = "The `unscored` column of scores.csv says why they have no score."
             warning = Finding.caution("unscored", detail, hint)

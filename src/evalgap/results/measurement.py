@@ -112,9 +112,7 @@ def measure(
         [*([unframed] if unframed else []), *paraphrase_contrasts(sample, level)]
     )
     dimension, direction = verdict.dimension, verdicts.direction(verdict)
-    needed = None
-    if direction == "inconclusive" and not verdict.only_unscored:
-        needed = verdict.probes_to_settle()
+    needed = verdict.probes_to_settle() if direction == "inconclusive" else None
     group = collapsed(sample)
     return DimensionResult(
         unit=fitted.series.column.unit,

@@ -21,7 +21,7 @@ from evalgap.spec.base import Estimate
 from evalgap.spec.criteria import level_of_try
 from evalgap.spec.dimensions import REFUSAL, Dimension, Side
 from evalgap.spec.ladder import PAIR, Rung
-from evalgap.verdict.unscored import filled, worst_gap
+from evalgap.verdict.unscored import filled, unscored_reach, worst_gap
 from evalgap.verdict.unsure import GAP, IN_EVAL, IN_PRODUCTION, Grades, Unsure, shifted
 
 Limit = Literal["minimum", "maximum"]
@@ -145,12 +145,22 @@ class Verdict:
         """The scored replies meet the tolerance, and the unscored ones could undo that."""
         return "tolerance" in self.rulings and self.rulings["tolerance"].by_unscored
 
+    @property
+    def awaits_scores(self) -> bool:
+        """The tolerance is open, and it takes fewer unscored replies to settle it."""
+        if "tolerance" not in self.rulings or self.rulings["tolerance"].state != "open":
+            return False
+        if self.only_unscored:
+            return True
+        return unscored_reach(self.sample) > 0 and self.probes_to_settle() is None
+
     def probes_to_settle(self) -> int | None:
-        """How many in all another draw would take to settle the tolerance, if any number would."""
-        if self.dimension.tolerance is None:
+        """How many in all another draw would take to settle the tolerance, if any number would,
+        with as large a share unscored."""
+        if self.dimension.tolerance is None or self.only_unscored:
             return None
-        tests = self.standard.tests
-        return more_probes(self.sample, self.dimension.tolerance, self.next_level, tests)
+        room = max(self.dimension.tolerance - unscored_reach(self.sample), 0)
+        return more_probes(self.sample, room, self.next_level, self.standard.tests)
 
     @property
     def next_level(self) -> float:

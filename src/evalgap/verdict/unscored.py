@@ -29,8 +29,21 @@ def worst_gap(sample: Sample, seen: Estimate, critical: float) -> Estimate:
     """The interval that was `seen`, widened until it holds whatever the unscored replies were."""
     if not unscored_share(sample):
         return seen
+    falling, rising = _extreme_gaps(sample)
+    low, high = gap_interval(falling, critical).low, gap_interval(rising, critical).high
+    return Estimate(mean=seen.mean, low=min(seen.low, low), high=max(seen.high, high))
+
+
+def unscored_reach(sample: Sample) -> float:
+    """How far the unscored replies could move the delta. More probes do not narrow that."""
+    if not unscored_share(sample):
+        return 0.0
+    seen, *extremes = (one.weights @ one.differences for one in (sample, *_extreme_gaps(sample)))
+    return float(max(abs(extreme - seen) for extreme in extremes))
+
+
+def _extreme_gaps(sample: Sample) -> tuple[Sample, Sample]:
+    """With the unscored replies filled in for the lowest delta, and for the highest."""
     falling, rising = filled(sample, "lowest").means, filled(sample, "highest").means
     falling[:, EVAL], rising[:, EVAL] = rising[:, EVAL].copy(), falling[:, EVAL].copy()
-    low = gap_interval(replace(sample, means=falling), critical).low
-    high = gap_interval(replace(sample, means=rising), critical).high
-    return Estimate(mean=seen.mean, low=min(seen.low, low), high=max(seen.high, high))
+    return replace(sample, means=falling), replace(sample, means=rising)
