@@ -31,6 +31,10 @@ class Axis:
         return f"{shown + 0.0:g}".replace("-", "−")
 
     @property
+    def longest_label(self) -> int:
+        return max(len(self.label(tick)) for tick in self.ticks)
+
+    @property
     def level_unit(self) -> str:
         return "%" if self.unit == "rate" else self.unit
 

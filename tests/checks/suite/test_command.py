@@ -92,7 +92,7 @@ def test_the_report_shows_the_findings_and_the_move_but_no_tag(folder):
     edit(folder.spec, "ladder: pair", "ladder: pair\ngate: {monitored: [guard]}")
     own = {"scores": read_scores(folder.scores), "measures": read_record(folder.measures, Measures)}
     html = render_html(replace(gates.BASE, audit=load_audit(folder), **own))
-    assert "Scored, and not gated in draws made since the move: probe guard." in html
+    assert "Still scored, but a new draw does not gate: probe guard." in html
     assert "INC-2" in html
     assert "gated regression probe" not in html
 

@@ -145,7 +145,7 @@ def _moved(audit: Audit) -> Iterator[Finding]:
     ]
     moved += [f"probe {name}" for name in audit.gate.monitored]
     if moved:
-        detail = f"Scored, and not gated in draws made since the move: {', '.join(moved)}."
+        detail = f"Still scored, but a new draw does not gate: {', '.join(moved)}."
         yield _finding("left-to-monitoring", "warn", detail)
 
 
