@@ -70,6 +70,7 @@ COMMANDS = (
     "try q1 --prompt ../prompt.txt",
     "show q1 {probe} --wording",
     "labels set q1 {probe} --rung eval --score 1 --reason checked",
+    "labels list q1",
     "labels unset q1 {probe} --rung eval",
     "labels export q1 ../sheet.csv --wording",
     "labels import q1 ../sheet.csv",
@@ -115,6 +116,7 @@ NOT_TIMED = {
     "keys new": "it has one size",
     "probes draft": "its time is the writer's",
     "probes reopen": "it does what `probes approve` does",
+    "labels undo": "it does what `labels unset` does",
     "prove": "it is `run` and `gate`",
     "import results": "it reads no workspace",
 }
