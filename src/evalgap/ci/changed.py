@@ -14,13 +14,14 @@ from evalgap.ci.proofs import proofs_by_audit
 from evalgap.files.git import Git
 from evalgap.readers.audit import named_files, read_params
 from evalgap.spec.audit import Audit
-from evalgap.spec.errors import EvalgapError
+from evalgap.spec.errors import EvalgapError, RuleError
 from evalgap.systems.own_files import own_files
 from evalgap.workspace.baselines import baseline_files
 from evalgap.workspace.folders import AuditFolder, WorkspaceFolder
 from evalgap.workspace.following import follower
 from evalgap.workspace.inputs import load_audit
 from evalgap.workspace.outputs import read_measures, read_outputs
+from evalgap.workspace.proved_prompt import PROMPT_FILE, original_prompt
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +30,46 @@ _BOOKKEEPING = ("dvc.yaml", "dvc.lock", "journals.dvc", "collected.json", "input
 
 def changed_audits(workspace: WorkspaceFolder, revision: str | None) -> list[str]:
     """The audits to gate for the changes since `revision`, or for the whole workspace if none."""
-    touched = workspace.audits() if revision is None else _touched(workspace, revision)
+    if revision is None:
+        changed, refit = {workspace.root.resolve()}, False
+        touched = workspace.audits()
+    else:
+        git, base = merge_base(workspace, revision)
+        names = git.rows("diff", "--name-only", "--no-renames", base, "--")
+        changed = {git.top / name for name in names if Path(name).name not in _BOOKKEEPING}
+        refit = workspace.params.resolve() in changed and _fit_differs(workspace, git, base)
+        touched = list(_touched(workspace, changed, refit))
     proofs = proofs_by_audit(workspace)
     gated = set()
     for name in touched:
         if name in proofs:
             log.info(f"{name} is left out: {proofs[name]} proved a fix, and is gated in its place.")
         gated.add(proofs.get(name, name))
+    _require_proved_prompts(workspace, set(proofs.values()), gated, changed)
     return sorted(gated)
 
 
-def _touched(workspace: WorkspaceFolder, revision: str) -> Iterator[str]:
+def _require_proved_prompts(
+    workspace: WorkspaceFolder, proofs: set[str], gated: set[str], changed: Collection[Path]
+) -> None:
+    """A proof's gate cannot see the team's own prompt file, which no audit may be reading now."""
+    originals = {name: original_prompt(workspace.audit(name)) for name in sorted(proofs)}
+    as_proved = {one.path for one in originals.values() if one and one.is_as_proved}
+    for name, original in originals.items():
+        if not original or original.path in as_proved or follower(workspace.audit(name)):
+            continue
+        is_released = name in gated or any(map(original.path.is_relative_to, changed))
+        is_audited = any(_reads_any(workspace.audit(other), [original.path]) for other in gated)
+        if is_released and not is_audited:
+            raise RuleError(
+                f"{os.path.relpath(original.path, workspace.root)} is not the prompt that "
+                f"{name} proved.\nCopy audits/{name}/{PROMPT_FILE} over it, or audit it with "
+                f"`evalgap new NAME --from {name}`."
+            )
+
+
+def _touched(workspace: WorkspaceFolder, changed: Collection[Path], refit: bool) -> Iterator[str]:
     """An audit that is touched only from outside is left out once a later one stands in for it."""
-    git, base = merge_base(workspace, revision)
-    names = git.rows("diff", "--name-only", "--no-renames", base, "--")
-    changed = {git.top / name for name in names if Path(name).name not in _BOOKKEEPING}
-    refit = workspace.params.resolve() in changed and _fit_differs(workspace, git, base)
     for folder in map(workspace.audit, workspace.audits()):
         if any(path.is_relative_to(folder.path.resolve()) for path in changed):
             yield folder.name

@@ -16,10 +16,9 @@ from evalgap.spec.audit import Audit
 from evalgap.spec.errors import InputError, RuleError
 from evalgap.workspace.folders import AuditFolder
 from evalgap.workspace.outputs import AuditFiles
+from evalgap.workspace.proved_prompt import PROMPT_FILE
 
 log = logging.getLogger(__name__)
-
-PROMPT_FILE = "fixed-prompt.txt"
 
 
 def prepare_proof(folder: AuditFolder, options: Sequence[Option]) -> AuditFolder:

@@ -14,6 +14,7 @@ from evalgap.files.yaml_editing import load_to_edit, write_yaml
 from evalgap.scaffold.rendering import NewAudit
 from evalgap.spec.errors import InputError
 from evalgap.workspace.folders import AuditFolder
+from evalgap.workspace.proved_prompt import original_prompt
 
 _OF_ONE_RELEASE = (("gate", "waivers"), ("realism", "outside"), ("monitoring", "since"))
 
@@ -34,6 +35,9 @@ def from_audit(folder: AuditFolder, earlier: AuditFolder) -> NewAudit:
     traffic = as_mapping(audit.get("traffic"))
     if _is_beside_audit(traffic.get("file")):
         traffic["file"] = f"../{earlier.name}/{traffic['file']}"
+    # A copy of a proof's copy would not follow the file that production is built from.
+    if prompt := original_prompt(earlier):
+        audit["harness"]["production"]["system_prompt_file"] = prompt.file
     for name in _own_files(earlier, audit):
         original, copy = earlier.path / name, folder.path / name
         if git_would_take(copy) and not git_would_take(original):
@@ -43,6 +47,8 @@ def from_audit(folder: AuditFolder, earlier: AuditFolder) -> NewAudit:
 
     write_yaml(folder.spec, audit)
     to_do = f"Update the version, benchmarks and traffic, which are still those of {earlier.name}"
+    if prompt and not prompt.is_as_proved:
+        to_do = f"Check {prompt.file}, which is not the prompt that was proved. {to_do}"
     return NewAudit(folder.spec, to_do, notes)
 
 

@@ -1,7 +1,7 @@
 """An audit's requests, replies and grades, in memory, once the ledger knows who reads them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,22 +94,27 @@ class Transcripts:
         calls = [call for call in self._calls[probe] if call.system == system]
         replies = [self._replies.get(call.key) for call in calls]
         texts = _wording_in([Wording(probe), self.probes[probe], *replies])
-        return "\n".join({_plain(text) for text in texts})
+        return "\n".join(map(_plain, texts))
 
     @cached_property
     def _graders(self) -> GraderSet:
         return recorded_graders(self._opened)
 
 
-def _wording_in(value: object) -> Iterator[Wording]:
+def _wording_in(values: list[object]) -> set[Wording]:
     """At any depth, so that a new field of a probe or a reply is searched too."""
-    if isinstance(value, Wording):
-        yield value
-    elif isinstance(value, Mapping):
-        yield from _wording_in(list(value.values()))
-    elif isinstance(value, Iterable) and not isinstance(value, str):
-        for part in value:
-            yield from _wording_in(part)
+    texts, waiting = set(), list(values)
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, Wording):
+            texts.add(value)
+        elif isinstance(value, tuple | list):
+            waiting += value
+        elif isinstance(value, dict):
+            waiting += value.values()
+        elif hasattr(value, "__dict__"):
+            waiting += filter(None, vars(value).values())
+    return texts
 
 
 def _plain(text: Wording) -> str:
