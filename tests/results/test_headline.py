@@ -49,3 +49,11 @@ def test_scores_at_the_floor_get_no_all_clear():
 def test_a_gap_in_any_system_leads_the_sentence_under_its_name():
     said = headline_of_several([system(clean()), system(clean(), "second"), system(GAP, "third")])
     assert said.startswith("For third, ") and "70.0%" in said and ALL_CLEAR not in said
+
+
+def test_one_scored_probe_is_not_called_within_tolerance():
+    unscored = [marks(0, 1, 35)] * 2
+    said = system(probes(refusal=unscored)).headline
+    assert said.startswith("Too many replies are unscored to rule out a gap")
+    all_cut_off = system(probes(accuracy=[marks(0, 36)] * 2, refusal=unscored)).headline
+    assert all_cut_off.startswith("No gap could show") and "accuracy is 0.0%" in all_cut_off

@@ -20,7 +20,7 @@ _HINTS = {
     "floor": "Read some replies. If right answers are marked wrong, change --grader or "
     "--instruction; if not, these items are too hard for this model.",
     "truncated": "Raise --max-tokens.",
-    "unscored": "The replies show why. Run the same command again to retry what failed.",
+    "unscored": "The replies show why. The same command retries any call that failed.",
     "failed-fit": "Try another --seed.",
 }
 """By a finding's code, what someone with no audit.yaml can do."""

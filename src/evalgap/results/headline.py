@@ -10,7 +10,6 @@ from evalgap.spec.findings import Finding
 from evalgap.spec.results import DimensionResult, SystemResults, WorkloadResult
 
 _ALL_CLEAR = "Every gap that has a tolerance is within it"
-_THINLY_SCORED = "The scored replies are within tolerance, but too many are unscored"
 
 
 @dataclass(frozen=True)
@@ -92,8 +91,6 @@ def headline(
     aware = [line for line in lines if line.is_aware]
     if result.direction in ("within_tolerance", "inconclusive"):
         sentence = _without_a_gap(top, lines, level, limits)
-    elif top.is_named_by(limits, "unscored"):
-        sentence = f"{_THINLY_SCORED}: in {_scores(top)}"
     elif top.is_named_by(limits, "unsure-grades"):
         sentence = f"In {_scores(top)}, but that gap rests on grades of which the grader is unsure"
     else:
@@ -127,11 +124,18 @@ def _without_a_gap(
         return f"In {_scores(top)}, but that mean hides {_worst_stratum(top.result)}"
     if top.result.direction == "within_tolerance":
         return _all_clear(top, lines, limits)
+    if at_floor := _at_floor([line for line in lines if line.workload == top.workload], limits):
+        return at_floor
     if top.is_named_by(limits, "unscored"):
-        return f"{_THINLY_SCORED}: in {_scores(top)}"
-    if top.is_named_by(limits, "floor"):
-        return f"No gap could show at scores this low: in {_scores(top)}"
+        return f"Too many replies are unscored to rule out a gap: in {_scores(top)}"
     return _unsettled(top, level)
+
+
+def _at_floor(lines: Sequence[_Line], limits: Sequence[Finding]) -> str | None:
+    for line in lines:
+        if line.is_named_by(limits, "floor"):
+            return f"No gap could show at scores this low: in {_scores(line)}"
+    return None
 
 
 def headline_of_several(systems: Sequence[SystemResults]) -> str:
@@ -197,10 +201,9 @@ def _all_clear(top: _Line, lines: Sequence[_Line], limits: Sequence[Finding]) ->
     example = f"in {_scores(top)}"
     cautions = [limit for limit in limits if limit.kind == "caution"]
     if any(caution.code == "unmeasured" for caution in cautions):
-        return f"{_THINLY_SCORED}: {example}"
-    for line in lines:
-        if line.is_named_by(limits, "floor"):
-            return f"No gap could show at scores this low: in {_scores(line)}"
+        return f"The scored replies are within tolerance, but too many are unscored: {example}"
+    if at_floor := _at_floor(lines, limits):
+        return at_floor
     if any(line.is_aware and line.result.tolerance for line in lines):
         return f"The causes add up to a gap within tolerance: {example}"
     return f"{_ALL_CLEAR}: {example}"
