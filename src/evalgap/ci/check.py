@@ -237,16 +237,17 @@ def _repository(
 
 def _plaintext_traffic(workspace: WorkspaceFolder, tracked: set[str]) -> Iterator[str]:
     """A sample can be written by hand, or by a shell's redirection, and is then not sealed."""
+    samples = set()
     for folder in map(workspace.audit, workspace.audits()):
         with suppress(InputError):
-            name = posixpath.normpath(
-                f"audits/{folder.name}/{read_audit(folder.spec).traffic.file}"
+            file = read_audit(folder.spec).traffic.file
+            samples.add(posixpath.normpath(f"audits/{folder.name}/{file}"))
+    for name in sorted(samples & tracked):
+        if not is_sealed(workspace.root / name):
+            yield (
+                f"{name} is in git, and holds users' words in plaintext. To seal it, move it "
+                f"out and run `evalgap import traffic FILE --out {name}`."
             )
-            if name in tracked and not is_sealed(workspace.root / name):
-                yield (
-                    f"{name} is in git, and holds users' words in plaintext. To seal it, move it "
-                    f"out and run `evalgap import traffic FILE --out {name}`."
-                )
 
 
 def _left_behind(root: Path, index: LeakIndex, known: set[str], checked: Checked) -> None:
