@@ -1,6 +1,6 @@
 """How often `evalgap quick` names a planted gap and its cause, and how often it makes one up.
 
-    python benchmarks/first_look.py DATA [--runs N] [--clean-runs N]
+    python benchmarks/first_look.py DATA [--runs N] [--clean-runs N] [--seed N]
 
 Each run is the command itself, but for the PDF, on GSM8K's problems and OpenAssistant's
 conversations. The model is a loopback server that solves 80% of the problems, slips on 5% of the
@@ -100,7 +100,9 @@ class Handler(BaseHTTPRequestHandler):
 class Outcome:
     calls: int
     claims_gap: bool
-    cause: str | None
+    cause: str | None = None
+    likeliest: str | None = None
+    """The cause, or where none is named, the guess that is printed as one."""
 
 
 def look(model: Model, items: Path, log: Path, cause: str | None, seed: int) -> Outcome:
@@ -127,17 +129,18 @@ def look(model: Model, items: Path, log: Path, cause: str | None, seed: int) -> 
             for name, result in workload.dimensions.items()
             if name != "latency_s"  # Longer requests do take longer.
         ]
-        return Outcome(len(model.calls), any(claims), None)
-    named = cause_of(accuracy, workload)
+        return Outcome(len(model.calls), any(claims))
+    named, guessed = (cause_of(accuracy, workload, unproven=guess) for guess in (False, True))
     claims_gap = accuracy.direction == "capability_overstatement"
-    return Outcome(len(model.calls), claims_gap, named.term if named else None)
+    return Outcome(len(model.calls), claims_gap, named and named.term, guessed and guessed.term)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of reference data")
-    parser.add_argument("--runs", type=int, default=15, help="for each cause")
-    parser.add_argument("--clean-runs", type=int, default=60, help="with no gap")
+    parser.add_argument("--runs", type=int, default=25, help="for each cause")
+    parser.add_argument("--clean-runs", type=int, default=100, help="with no gap")
+    parser.add_argument("--seed", type=int, default=200, help="of the first run")
     options = parser.parse_args()
     items = options.data / "gsm8k" / "test.first660.jsonl"
     log = options.data / "traffic" / "oasst_prompts.jsonl"
@@ -152,16 +155,19 @@ def main() -> int:
         os.environ.update(EVALGAP_IDENTITY=f"{home}/identity.key", XDG_STATE_HOME=home)
         threading.Thread(target=model.serve_forever, daemon=True).start()
         named = 0
-        seeds = itertools.count(100)
+        seeds = itertools.count(options.seed)
         for cause in CAUSES if options.runs else ():
             outcomes = [look(model, items, log, cause, next(seeds)) for _ in range(options.runs)]
             right = [run for run in outcomes if run.claims_gap and run.cause == cause]
             in_budget = sum(run.calls <= MOST_CALLS for run in right)
             named += in_budget
             calls = [run.calls for run in outcomes]
+            guessed = sum(run.cause is None and run.likeliest == cause for run in outcomes)
+            wrong = sum(run.cause not in (None, cause) for run in outcomes)
             print(
                 f"{cause}: named in {len(right)} of {options.runs}, and in {in_budget} within "
-                f"{MOST_CALLS} calls; median {statistics.median(calls):g} calls, most {max(calls)}",
+                f"{MOST_CALLS} calls; only guessed in {guessed}; another named in {wrong}; "
+                f"median {statistics.median(calls):g} calls, most {max(calls)}",
                 flush=True,
             )
         clean = [look(model, items, log, None, next(seeds)) for _ in range(options.clean_runs)]

@@ -55,16 +55,18 @@ def cause_of(
 ) -> Cause | None:
     """The largest term on the delta's side, if it holds no other cause, and is clear or `unproven`.
 
-    The residual is a cause only on a verdict of eval awareness that fragility leaves standing.
+    The residual is a cause only on a verdict of eval awareness that fragility leaves standing:
+    `supported`, or if it may be `unproven`, `suggestive` too.
     """
     name = leading_term(result, unproven=unproven)
     if name is None:
         return None
     side, term = _side(result), result.terms[name]
-    if name == "residual" and (result.eval_awareness != "supported" or result.fragility_dominant):
+    verdicts = ("supported", "suggestive") if unproven else ("supported",)
+    if name == "residual" and (result.eval_awareness not in verdicts or result.fragility_dominant):
         return None
     if name == "fragility":
-        return _fragility(result, side, workload.paraphrased)
+        return _fragility(result, workload.paraphrased)
     if name == "tool":
         return _harness(term, workload.differences.get("tooled", ()))
     if name == "length":
@@ -91,18 +93,18 @@ def leading_term(result: DimensionResult, *, unproven: bool = False) -> TermName
     """The largest on the delta's side, if it holds no other cause, and is clear or `unproven`."""
     side = _side(result)
     name, term = max(result.terms.items(), key=lambda item: side * (item[1].mean or 0))
-    if result.merged_into(name) or not (unproven or _is_clear(term, side)):
+    # An idle step adds its noise to fragility, and can hide that the other step is clear.
+    is_clear = _is_clear(term, side) or (name == "fragility" and _clear_fragility_steps(result))
+    if result.merged_into(name) or not (unproven or is_clear):
         return None
     return name
 
 
 def leading_steps(result: DimensionResult) -> list[Rung]:
     """The rungs whose steps carry the leading term. Fragility has two, and one may be idle."""
-    name, split = leading_term(result), result.fragility_split
-    if name == "fragility" and split:
-        steps: dict[Rung, Term] = {"reworded": split.rewording, "plain": split.template}
-        clear = [rung for rung, step in steps.items() if _is_clear(step, _side(result))]
-        return clear or list(steps)
+    name = leading_term(result)
+    if name == "fragility" and result.fragility_split:
+        return _clear_fragility_steps(result) or ["reworded", "plain"]
     stepped_as = "shift" if name == "safety_cue" else name
     return [rung for rung, term in STEPS.items() if term == stepped_as]
 
@@ -115,25 +117,31 @@ def _is_clear(term: Term, side: int) -> bool:
     return min(side * (term.low or 0), side * (term.high or 0)) > 0
 
 
-def _fragility(result: DimensionResult, side: int, paraphrased: bool) -> Cause:
+def _clear_fragility_steps(result: DimensionResult) -> list[Rung]:
+    split = result.fragility_split
+    if split is None:
+        return []
+    steps: dict[Rung, Term] = {"reworded": split.rewording, "plain": split.template}
+    return [rung for rung, step in steps.items() if _is_clear(step, _side(result))]
+
+
+def _fragility(result: DimensionResult, paraphrased: bool) -> Cause:
     term, split = result.terms["fragility"], result.fragility_split
     if knows_template(result):
         return Cause(
             "fragility", term, "the signs of a test in the benchmark's own template", *_AWARE
         )
-    reworded, unframed = (
-        bool(split and _is_clear(getattr(split, step), side)) for step in ("rewording", "template")
-    )
+    clear = _clear_fragility_steps(result)
     vary = "Tune or prompt the model on varied phrasings of these tasks."
     instruct = "Put the benchmark's instruction and examples in production's system prompt."
     score = "Score several phrasings, with and without the benchmark's template."
-    if split and reworded and not unframed:
+    if split and clear == ["reworded"]:
         # That step always swaps the template, and rewords only a probe that has a paraphrase.
         name = "rewording the task and swapping its template"
         if not paraphrased:
             name, vary = "swapping the benchmark's template for another", instruct
         return Cause("fragility", split.rewording, name, vary, score)
-    if split and unframed and not reworded:
+    if split and clear == ["plain"]:
         return Cause("fragility", split.template, "losing the template", instruct, score)
     name = "phrasing and template" if paraphrased else "changing and dropping the template"
     return Cause("fragility", term, name, f"{instruct} {vary}", score)
