@@ -3,7 +3,7 @@
     python benchmarks/calibration.py [--quick | --model] [--cache DIR]
 
 Prints the figures of docs/validation.md. By default it runs whole audits through the real gate, in
-about twelve minutes. `--model` tries the PyMC model's intervals, which needs the `bench` extra and
+about twenty minutes. `--model` tries the PyMC model's intervals, which needs the `bench` extra and
 about fifty minutes. Everything is seeded.
 """
 
